@@ -1,0 +1,25 @@
+# Added to environment.yml for `make test`, `make lint` and `make bench`.
+channels:
+  - conda-forge
+dependencies:
+  - python 3.12.*
+  - nanobind >=2.4
+  - numpy >=2
+  - ml_dtypes
+  # Tests and linters
+  - gtest
+  - pytest
+  - hypothesis
+  - clang-format 21.*
+  - clang-tools 21.*
+  - ruff
+  - mypy
+  - pip
+  # Peers, which tests and benchmarks compare with
+  - pytorch-cpu
+  - torchvision * cpu*
+  - transformers
+  - onnx
+  - onnxruntime * *cpu*
+  - py-opencv * headless*
+  - pillow

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace bandloom {
+
+/// Bad input. The message names the argument, its value and what is allowed.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// An element type that the operation does not take.
+class TypeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A request for more memory than the machine has or will give.
+class MemoryError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace bandloom

@@ -1,0 +1,17 @@
+find_package(hwy 1.3 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS core/*.cc resize/*.cc shuffle/*.cc)
+add_library(bandloom STATIC ${operator_sources})
+add_library(bandloom::bandloom ALIAS bandloom)
+target_include_directories(bandloom PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+target_compile_features(bandloom PUBLIC cxx_std_20)
+target_compile_definitions(bandloom PRIVATE BANDLOOM_VERSION="${PROJECT_VERSION}")
+# Matching a peer's numbers needs each multiply-add fused exactly where the source says so, and
+# kernels read one buffer as several types.
+target_compile_options(bandloom PRIVATE -ffp-contract=off -fno-strict-aliasing)
+target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads)
+
+if(BANDLOOM_CLI)
+  add_subdirectory(image)
+endif()

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+namespace bandloom::detail {
+
+inline constexpr int64_t kCacheLine = 64;
+
+/// For a >= 0 and b > 0.
+constexpr int64_t ceil_div(int64_t a, int64_t b) {
+  return (a + b - 1) / b;
+}
+
+constexpr int64_t round_up(int64_t a, int64_t multiple) {
+  return ceil_div(a, multiple) * multiple;
+}
+
+/// For any a and b > 0.
+template <class T>
+constexpr T floor_div(T a, T b) {
+  return a / b - (a % b < 0 ? 1 : 0);
+}
+
+constexpr int64_t floor_mod(int64_t a, int64_t b) {
+  return a - floor_div(a, b) * b;
+}
+
+}  // namespace bandloom::detail

@@ -1,0 +1,114 @@
+#include "core/checks.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace bandloom::detail {
+namespace {
+
+Range address_range(const void* data, const Layout& layout) {
+  const auto address = static_cast<int64_t>(reinterpret_cast<uintptr_t>(data));
+  Range range{address, address + size_of(layout.dtype)};
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    const int64_t reach = (layout.shape[axis] - 1) * layout.byte_strides[axis];
+    (reach < 0 ? range.begin : range.end) += reach;
+  }
+  return range;
+}
+
+// The bytes covered by the axes whose stride is below `period`, or -1 if another axis's stride is
+// no multiple of it. Otherwise the tensor is that many bytes at some multiples of the period.
+int64_t bytes_per_period(const Layout& layout, int64_t period) {
+  int64_t bytes = size_of(layout.dtype);
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    const int64_t stride = std::abs(layout.byte_strides[axis]);
+    if (layout.shape[axis] == 1) continue;
+    if (stride < period) {
+      bytes += (layout.shape[axis] - 1) * stride;
+    } else if (stride % period != 0) {
+      return -1;
+    }
+  }
+  return bytes;
+}
+
+// Whether two tensors with crossing address ranges still miss each other, as two channel slices of
+// one concatenation buffer do. `gap` is the distance from a's lowest byte to b's.
+bool interleave(const Layout& a, const Layout& b, int64_t gap) {
+  return std::ranges::any_of(b.byte_strides, [&](int64_t stride) {
+    const int64_t period = std::abs(stride);
+    if (period == 0) return false;
+    const int64_t a_bytes = bytes_per_period(a, period);
+    const int64_t b_bytes = bytes_per_period(b, period);
+    const int64_t phase = ((gap % period) + period) % period;
+    return a_bytes > 0 && b_bytes > 0 && phase >= a_bytes && phase + b_bytes <= period;
+  });
+}
+
+// Each axis must step over all that the axes with smaller strides cover.
+bool overlaps_itself(const Layout& layout) {
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    if (layout.shape[axis] == 1) continue;
+    const int64_t stride = std::abs(layout.byte_strides[axis]);
+    int64_t covered = size_of(layout.dtype);
+    for (int other = 0; other < layout.rank(); ++other) {
+      const int64_t other_stride = std::abs(layout.byte_strides[other]);
+      if (other != axis && other_stride <= stride) {
+        covered += (layout.shape[other] - 1) * other_stride;
+      }
+    }
+    if (stride < covered) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void check_layout(const Layout& layout, std::string_view name) {
+  if (layout.byte_strides.size() != layout.shape.size()) {
+    fail(name, " has ", layout.shape.size(), " sizes but ", layout.byte_strides.size(), " strides");
+  }
+  int64_t bytes = size_of(layout.dtype);
+  for (const int64_t size : layout.shape) {
+    if (size < 0) fail(name, " has shape ", layout.shape, "; sizes must not be negative");
+    if (__builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes)) {
+      fail<MemoryError>(name, " of shape ", layout.shape, " is too large to allocate");
+    }
+  }
+}
+
+void check_region(const Region& region, const Dims& shape) {
+  bool inside = region.size() == shape.size();
+  for (size_t axis = 0; inside && axis < shape.size(); ++axis) {
+    inside = region[axis].begin >= 0 && region[axis].begin <= region[axis].end &&
+             region[axis].end <= shape[axis];
+  }
+  if (!inside) fail("region ", region, " does not lie inside shape ", shape);
+}
+
+void check_matches(const Layout& layout, DType dtype, const Dims& shape, std::string_view name) {
+  if (layout.dtype != dtype) {
+    fail<TypeError>(name, " has type ", layout.dtype, ", but must have type ", dtype);
+  }
+  if (layout.shape != shape) fail(name, " has shape ", layout.shape, ", but must have ", shape);
+  check_layout(layout, name);
+}
+
+void check_disjoint(const ConstView& input, const View& output) {
+  if (output.layout.element_count() == 0) return;
+  if (output.data == nullptr) fail("out has a null data pointer");
+  if (overlaps_itself(output.layout)) {
+    fail("out has byte strides ", output.layout.byte_strides, " for shape ", output.layout.shape,
+         ", so its elements overlap one another");
+  }
+  if (input.layout.element_count() == 0) return;
+  if (input.data == nullptr) fail("the input has a null data pointer");
+  const Range in = address_range(input.data, input.layout);
+  const Range out = address_range(output.data, output.layout);
+  if (in.begin < out.end && out.begin < in.end &&
+      !interleave(input.layout, output.layout, out.begin - in.begin)) {
+    fail("out overlaps the input in memory; it must be a separate array");
+  }
+}
+
+}  // namespace bandloom::detail

@@ -1,0 +1,64 @@
+// Argument checks and error messages shared by the operators.
+#pragma once
+
+#include <cstdint>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bandloom/error.h"
+#include "bandloom/tensor.h"
+
+namespace bandloom::detail {
+
+template <class T>
+void print(std::ostream& stream, const T& value) {
+  stream << value;
+}
+
+inline void print(std::ostream& stream, DType dtype) {
+  stream << name_of(dtype);
+}
+
+inline void print(std::ostream& stream, Range range) {
+  stream << range.begin << ':' << range.end;
+}
+
+template <class T>
+void print(std::ostream& stream, const std::vector<T>& values) {
+  stream << '(';
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (i != 0) stream << ", ";
+    print(stream, values[i]);
+  }
+  stream << ')';
+}
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::ostringstream stream;
+  stream.precision(10);
+  (print(stream, parts), ...);
+  return stream.str();
+}
+
+template <class Exception = Error, class... Parts>
+[[noreturn]] void fail(const Parts&... parts) {
+  throw Exception(concat(parts...));
+}
+
+/// One stride per axis, no negative size, and a byte count that fits 63 bits.
+void check_layout(const Layout& layout, std::string_view name);
+
+/// `region` lies inside `shape`.
+void check_region(const Region& region, const Dims& shape);
+
+/// `layout` has this type and shape.
+void check_matches(const Layout& layout, DType dtype, const Dims& shape, std::string_view name);
+
+/// Neither pointer is null, and no byte of the output is shared with the input or with another
+/// output element. Empty tensors pass.
+void check_disjoint(const ConstView& input, const View& output);
+
+}  // namespace bandloom::detail

@@ -1,0 +1,73 @@
+#include "core/element.h"
+
+#include <hwy/base.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace bandloom::detail {
+namespace {
+
+template <class T>
+T read(const void* address) {
+  T value;
+  std::memcpy(&value, address, sizeof(T));
+  return value;
+}
+
+template <class T>
+void write(T value, void* address) {
+  std::memcpy(address, &value, sizeof(T));
+}
+
+template <class T>
+T saturate(double value) {
+  return value > 0 ? static_cast<T>(std::nearbyint(std::min<double>(value, hwy::LimitsMax<T>())))
+                   : T{0};
+}
+
+}  // namespace
+
+double load_element(const void* address, DType dtype) {
+  switch (dtype) {
+    case DType::f32:
+      return read<float>(address);
+    case DType::f16:
+      return hwy::F32FromF16(read<hwy::float16_t>(address));
+    case DType::bf16:
+      return hwy::F32FromBF16(read<hwy::bfloat16_t>(address));
+    case DType::u8:
+      return read<uint8_t>(address);
+    case DType::u16:
+      return read<uint16_t>(address);
+    case DType::f64:
+      break;
+  }
+  return read<double>(address);
+}
+
+void store_element(double value, void* address, DType dtype) {
+  switch (dtype) {
+    case DType::f32:
+      write(static_cast<float>(value), address);
+      break;
+    case DType::f16:
+      write(hwy::F16FromF64(value), address);
+      break;
+    case DType::bf16:
+      write(hwy::BF16FromF64(value), address);
+      break;
+    case DType::u8:
+      write(saturate<uint8_t>(value), address);
+      break;
+    case DType::u16:
+      write(saturate<uint16_t>(value), address);
+      break;
+    case DType::f64:
+      write(value, address);
+      break;
+  }
+}
+
+}  // namespace bandloom::detail

@@ -1,0 +1,65 @@
+// Pillow's `Image.resize`. Its u8 results depend on weights rounded to 22 bits, so the f64 steps
+// before that rounding are taken in Pillow's order.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "resize/conventions.h"
+#include "resize/filters.h"
+
+namespace bandloom::detail {
+namespace {
+
+double pillow_weight(const FilterShape& shape, double x) {
+  const double distance = std::abs(x);
+  if (shape.filter != Filter::hamming || distance == 0 || distance >= 1) return shape(x);
+  // Pillow's window has f32 constants.
+  const double angle = distance * std::numbers::pi;
+  return std::sin(angle) / angle * (0.54F + 0.46F * std::cos(angle));
+}
+
+// Pillow finds each centre by adding the step to the last one, so the error accumulates.
+Band nearest_band(const AxisGeometry& axis, double origin, double step) {
+  double x = origin + step * 0.5;
+  int64_t reached = 0;
+  return pick_band(axis, [&](int64_t i) {
+    for (; reached < i; ++reached) x += step;
+    return x;
+  });
+}
+
+}  // namespace
+
+Band pillow_band(const AxisGeometry& axis, const ResizeOptions& options) {
+  // Pillow holds the box in f32.
+  const auto origin = static_cast<float>(axis.box ? axis.box->begin : 0);
+  const auto limit = axis.box ? static_cast<float>(axis.box->end) : static_cast<float>(axis.in_size);
+  const double step = static_cast<double>(limit - origin) / static_cast<double>(axis.out_size);
+  if (is_nearest(options.filter)) return nearest_band(axis, origin, step);
+  if (axis.in_size == axis.out_size && origin == 0 && limit == static_cast<float>(axis.in_size)) {
+    return pick_band(axis, std::identity{});
+  }
+
+  const FilterShape shape{.filter = options.filter, .cubic_a = -0.5};
+  const double width = std::max(step, 1.0);
+  const double inverse_width = 1 / width;
+  const double radius = shape.radius() * width;
+  BandBuilder builder(axis.in_size, Edge::clamp, axis.crop.size(), 2 * radius + 1);
+  std::vector<double> weights;
+  for (int64_t i = axis.crop.begin; i < axis.crop.end; ++i) {
+    const double centre = origin + (static_cast<double>(i) + 0.5) * step;
+    const int64_t begin = std::max<int64_t>(static_cast<int64_t>(centre - radius + 0.5), 0);
+    const int64_t end = std::min(static_cast<int64_t>(centre + radius + 0.5), axis.in_size);
+    weights.clear();
+    for (int64_t tap = begin; tap < end; ++tap) {
+      weights.push_back(
+          pillow_weight(shape, (static_cast<double>(tap) - centre + 0.5) * inverse_width));
+    }
+    normalise(weights);
+    builder.add(begin, weights);
+  }
+  return std::move(builder).finish();
+}
+
+}  // namespace bandloom::detail

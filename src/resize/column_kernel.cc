@@ -1,0 +1,192 @@
+#include "resize/column_kernel.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "resize/kernels/row_blocks.h"
+
+namespace bandloom::detail {
+namespace {
+
+// A window's table has a vector per tap, so with more taps than this it outweighs the rows.
+constexpr int64_t kMaxWindowTaps = 24;
+// One output's transposed taps should stay in the second-level cache.
+constexpr int64_t kMaxTransposedBytes = 128 << 10;
+
+// Costs are rough cycles on a core with two vector multiply-adds and one shuffle per cycle.
+class FloatCosts {
+ public:
+  FloatCosts(const ColumnProblem& problem, DType sum)
+      : problem_(problem),
+        sum_(sum),
+        lanes_(problem.kernels.vector_bytes / size_of(sum)),
+        outputs_(static_cast<double>(problem.band.out_size())),
+        in_vectors_(vectors(problem.band.position_count())),
+        out_vectors_(vectors(problem.band.out_size())),
+        taps_(problem.band.mean_taps()) {}
+
+  double conversion(DType to) const { return to == problem_.stored ? 0 : 1.5 * in_vectors_; }
+
+  double window(Window kind) const {
+    // Only AVX-512 and NEON permute two vectors in one instruction.
+    const double two_tables = problem_.kernels.vector_bytes == 32 ? 2.2 : 0.8;
+    const std::array per_tap{0.8, two_tables, 1.2, two_tables + 1.2};
+    const double loads = kind == Window::two_fixed ? 2 : 1;
+    return out_vectors_ * waste(kRowsPerBlock) *
+           (loads + per_tap[static_cast<size_t>(kind)] * static_cast<double>(problem_.band.max_taps));
+  }
+
+  double across_channels() const {
+    const auto per_pixel = static_cast<double>(ceil_div(problem_.channels, lanes_));
+    return outputs_ * (1.5 + per_pixel * (0.5 + 0.75 * taps_));
+  }
+
+  double across_rows() const {
+    const auto rows = static_cast<double>(problem_.rows);
+    return (2.5 * in_vectors_ + (3.5 + taps_) * out_vectors_) *
+           static_cast<double>(round_up(problem_.rows, lanes_)) / rows;
+  }
+
+  double dot() const { return outputs_ * (14 + 2 * taps_ / static_cast<double>(lanes_)); }
+
+  DType sum() const { return sum_; }
+  int64_t lanes() const { return lanes_; }
+
+ private:
+  double vectors(int64_t pixels) const {
+    return static_cast<double>(ceil_div(pixels * problem_.channels, lanes_));
+  }
+  // A lone row has the whole table to itself.
+  double waste(int64_t block) const { return problem_.rows < block ? 1.5 : 1; }
+
+  const ColumnProblem& problem_;
+  DType sum_;
+  int64_t lanes_;
+  double outputs_;
+  double in_vectors_;
+  double out_vectors_;
+  double taps_;
+};
+
+ColumnKernel best_by_pixel(const ColumnProblem& problem, const FloatCosts& costs) {
+  const ResizeKernels& kernels = problem.kernels;
+  const DType sum = costs.sum();
+  const bool narrow = problem.channels < costs.lanes();
+  ColumnKernel best{.name = "vectors across channels",
+                    .kernel = kernels.across_channels[sum],
+                    .block = narrow ? kRowsPerBlock : 1,
+                    .cycles = costs.across_channels()};
+  const int64_t tap_bytes = problem.band.max_span(1) * problem.channels * kernels.vector_bytes;
+  if (narrow && tap_bytes <= kMaxTransposedBytes && costs.across_rows() < best.cycles) {
+    best = {.name = "blocked product with the band, vectors across rows",
+            .kernel = kernels.across_rows[sum],
+            .block = costs.lanes(),
+            .transposes = true,
+            .cycles = costs.across_rows()};
+  }
+  // It sums in another order, so it is kept for rows that nothing else can spread over the lanes.
+  if (problem.channels == 1 && problem.rows < kRowsPerBlock && costs.dot() < best.cycles) {
+    best = {.name = "vectors along the taps", .kernel = kernels.dot[sum], .cycles = costs.dot()};
+  }
+  best.from = sum;
+  best.cycles += costs.conversion(sum);
+  return best;
+}
+
+}  // namespace
+
+ColumnKernel float_columns(const ColumnProblem& problem, DType sum) {
+  const FloatCosts costs(problem, sum);
+  ColumnKernel best = best_by_pixel(problem, costs);
+  const int64_t lanes = costs.lanes();
+  const int64_t taps = problem.band.max_taps;
+  if (problem.channels < lanes && taps >= 1 && taps <= kMaxWindowTaps) {
+    constexpr std::array<std::string_view, 4> kNames{
+        "permutes of one window", "permutes of a double window", "permutes of a sliding window",
+        "permutes of a sliding double window"};
+    const WindowPacker packer(problem.band, problem.channels, taps);
+    const int64_t spread = packer.spread(lanes);
+    const int64_t slide = (taps - 1) * problem.channels;
+    int64_t loaded = 0;
+    for (size_t i = 0; i < kNames.size(); ++i) {
+      const auto kind = static_cast<Window>(i);
+      const bool slides = kind == Window::one_sliding || kind == Window::two_sliding;
+      const int64_t width = (kind == Window::one_fixed || kind == Window::one_sliding ? 1 : 2) * lanes;
+      const bool reads_stored = sum == DType::f32 && problem.kernels.window[problem.stored][i];
+      const DType from = reads_stored ? problem.stored : sum;
+      const double cycles = costs.window(kind) + costs.conversion(from);
+      if (spread + (slides ? 0 : slide) > width || cycles >= best.cycles) continue;
+      best = {kNames[i], problem.kernels.window[from][i], from, kRowsPerBlock, false, cycles};
+      loaded = width + (slides ? slide : 0);
+    }
+    if (loaded > 0) {
+      best.packed = packer.floats(sum, lanes, loaded);
+      return best;
+    }
+  }
+  best.packed = pack_floats(problem.band, sum);
+  return best;
+}
+
+ColumnKernel pick_columns(const ColumnProblem& problem) {
+  const ResizeKernels& kernels = problem.kernels;
+  const int64_t pixel_bytes = problem.channels * size_of(problem.stored);
+  const int64_t lane_bytes = pixel_bytes % 4 == 0 ? 4 : 1;
+  const int64_t vector_bytes = lane_bytes == 4 ? kernels.vector_bytes : kernels.permute_bytes;
+  const int64_t lanes = vector_bytes / lane_bytes;
+  const auto outputs = static_cast<double>(problem.band.out_size());
+  const double vectors =
+      outputs * static_cast<double>(pixel_bytes) / static_cast<double>(vector_bytes);
+  if (2 * pixel_bytes <= vector_bytes) {
+    const WindowPacker packer(problem.band, pixel_bytes / lane_bytes, 1);
+    const int64_t windows = ceil_div(packer.spread(lanes), lanes);
+    auto packed = windows <= 2 ? packer.picks(lane_bytes, lanes, windows * lanes) : std::nullopt;
+    if (packed) {
+      return {.name = "copies by permutes of a window",
+              .kernel = (lane_bytes == 4 ? kernels.pick_words : kernels.pick_bytes)[windows - 1],
+              .from = problem.stored,
+              .block = kRowsPerBlock,
+              .cycles = vectors * static_cast<double>(windows),
+              .packed = std::move(*packed)};
+    }
+  }
+  return {.name = "copies of pixels",
+          .kernel = kernels.pick_pixels,
+          .from = problem.stored,
+          .block = kRowsPerBlock,
+          .cycles = outputs + vectors};
+}
+
+ColumnKernel pillow_columns(const ColumnProblem& problem) {
+  const int64_t lanes = problem.kernels.vector_bytes;
+  const double per_channel =
+      4 * static_cast<double>(problem.band.position_count()) +
+      static_cast<double>(problem.band.out_size()) * (10 + 4 * problem.band.mean_taps());
+  return {.name = "Pillow's fixed point, vectors across rows",
+          .kernel = problem.kernels.pillow_across_rows,
+          .from = DType::u8,
+          .block = lanes,
+          .transposes = true,
+          .cycles = per_channel * static_cast<double>(problem.channels) / static_cast<double>(lanes),
+          .packed = pack_pillow(problem.band)};
+}
+
+std::optional<ColumnKernel> short_columns(const ColumnProblem& problem) {
+  const ResizeKernels& kernels = problem.kernels;
+  if (2 * problem.channels > kernels.permute_bytes || problem.band.max_taps == 0) return {};
+  const int64_t taps = round_up(problem.band.max_taps, 2);
+  const WindowPacker packer(problem.band, problem.channels, taps);
+  if (packer.spread(kernels.permute_bytes / 2) + problem.channels > kernels.permute_bytes) return {};
+  const int64_t vectors =
+      ceil_div(2 * problem.band.out_size() * problem.channels, kernels.vector_bytes);
+  return ColumnKernel{.name = "fixed point, permutes of a sliding window",
+                      .kernel = kernels.window_bytes_to_shorts,
+                      .from = DType::u8,
+                      .block = kRowsPerBlock,
+                      .cycles = static_cast<double>(vectors * (2 + taps)),
+                      .packed = packer.bytes(kernels.vector_bytes, kernels.permute_bytes)};
+}
+
+}  // namespace bandloom::detail

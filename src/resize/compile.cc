@@ -1,0 +1,96 @@
+// From options to a program: checks, bands, and the planner's stages.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/checks.h"
+#include "resize/conventions.h"
+#include "resize/program.h"
+
+namespace bandloom::detail {
+namespace {
+
+void check_channel_options(const Dims& shape, const std::vector<AxisGeometry>& axes,
+                           const ResizeOptions& options, Direction direction) {
+  const bool affine = !options.gain.empty() || !options.offset.empty();
+  if (direction == Direction::backward && (options.alpha || options.linear_light || affine)) {
+    fail("the gradient takes no alpha, linear_light, gain or offset");
+  }
+  int64_t channels = 1;
+  if (options.channel_axis) {
+    const int64_t rank = std::ssize(shape);
+    const int64_t axis = *options.channel_axis + (*options.channel_axis < 0 ? rank : 0);
+    if (axis < 0 || axis >= rank ||
+        std::ranges::find(axes, axis, &AxisGeometry::axis) != axes.end()) {
+      fail("channel_axis is ", *options.channel_axis, "; it must be an axis of ", shape,
+           " that is not resized");
+    }
+    channels = shape[axis];
+  }
+  if (options.alpha && channels != 2 && channels != 4) {
+    fail("alpha needs 2 or 4 channels along channel_axis, but there are ", channels);
+  }
+  for (const auto* values : {&options.gain, &options.offset}) {
+    if (values->size() > 1 && std::ssize(*values) != channels) {
+      fail(values == &options.gain ? "gain" : "offset", " has ", values->size(),
+           " entries, but there are ", channels, " channels along channel_axis");
+    }
+  }
+}
+
+Band band_for(const AxisGeometry& axis, const std::vector<AxisGeometry>& axes,
+              const ResizeOptions& options, DType dtype) {
+  switch (options.convention) {
+    case Convention::torch:
+      return torch_band(axis, options, dtype);
+    case Convention::pillow:
+      return pillow_band(axis, options);
+    case Convention::opencv:
+      return opencv_band(axis, options, axes);
+    default:
+      return exact_band(axis, options);
+  }
+}
+
+Region whole(const Dims& shape) {
+  Region region;
+  for (const int64_t size : shape) region.push_back({0, size});
+  return region;
+}
+
+}  // namespace
+
+std::shared_ptr<const ResizeProgram> compile(const Layout& input, const Layout& output,
+                                             const ResizeOptions& options, Direction direction) {
+  const bool forward = direction == Direction::forward;
+  const Layout& original = forward ? input : output;
+  const Layout& result = forward ? output : input;
+  check_layout(original, forward ? "the input" : "out");
+  const std::vector<AxisGeometry> geometry = resolve_geometry(original.shape, options);
+  Dims result_shape = original.shape;
+  for (const AxisGeometry& axis : geometry) result_shape[axis.axis] = axis.crop.size();
+  check_matches(result, result.dtype, result_shape, forward ? "out" : "the gradient");
+  check_channel_options(original.shape, geometry, options, direction);
+
+  auto program = std::make_shared<ResizeProgram>();
+  program->input = input;
+  program->output = output;
+  program->whole_input = whole(input.shape);
+  program->whole_output = whole(output.shape);
+  program->isa = active_isa();
+  if (output.element_count() == 0) return program;
+
+  std::vector<Axis> resized;
+  for (const AxisGeometry& axis : geometry) {
+    Band band = band_for(axis, geometry, options, input.dtype);
+    if (!forward) band = transpose(band);
+    resized.push_back({axis.axis, band.in_size, band.out_size()});
+    if (!band.is_identity()) resized.back().band = std::move(band);
+  }
+  assign_roles(*program, std::move(resized), options, direction);
+  choose_steps(*program, options, direction);
+  choose_tiles(*program, options.max_workers);
+  return program;
+}
+
+}  // namespace bandloom::detail

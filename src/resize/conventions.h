@@ -1,0 +1,30 @@
+// One band per convention. Each covers the outputs in `axis.crop`.
+#pragma once
+
+#include "resize/band.h"
+#include "resize/geometry.h"
+
+namespace bandloom::detail {
+
+Band exact_band(const AxisGeometry& axis, const ResizeOptions& options);
+
+/// torch places samples in f32, unless the data is f64.
+Band torch_band(const AxisGeometry& axis, const ResizeOptions& options, DType dtype);
+
+Band pillow_band(const AxisGeometry& axis, const ResizeOptions& options);
+
+/// `all_axes` matters because OpenCV's area filter averages only if no axis grows.
+Band opencv_band(const AxisGeometry& axis, const ResizeOptions& options,
+                 const std::vector<AxisGeometry>& all_axes);
+
+/// The band whose output `i` copies input `index_of(i)`, clamped to the input.
+template <class IndexOf>
+Band pick_band(const AxisGeometry& axis, IndexOf index_of) {
+  BandBuilder builder(axis.in_size, Edge::clamp, axis.crop.size(), 1);
+  for (int64_t i = axis.crop.begin; i < axis.crop.end; ++i) {
+    builder.add_pick(static_cast<int64_t>(index_of(i)));
+  }
+  return std::move(builder).finish();
+}
+
+}  // namespace bandloom::detail

@@ -1,0 +1,149 @@
+// The contract between the resize planner and its kernels. A kernel maps a batch of rows to a batch
+// of rows, and never allocates, throws or starts threads.
+//
+// A row is pixels of `channels` interleaved elements. Kernels marked *loose* write only to scratch
+// rows, and may touch `kRowSlackBefore` and `kRowSlackAfter` bytes around them. Every
+// floating-point kernel but `dot` sums its taps from the last to the first with fused
+// multiply-adds, so the choice among them does not change a bit.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "bandloom/cpu.h"
+#include "bandloom/tensor.h"
+#include "resize/band.h"
+
+namespace bandloom::detail {
+
+inline constexpr int64_t kRowSlackBefore = 64;
+inline constexpr int64_t kRowSlackAfter = 256;
+
+/// The fixed point of the u8 kernels that filter columns first: weights, and the rows in between.
+inline constexpr int kShortWeightBits = 14;
+inline constexpr int kShortRowBits = 6;
+/// The fixed point of Pillow's weights.
+inline constexpr int kPillowWeightBits = 22;
+
+/// A band as kernels read it. pack.h has the layouts of the tables.
+struct BandView {
+  const Taps* taps = nullptr;
+  const Range* reach = nullptr;
+  const int64_t* source = nullptr;
+  const void* weights = nullptr;
+  const int16_t* high_weights = nullptr;
+  int weight_bits = 0;
+
+  const int64_t* window_starts = nullptr;
+  const std::byte* windows = nullptr;
+  int64_t max_taps = 0;
+};
+
+/// In bytes.
+struct PixelStrides {
+  int64_t pixel = 0;
+  int64_t channel = 0;
+};
+
+struct RowJob {
+  const void* const* src = nullptr;
+  void* const* dst = nullptr;
+  int64_t rows = 0;    // of dst
+  int64_t length = 0;  // elements in a row of dst
+  int64_t channels = 1;
+  bool stream = false;  // dst is a final output that should bypass the cache
+
+  // Across rows: dst[i] is output `first_row + i` of `y`, and src[i] position `first_position + i`.
+  const BandView* y = nullptr;
+  int64_t first_row = 0;
+  int64_t first_position = 0;
+
+  // Along a row: src rows start at position `in.begin` of `x`, and dst rows at `out.begin`.
+  const BandView* x = nullptr;
+  Range in;
+  Range out;
+  int64_t readable = 0;  // elements that may be read from a src row, at least those of `in`
+  std::byte* scratch = nullptr;
+  int64_t scratch_pixels = 0;  // each half of `scratch` holds this many transposed pixels
+
+  // Gather reads rows that start at input column `first_column`; a null row is all `fill`. Scatter
+  // writes rows that start at channel `kept_channels.begin`.
+  PixelStrides strides;
+  int64_t first_column = 0;
+  Range kept_channels;
+  const std::byte* fill = nullptr;
+  int64_t element_size = 0;
+
+  // Per pixel. `gain` and `offset` repeat their channels for `channels` vectors.
+  DType from = DType::f32;
+  DType to = DType::f32;
+  double full_scale = 1;
+  bool alpha = false;
+  bool linear_light = false;
+  const void* gain = nullptr;
+  const void* offset = nullptr;
+};
+
+using RowKernel = void (*)(const RowJob&);
+
+/// How a group of outputs, one per lane, finds its inputs: in a window of one or two vectors that
+/// holds all its taps, or that slides by a pixel for each tap.
+enum class Window : uint8_t { one_fixed, two_fixed, one_sliding, two_sliding };
+
+template <class T>
+struct PerType {
+  std::array<T, 6> items{};
+
+  T& operator[](DType dtype) { return items[static_cast<size_t>(dtype)]; }
+  const T& operator[](DType dtype) const { return items[static_cast<size_t>(dtype)]; }
+};
+
+/// One instruction set's kernels. Null where a combination does not exist.
+struct ResizeKernels {
+  int64_t vector_bytes = 0;
+  int64_t permute_bytes = 0;  // the widest free permute of bytes
+
+  // Floating point. [from][to], where one of the two is the type of the sums.
+  PerType<PerType<RowKernel>> blend;
+  PerType<PerType<RowKernel>> convert;
+  // Along rows, by the type of src; all loose.
+  PerType<std::array<RowKernel, 4>> window;
+  PerType<RowKernel> across_channels;
+  PerType<RowKernel> across_rows;
+  PerType<RowKernel> dot;
+
+  // u8 with integer weights.
+  RowKernel blend_bytes_to_f32 = nullptr;
+  RowKernel window_bytes_to_shorts = nullptr;  // loose
+  RowKernel blend_shorts_to_bytes = nullptr;
+  RowKernel pillow_across_rows = nullptr;  // loose
+  RowKernel pillow_blend = nullptr;
+
+  // Nearest, on raw bytes; rows may share a src. [vectors in a window - 1].
+  std::array<RowKernel, 2> pick_words{};
+  std::array<RowKernel, 2> pick_bytes{};
+  RowKernel pick_pixels = nullptr;
+  RowKernel copy_rows = nullptr;
+
+  RowKernel gather = nullptr;  // loose
+  RowKernel scatter = nullptr;
+
+  // Per pixel, by the type of the sums; loose, and src must be scratch too.
+  PerType<RowKernel> decode;
+  PerType<RowKernel> encode;
+  PerType<RowKernel> affine;
+};
+
+const ResizeKernels& resize_kernels(Isa isa);
+
+// One for each kernel file.
+void add_blend_kernels(Isa isa, ResizeKernels& kernels);
+void add_window_kernels(Isa isa, ResizeKernels& kernels);
+void add_column_kernels(Isa isa, ResizeKernels& kernels);
+void add_byte_kernels(Isa isa, ResizeKernels& kernels);
+void add_pick_kernels(Isa isa, ResizeKernels& kernels);
+void add_stride_kernels(Isa isa, ResizeKernels& kernels);
+void add_pixel_kernels(Isa isa, ResizeKernels& kernels);
+
+}  // namespace bandloom::detail
