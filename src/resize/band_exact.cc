@@ -139,7 +139,8 @@ Band exact_band(const AxisGeometry& axis, const ResizeOptions& options) {
   std::vector<double> weights;
   for (int64_t i = axis.crop.begin; i < axis.crop.end; ++i) {
     const Point point = placement.at(i);
-    if (extrapolates && (point.whole < 0 || round_point(point, NearestMode::ceil) >= axis.in_size)) {
+    if (extrapolates &&
+        (point.whole < 0 || round_point(point, NearestMode::ceil) >= axis.in_size)) {
       builder.add_fill(point.whole >= 0);
       continue;
     }

@@ -34,7 +34,8 @@ Band nearest_band(const AxisGeometry& axis, double origin, double step) {
 Band pillow_band(const AxisGeometry& axis, const ResizeOptions& options) {
   // Pillow holds the box in f32.
   const auto origin = static_cast<float>(axis.box ? axis.box->begin : 0);
-  const auto limit = axis.box ? static_cast<float>(axis.box->end) : static_cast<float>(axis.in_size);
+  const auto limit =
+      axis.box ? static_cast<float>(axis.box->end) : static_cast<float>(axis.in_size);
   const double step = static_cast<double>(limit - origin) / static_cast<double>(axis.out_size);
   if (is_nearest(options.filter)) return nearest_band(axis, origin, step);
   if (axis.in_size == axis.out_size && origin == 0 && limit == static_cast<float>(axis.in_size)) {

@@ -35,7 +35,8 @@ class FloatCosts {
     const std::array per_tap{0.8, two_tables, 1.2, two_tables + 1.2};
     const double loads = kind == Window::two_fixed ? 2 : 1;
     return out_vectors_ * waste(kRowsPerBlock) *
-           (loads + per_tap[static_cast<size_t>(kind)] * static_cast<double>(problem_.band.max_taps));
+           (loads +
+            per_tap[static_cast<size_t>(kind)] * static_cast<double>(problem_.band.max_taps));
   }
 
   double across_channels() const {
@@ -113,7 +114,8 @@ ColumnKernel float_columns(const ColumnProblem& problem, DType sum) {
     for (size_t i = 0; i < kNames.size(); ++i) {
       const auto kind = static_cast<Window>(i);
       const bool slides = kind == Window::one_sliding || kind == Window::two_sliding;
-      const int64_t width = (kind == Window::one_fixed || kind == Window::one_sliding ? 1 : 2) * lanes;
+      const int64_t width =
+          (kind == Window::one_fixed || kind == Window::one_sliding ? 1 : 2) * lanes;
       const bool reads_stored = sum == DType::f32 && problem.kernels.window[problem.stored][i];
       const DType from = reads_stored ? problem.stored : sum;
       const double cycles = costs.window(kind) + costs.conversion(from);
@@ -164,13 +166,14 @@ ColumnKernel pillow_columns(const ColumnProblem& problem) {
   const double per_channel =
       4 * static_cast<double>(problem.band.position_count()) +
       static_cast<double>(problem.band.out_size()) * (10 + 4 * problem.band.mean_taps());
-  return {.name = "Pillow's fixed point, vectors across rows",
-          .kernel = problem.kernels.pillow_across_rows,
-          .from = DType::u8,
-          .block = lanes,
-          .transposes = true,
-          .cycles = per_channel * static_cast<double>(problem.channels) / static_cast<double>(lanes),
-          .packed = pack_pillow(problem.band)};
+  return {
+      .name = "Pillow's fixed point, vectors across rows",
+      .kernel = problem.kernels.pillow_across_rows,
+      .from = DType::u8,
+      .block = lanes,
+      .transposes = true,
+      .cycles = per_channel * static_cast<double>(problem.channels) / static_cast<double>(lanes),
+      .packed = pack_pillow(problem.band)};
 }
 
 std::optional<ColumnKernel> short_columns(const ColumnProblem& problem) {
@@ -178,7 +181,8 @@ std::optional<ColumnKernel> short_columns(const ColumnProblem& problem) {
   if (2 * problem.channels > kernels.permute_bytes || problem.band.max_taps == 0) return {};
   const int64_t taps = round_up(problem.band.max_taps, 2);
   const WindowPacker packer(problem.band, problem.channels, taps);
-  if (packer.spread(kernels.permute_bytes / 2) + problem.channels > kernels.permute_bytes) return {};
+  if (packer.spread(kernels.permute_bytes / 2) + problem.channels > kernels.permute_bytes)
+    return {};
   const int64_t vectors =
       ceil_div(2 * problem.band.out_size() * problem.channels, kernels.vector_bytes);
   return ColumnKernel{.name = "fixed point, permutes of a sliding window",

@@ -38,20 +38,6 @@ void check_channel_options(const Dims& shape, const std::vector<AxisGeometry>& a
   }
 }
 
-Band band_for(const AxisGeometry& axis, const std::vector<AxisGeometry>& axes,
-              const ResizeOptions& options, DType dtype) {
-  switch (options.convention) {
-    case Convention::torch:
-      return torch_band(axis, options, dtype);
-    case Convention::pillow:
-      return pillow_band(axis, options);
-    case Convention::opencv:
-      return opencv_band(axis, options, axes);
-    default:
-      return exact_band(axis, options);
-  }
-}
-
 Region whole(const Dims& shape) {
   Region region;
   for (const int64_t size : shape) region.push_back({0, size});

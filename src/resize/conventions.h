@@ -17,6 +17,21 @@ Band pillow_band(const AxisGeometry& axis, const ResizeOptions& options);
 Band opencv_band(const AxisGeometry& axis, const ResizeOptions& options,
                  const std::vector<AxisGeometry>& all_axes);
 
+/// The band of `options.convention`, for data of type `dtype`.
+inline Band band_for(const AxisGeometry& axis, const std::vector<AxisGeometry>& axes,
+                     const ResizeOptions& options, DType dtype) {
+  switch (options.convention) {
+    case Convention::torch:
+      return torch_band(axis, options, dtype);
+    case Convention::pillow:
+      return pillow_band(axis, options);
+    case Convention::opencv:
+      return opencv_band(axis, options, axes);
+    default:
+      return exact_band(axis, options);
+  }
+}
+
 /// The band whose output `i` copies input `index_of(i)`, clamped to the input.
 template <class IndexOf>
 Band pick_band(const AxisGeometry& axis, IndexOf index_of) {

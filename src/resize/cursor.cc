@@ -22,10 +22,12 @@ size_t ResizeCursor::workspace_size(const ResizePlan& plan, Range columns) {
   const ResizeProgram& program = *plan.program_;
   if (program.steps.empty()) fail("a cursor needs a plan whose output is not empty");
   for (const detail::Axis& axis : program.planes) {
-    if (axis.band) fail("a cursor works on one plane, but this plan also resizes axis ", axis.index);
+    if (axis.band)
+      fail("a cursor works on one plane, but this plan also resizes axis ", axis.index);
   }
   if (columns.begin < 0 || columns.size() <= 0 || columns.end > program.x.out_size) {
-    fail("columns is ", columns, "; it must be a part of 0:", program.x.out_size, ", and not empty");
+    fail("columns is ", columns, "; it must be a part of 0:", program.x.out_size,
+         ", and not empty");
   }
   return layout_for(program, columns).size + detail::kCacheLine - 1;
 }

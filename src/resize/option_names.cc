@@ -18,8 +18,8 @@ constexpr auto names(Filter /*tag*/) {
                     "lanczos4"sv, "hamming"sv,       "area"sv,     "gaussian"sv};
 }
 constexpr auto names(Coordinates /*tag*/) {
-  return std::array{"half_pixel"sv, "half_pixel_symmetric"sv, "pytorch_half_pixel"sv,
-                    "align_corners"sv, "asymmetric"sv, "tf_half_pixel_for_nn"sv,
+  return std::array{"half_pixel"sv,        "half_pixel_symmetric"sv, "pytorch_half_pixel"sv,
+                    "align_corners"sv,     "asymmetric"sv,           "tf_half_pixel_for_nn"sv,
                     "tf_crop_and_resize"sv};
 }
 constexpr auto names(NearestMode /*tag*/) {

@@ -126,8 +126,8 @@ int64_t WindowPacker::padded_first(const Taps& output) const {
 
 Range WindowPacker::hull(int64_t first_element, int64_t lanes) const {
   const int64_t begin = std::min(first_element, elements() - 1);
-  const auto [least, most] = std::ranges::minmax(
-      std::span(firsts_).subspan(begin, std::min(lanes, elements() - begin)));
+  const auto [least, most] =
+      std::ranges::minmax(std::span(firsts_).subspan(begin, std::min(lanes, elements() - begin)));
   return {least, most + 1};
 }
 

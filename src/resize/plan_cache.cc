@@ -31,8 +31,9 @@ Cache& shared_cache() {
 }
 
 // Held across a fork, so that the child finds the cache whole and unlocked.
-[[maybe_unused]] const int fork_handler = pthread_atfork(
-    [] { shared_cache().mutex.lock(); }, [] { shared_cache().mutex.unlock(); }, [] { shared_cache().mutex.unlock(); });
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork([] { shared_cache().mutex.lock(); }, [] { shared_cache().mutex.unlock(); },
+                   [] { shared_cache().mutex.unlock(); });
 
 }  // namespace
 

@@ -96,8 +96,8 @@ struct ResizeProgram {
   std::vector<Axis> planes;  // outermost first
   bool columns_first = true;
 
-  // steps.cc. The last step is a scatter, which is skipped if the output's rows are gapless; if not,
-  // a closing copy before it is skipped.
+  // steps.cc. The last step is a scatter, which is skipped if the output's rows are gapless; if
+  // not, a closing copy before it is skipped.
   std::vector<Step> steps;
   int ring_steps = 0;        // how many steps lie before the ring
   bool blends_rows = false;  // in the step after those
@@ -140,8 +140,6 @@ void choose_tiles(ResizeProgram& program, int max_workers);
 /// For strips of at most these many input positions and output pixels.
 WorkspaceLayout lay_out_workspace(const ResizeProgram& program, int64_t in_width,
                                   int64_t out_width);
-/// Whether an output of this many bytes, with its share of the input, should bypass the cache.
-bool should_stream(const ResizeProgram& program, int64_t output_bytes);
 /// Whether a row of `pixels` with these strides is an array of elements.
 bool is_gapless(PixelStrides strides, int64_t pixels, int64_t channels, DType dtype);
 

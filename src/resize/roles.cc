@@ -38,8 +38,8 @@ bool width_first(const Axis& height, const Axis& width, const ResizeOptions& opt
   const auto out_columns = static_cast<double>(width.out_size);
   const double in_rows = std::min<double>(height.in_size, out_rows * height.band->mean_taps());
   return (in_rows * along + out_rows * across) * out_columns <=
-         out_rows * (static_cast<double>(width.in_size) * across +
-                     out_columns * (along + kClosingCopy));
+         out_rows *
+             (static_cast<double>(width.in_size) * across + out_columns * (along + kClosingCopy));
 }
 
 class RoleChooser {

@@ -7,6 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "core/parallel.h"
+#include "core/streaming.h"
 #include "resize/strip.h"
 
 namespace bandloom::detail {
@@ -42,13 +43,15 @@ class Schedule {
         strips_(ceil_div(columns_.end, program.strip_width) - first_strip_),
         batches_(ceil_div(rows_.size(), program.output_batch)),
         units_(strips_ * batches_),
-        resizes_planes_(std::ranges::any_of(program.planes, [](auto& a) { return a.band.has_value(); })),
+        resizes_planes_(
+            std::ranges::any_of(program.planes, [](auto& a) { return a.band.has_value(); })),
         shape_{.columns = {},
                .input_columns = program.x.of(call.input_region, kOnly),
                .channels = program.channel.of(call.output_region, kOnly),
                .input = {program.x.of(in_strides_), program.channel.of(in_strides_)},
                .output = {program.x.of(out_strides_), program.channel.of(out_strides_)},
-               .stream = should_stream(program, call.output.layout.byte_count())} {
+               .stream =
+                   should_stream(call.input.layout.byte_count(), call.output.layout.byte_count())} {
     for (const Axis& axis : program.planes) units_ *= call.output_region[axis.index].size();
   }
 

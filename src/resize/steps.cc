@@ -77,7 +77,8 @@ class ChainBuilder {
   void choose_sum() {
     for (const Axis& axis : program_.planes) {
       if (axis.band) program_.max_plane_taps *= std::max<int64_t>(axis.band->max_taps, 1);
-      check_fits_in_memory(static_cast<double>(program_.max_plane_taps) * 512, "the filter's table");
+      check_fits_in_memory(static_cast<double>(program_.max_plane_taps) * 512,
+                           "the filter's table");
     }
     int64_t taps = program_.max_plane_taps;
     for (const Axis* axis : {&program_.x, &program_.y}) {
@@ -106,7 +107,8 @@ class ChainBuilder {
     const int64_t pixels = has_output_columns_ ? program_.x.out_size : program_.x.in_size;
     const double vectors = static_cast<double>(pixels * channels_ * size_of(sum())) /
                            static_cast<double>(kernels_.vector_bytes);
-    charge_rows(cycles * vectors * static_cast<double>(before_planes_ ? program_.max_plane_taps : 1));
+    charge_rows(cycles * vectors *
+                static_cast<double>(before_planes_ ? program_.max_plane_taps : 1));
   }
 
   void charge_rows(double cycles_per_row) {

@@ -33,11 +33,12 @@ int64_t row_bytes(const ResizeProgram& program, const Step& step, int64_t in_wid
 // The bytes that a strip keeps touching: its rows, the input rows that it reads more than once, and
 // its part of the table.
 int64_t working_set(const ResizeProgram& program, int64_t in_width, int64_t out_width) {
-  int64_t bytes = static_cast<int64_t>(program.x.packed.table_size()) / program.x.out_size * out_width;
+  int64_t bytes =
+      static_cast<int64_t>(program.x.packed.table_size()) / program.x.out_size * out_width;
   // The last two steps write to the output, as a rule.
   for (int step = 0; step + 2 < std::ssize(program.steps); ++step) {
-    bytes += rows_of_step(program, step) *
-             row_bytes(program, program.steps[step], in_width, out_width);
+    bytes +=
+        rows_of_step(program, step) * row_bytes(program, program.steps[step], in_width, out_width);
   }
   if (program.blends_rows && program.ring_steps == 0) {
     bytes += program.y.band->max_taps * in_width * program.channel.in_size *
@@ -49,7 +50,8 @@ int64_t working_set(const ResizeProgram& program, int64_t in_width, int64_t out_
 void set_batches(ResizeProgram& program, int64_t growth) {
   const Axis& y = program.y;
   const int64_t block = program.column_block;
-  const int64_t rows = block * std::clamp<int64_t>(growth, 1, std::max<int64_t>(kMaxBatch / block, 1));
+  const int64_t rows =
+      block * std::clamp<int64_t>(growth, 1, std::max<int64_t>(kMaxBatch / block, 1));
   program.output_batch = rows;
   if (program.ring_steps > 0) {
     const auto positions = static_cast<double>(y.band->position_count());
@@ -122,7 +124,8 @@ WorkspaceLayout lay_out_workspace(const ResizeProgram& program, int64_t in_width
   layout.plane_taps = claim(batch, sizeof(Taps));
   if (program.transposed_pixels > 0) {
     // Either half may overrun by a 128-bit block of pixels.
-    const int64_t pixels = program.transposed_pixels + std::min(program.transposed_pixels, out_width);
+    const int64_t pixels =
+        program.transposed_pixels + std::min(program.transposed_pixels, out_width);
     layout.transposed = claim(pixels * program.channel.in_size + 2 * int64_t{16},
                               program.transposed_pixel_bytes / program.channel.in_size);
   }
@@ -138,16 +141,6 @@ WorkspaceLayout lay_out_workspace(const ResizeProgram& program, int64_t in_width
     rows.first = claim(rows.count, rows.stride) + kRowSlackBefore;
   }
   return layout;
-}
-
-bool should_stream(const ResizeProgram& program, int64_t output_bytes) {
-  // A server's last-level cache is shared with many other cores.
-  constexpr int64_t kMostCache = 64 << 20;
-  const auto cache = static_cast<double>(std::min(cpu_info().l3_bytes, kMostCache));
-  const auto bytes = static_cast<double>(output_bytes);
-  const double input_share = static_cast<double>(program.input.byte_count()) /
-                             static_cast<double>(program.output.byte_count());
-  return bytes * (1 + input_share) > cache && bytes > cache / 4;
 }
 
 void choose_tiles(ResizeProgram& program, int max_workers) {

@@ -20,7 +20,8 @@ template <class D, class Block>
 HWY_INLINE hn::Vec<D> join_blocks(D d, const Block& block) {
   auto v = hn::ResizeBitCast(d, block(0));
   if constexpr (kVectorBytes >= 32) v = hn::InsertBlock<1>(v, block(1));
-  if constexpr (kVectorBytes >= 64) v = hn::InsertBlock<3>(hn::InsertBlock<2>(v, block(2)), block(3));
+  if constexpr (kVectorBytes >= 64)
+    v = hn::InsertBlock<3>(hn::InsertBlock<2>(v, block(2)), block(3));
   return v;
 }
 

@@ -74,9 +74,8 @@ HWY_INLINE void write_span(const RowSum<In, kTaps>& sum, Out* dst, int64_t at, i
   const typename RowSum<In, kTaps>::D d;
   using V = hn::Vec<decltype(d)>;
   constexpr int64_t kStep = kLanes<decltype(d)>;
-  const auto whole = [&](const In* row, size_t i) BANDLOOM_INLINE_LAMBDA {
-    return load(d, row + at + i * kStep);
-  };
+  const auto whole = [&](const In* row, size_t i)
+                         BANDLOOM_INLINE_LAMBDA { return load(d, row + at + i * kStep); };
   for (; at + 4 * kStep <= end; at += 4 * kStep) {
     V sums[4];
     sum(sums, whole);

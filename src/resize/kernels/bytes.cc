@@ -125,10 +125,12 @@ void blend_bytes_to_f32(const RowJob& job) {
     const ShortTaps taps(job, row);
     const int16_t* weights = static_cast<const int16_t*>(job.y->weights) + taps.offset;
     auto* dst = static_cast<float*>(job.dst[row]);
-    for_byte_vectors(job.length, [&](int64_t at, int64_t, const auto& load_row) BANDLOOM_INLINE_LAMBDA {
+    for_byte_vectors(job.length, [&](int64_t at, int64_t,
+                                     const auto& load_row) BANDLOOM_INLINE_LAMBDA {
       IntVector sums[4] = {hn::Zero(Ints()), hn::Zero(Ints()), hn::Zero(Ints()), hn::Zero(Ints())};
       for_tap_pairs(
-          taps.count, [&](int64_t tap) BANDLOOM_INLINE_LAMBDA { return load_row(taps.rows[tap], at); },
+          taps.count,
+          [&](int64_t tap) BANDLOOM_INLINE_LAMBDA { return load_row(taps.rows[tap], at); },
           [&](int64_t tap, const ShortVector(&pairs)[4]) BANDLOOM_INLINE_LAMBDA {
             const ShortVector weight = broadcast_pair(weights + tap);
             HWY_UNROLL(4)
@@ -153,15 +155,16 @@ HWY_INLINE ByteVector pillow_sum(const BandView& band, int64_t offset, int64_t c
   const IntVector zero = hn::Zero(Ints());
   IntVector low[4] = {half, half, half, half};
   IntVector high[4] = {zero, zero, zero, zero};
-  for_tap_pairs(count, load_tap, [&](int64_t tap, const ShortVector(&pairs)[4]) BANDLOOM_INLINE_LAMBDA {
-    const ShortVector low_weight = broadcast_pair(low_weights + tap);
-    const ShortVector high_weight = broadcast_pair(high_weights + tap);
-    HWY_UNROLL(4)
-    for (int q = 0; q < 4; ++q) {
-      low[q] = add_pairs(pairs[q], low_weight, low[q]);
-      high[q] = add_pairs(pairs[q], high_weight, high[q]);
-    }
-  });
+  for_tap_pairs(count, load_tap,
+                [&](int64_t tap, const ShortVector(&pairs)[4]) BANDLOOM_INLINE_LAMBDA {
+                  const ShortVector low_weight = broadcast_pair(low_weights + tap);
+                  const ShortVector high_weight = broadcast_pair(high_weights + tap);
+                  HWY_UNROLL(4)
+                  for (int q = 0; q < 4; ++q) {
+                    low[q] = add_pairs(pairs[q], low_weight, low[q]);
+                    high[q] = add_pairs(pairs[q], high_weight, high[q]);
+                  }
+                });
   const auto level = [&](int q) BANDLOOM_INLINE_LAMBDA {
     return hn::ShiftRight<kPillowWeightBits>(hn::Add(low[q], hn::ShiftLeft<16>(high[q])));
   };
@@ -174,31 +177,33 @@ void pillow_blend(const RowJob& job) {
   for (int64_t row = 0; row < job.rows; ++row) {
     const ShortTaps taps(job, row);
     auto* dst = static_cast<uint8_t*>(job.dst[row]);
-    for_byte_vectors(job.length, [&](int64_t at, int64_t count, const auto& load_row) BANDLOOM_INLINE_LAMBDA {
-      const ByteVector levels =
-          pillow_sum(band, taps.offset, taps.count,
-                     [&](int64_t tap) BANDLOOM_INLINE_LAMBDA { return load_row(taps.rows[tap], at); });
-      put_first(levels, dst + at, count);
-    });
+    for_byte_vectors(
+        job.length, [&](int64_t at, int64_t count, const auto& load_row) BANDLOOM_INLINE_LAMBDA {
+          const ByteVector levels = pillow_sum(
+              band, taps.offset, taps.count,
+              [&](int64_t tap) BANDLOOM_INLINE_LAMBDA { return load_row(taps.rows[tap], at); });
+          put_first(levels, dst + at, count);
+        });
   }
 }
 
 void pillow_across_rows(const RowJob& job) {
   const BandView band = *job.x;
   const int64_t pixel = job.channels * kVectorBytes;
-  filter_across_rows<uint8_t>(job, [&](const uint8_t* src, int64_t first, uint8_t* dst, Range outputs) HWY_ATTR {
-    for (int64_t output = outputs.begin; output < outputs.end; ++output, dst += pixel) {
-      const Taps taps = band.taps[output];
-      const uint8_t* from = src + (taps.first - first) * pixel;
-      for (int64_t at = 0; at < pixel; at += kVectorBytes) {
-        const ByteVector levels =
-            pillow_sum(band, taps.offset + output, taps.count, [&](int64_t tap) BANDLOOM_INLINE_LAMBDA {
-              return hn::Load(Bytes(), from + tap * pixel + at);
-            });
-        hn::Store(levels, Bytes(), dst + at);
-      }
-    }
-  });
+  filter_across_rows<uint8_t>(
+      job, [&](const uint8_t* src, int64_t first, uint8_t* dst, Range outputs) HWY_ATTR {
+        for (int64_t output = outputs.begin; output < outputs.end; ++output, dst += pixel) {
+          const Taps taps = band.taps[output];
+          const uint8_t* from = src + (taps.first - first) * pixel;
+          for (int64_t at = 0; at < pixel; at += kVectorBytes) {
+            const ByteVector levels = pillow_sum(
+                band, taps.offset + output, taps.count, [&](int64_t tap) BANDLOOM_INLINE_LAMBDA {
+                  return hn::Load(Bytes(), from + tap * pixel + at);
+                });
+            hn::Store(levels, Bytes(), dst + at);
+          }
+        }
+      });
 }
 
 /// The bytes of `window` at `indices`, or 0 for the odd ones, whose indices have the top bit set.
@@ -249,8 +254,9 @@ HWY_NOINLINE void window_byte_rows(const RowJob& job, int64_t first_row) {
 #endif
         HWY_UNROLL(2)
         for (int half = 0; half < 2; ++half) {
-          sums[row][half] = add_pairs(pick_pairs(window, entry(half)),
-                                      hn::BitCast(Shorts(), entry(2 + 2 * pair + half)), sums[row][half]);
+          sums[row][half] =
+              add_pairs(pick_pairs(window, entry(half)),
+                        hn::BitCast(Shorts(), entry(2 + 2 * pair + half)), sums[row][half]);
         }
       }
     }
@@ -266,24 +272,23 @@ HWY_NOINLINE void window_byte_rows(const RowJob& job, int64_t first_row) {
        at += kStep, table += table_step, starts += kWindows) {
     const auto [least, most] = std::minmax_element(starts, starts + kWindows);
     if (HWY_LIKELY(*least >= origin && *most - origin <= last_whole)) {
-      group(at, [&](const uint8_t* row, int64_t from) BANDLOOM_INLINE_LAMBDA {
-        return hn::LoadU(PermutableBytes(), row + from);
-      });
+      group(at, [&](const uint8_t* row, int64_t from)
+                    BANDLOOM_INLINE_LAMBDA { return hn::LoadU(PermutableBytes(), row + from); });
     } else {
-      group(at, [&](const uint8_t* row, int64_t from) HWY_ATTR {
-        return load_clipped(PermutableBytes(), row, from, readable);
-      });
+      group(at, [&](const uint8_t* row, int64_t from)
+                    HWY_ATTR { return load_clipped(PermutableBytes(), row, from, readable); });
     }
   }
 }
 
 void window_bytes_to_shorts(const RowJob& job) {
-  const auto block =
-      job.x->max_taps <= 2 ? window_byte_rows<1, kRowsPerBlock> : window_byte_rows<0, kRowsPerBlock>;
+  const auto block = job.x->max_taps <= 2 ? window_byte_rows<1, kRowsPerBlock>
+                                          : window_byte_rows<0, kRowsPerBlock>;
   for_row_blocks(job, block, window_byte_rows<0, 1>);
 }
 
-// Each product keeps `kShortRowBits - 1` fractional bits. src is scratch, so whole vectors are read.
+// Each product keeps `kShortRowBits - 1` fractional bits. src is scratch, so whole vectors are
+// read.
 template <int kTaps>
 HWY_INLINE void blend_short_row(const ShortTaps& taps, const int16_t* weights, uint8_t* dst,
                                 int64_t length, bool stream) {
@@ -302,7 +307,8 @@ HWY_INLINE void blend_short_row(const ShortTaps& taps, const int16_t* weights, u
     ShortVector high = low;
     HWY_UNROLL(4)
     for (int64_t tap = 0; tap < count; ++tap) {
-      const auto* row = static_cast<const int16_t*>(kTaps > 0 ? held_rows[tap] : taps.rows[tap]) + at;
+      const auto* row =
+          static_cast<const int16_t*>(kTaps > 0 ? held_rows[tap] : taps.rows[tap]) + at;
       const ShortVector weight = kTaps > 0 ? held_weights[tap] : hn::Set(d, weights[tap]);
       low = hn::Add(low, hn::MulFixedPoint15(hn::LoadU(d, row), weight));
       high = hn::Add(high, hn::MulFixedPoint15(hn::LoadU(d, row + kLanes<Shorts>), weight));
@@ -311,7 +317,8 @@ HWY_INLINE void blend_short_row(const ShortTaps& taps, const int16_t* weights, u
   };
   const WholeLines lines =
       stream ? WholeLines::of(dst, length) : WholeLines{0, length / kVectorBytes * kVectorBytes};
-  for (int64_t at = lines.begin; at < lines.end; at += kVectorBytes) put(levels(at), dst + at, stream);
+  for (int64_t at = lines.begin; at < lines.end; at += kVectorBytes)
+    put(levels(at), dst + at, stream);
   for (const Range end : {Range{0, lines.begin}, Range{lines.end, length}}) {
     for (int64_t at = end.begin; at < end.end; at += kVectorBytes) {
       put_first(levels(at), dst + at, end.end - at);

@@ -96,12 +96,14 @@ HWY_NOINLINE void filter_narrow_pixels(const RowJob& job, int64_t first_row) {
                  return hn::LoadU(d, rows.src[row] + at + tap * channels);
                });
     } else {
-      sum_taps(d, sums, all_weights + taps.offset, taps.count, [&](size_t row, int64_t tap) HWY_ATTR {
-        return load_first(d, rows.src[row] + at + tap * channels, channels);
-      });
+      sum_taps(d, sums, all_weights + taps.offset, taps.count,
+               [&](size_t row, int64_t tap) HWY_ATTR {
+                 return load_first(d, rows.src[row] + at + tap * channels, channels);
+               });
     }
     HWY_UNROLL(4)
-    for (int row = 0; row < kRows; ++row) hn::StoreU(sums[row], d, rows.dst[row] + output * channels);
+    for (int row = 0; row < kRows; ++row)
+      hn::StoreU(sums[row], d, rows.dst[row] + output * channels);
   }
 }
 
@@ -126,9 +128,8 @@ template <class T>
 void across_rows(const RowJob& job) {
   const int64_t pixel = job.channels * kLanes<hn::ScalableTag<T>>;
   const auto filter = wide_pixel_filter<T>(pixel);
-  filter_across_rows<T>(job, [&](const T* src, int64_t first, T* dst, Range outputs) HWY_ATTR {
-    filter(*job.x, src, first, dst, outputs, pixel);
-  });
+  filter_across_rows<T>(job, [&](const T* src, int64_t first, T* dst, Range outputs)
+                                 HWY_ATTR { filter(*job.x, src, first, dst, outputs, pixel); });
 }
 
 // One channel and too few rows to fill the lanes: vectors run along the taps.

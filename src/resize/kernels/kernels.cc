@@ -20,8 +20,9 @@ void convert_one_by_one(const RowJob& job) {
 ResizeKernels collect(Isa isa) {
   ResizeKernels kernels;
   for (auto& row : kernels.convert.items) row.items.fill(convert_one_by_one);
-  for (const auto add : {add_blend_kernels, add_window_kernels, add_column_kernels, add_byte_kernels,
-                         add_pick_kernels, add_stride_kernels, add_pixel_kernels}) {
+  for (const auto add :
+       {add_blend_kernels, add_window_kernels, add_column_kernels, add_byte_kernels,
+        add_pick_kernels, add_stride_kernels, add_pixel_kernels}) {
     add(isa, kernels);
   }
   return kernels;
@@ -32,7 +33,8 @@ ResizeKernels collect(Isa isa) {
 const ResizeKernels& resize_kernels(Isa isa) {
   static const auto tables = [] {
     std::array<ResizeKernels, 5> all;
-    for (const Isa runnable : cpu_info().isas) all[static_cast<size_t>(runnable)] = collect(runnable);
+    for (const Isa runnable : cpu_info().isas)
+      all[static_cast<size_t>(runnable)] = collect(runnable);
     return all;
   }();
   return tables[static_cast<size_t>(isa)];

@@ -125,10 +125,11 @@ void pick_windows(const RowJob& job) {
     const bool twice = row + 1 < job.rows && source_row(job, row + 1) == source_row(job, row);
     auto* const twin = static_cast<Lane*>(job.dst[twice ? ++row : row]);
     const bool stream =
-        job.stream && (reinterpret_cast<uintptr_t>(dst) | reinterpret_cast<uintptr_t>(twin)) % 64 == 0;
+        job.stream &&
+        (reinterpret_cast<uintptr_t>(dst) | reinterpret_cast<uintptr_t>(twin)) % 64 == 0;
     for (int64_t group = 0; group < whole_groups; ++group) {
-      const auto v =
-          permuted(group, [&](int64_t at) BANDLOOM_INLINE_LAMBDA { return hn::LoadU(d, src + at); });
+      const auto v = permuted(
+          group, [&](int64_t at) BANDLOOM_INLINE_LAMBDA { return hn::LoadU(d, src + at); });
       put(v, dst + group * kStep, stream);
       if (twice) put(v, twin + group * kStep, stream);
     }

@@ -34,7 +34,8 @@ template <class D>
 HWY_INLINE hn::Vec<D> to_linear(D d, hn::Vec<D> v, double white) {
   const auto base = hn::MulAdd(v, splat(d, 1 / (1.055 * white)), splat(d, 0.055 / 1.055));
   return hn::IfThenElse(hn::Gt(v, splat(d, 0.04045 * white)),
-                        hn::Mul(power(d, base, 2.4), splat(d, white)), hn::Mul(v, splat(d, 1 / 12.92)));
+                        hn::Mul(power(d, base, 2.4), splat(d, white)),
+                        hn::Mul(v, splat(d, 1 / 12.92)));
 }
 
 template <class D>
@@ -104,8 +105,9 @@ void affine(const RowJob& job) {
     const T* src = static_cast<const T*>(job.src[row]);
     T* dst = static_cast<T*>(job.dst[row]);
     for (int64_t at = 0, phase = 0; at < length; at += kStep) {
-      hn::StoreU(mul_add(hn::LoadU(d, src + at), hn::Load(d, gain + phase), hn::Load(d, offset + phase)),
-                 d, dst + at);
+      hn::StoreU(
+          mul_add(hn::LoadU(d, src + at), hn::Load(d, gain + phase), hn::Load(d, offset + phase)),
+          d, dst + at);
       phase = phase + kStep == period ? 0 : phase + kStep;
     }
   }

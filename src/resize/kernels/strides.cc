@@ -16,8 +16,8 @@ namespace bandloom::detail::HWY_NAMESPACE {
 namespace {
 
 template <class T>
-HWY_INLINE void copy_strided(const std::byte* src, PixelStrides from, std::byte* dst, PixelStrides to,
-                             Range pixels, int64_t channels) {
+HWY_INLINE void copy_strided(const std::byte* src, PixelStrides from, std::byte* dst,
+                             PixelStrides to, Range pixels, int64_t channels) {
   const auto copy = [&](int64_t pixel, int64_t channel) BANDLOOM_INLINE_LAMBDA {
     hwy::CopyBytes<sizeof(T)>(src + pixel * from.pixel + channel * from.channel,
                               dst + pixel * to.pixel + channel * to.channel);
@@ -102,7 +102,8 @@ class Compactor {
     const Compactor self = *this;
     int64_t at = 0;
     for (; at + self.margin_ <= pixels; at += self.per_vector_) {
-      const auto* from = reinterpret_cast<const uint8_t*>(src) + at * self.pixel_stride_ + self.start_;
+      const auto* from =
+          reinterpret_cast<const uint8_t*>(src) + at * self.pixel_stride_ + self.start_;
       put(hn::TableLookupLanes(hn::LoadU(d, from), indices), dst + at * self.pixel_bytes_, false);
     }
     return at;
@@ -133,12 +134,14 @@ void gather_as(const RowJob& job) {
   for (Range run{0, job.in.begin}; run.end < job.in.end;) {
     run = {run.end, source == nullptr ? job.in.end : run.end + 1};
     const int64_t column = source == nullptr ? run.begin : source[run.begin];
-    while (run.end < job.in.end && source[run.end] == (column == kFill ? kFill : column + run.size())) {
+    while (run.end < job.in.end &&
+           source[run.end] == (column == kFill ? kFill : column + run.size())) {
       ++run.end;
     }
     const int64_t pixels = run.size();
     for (int64_t row = 0; row < job.rows; ++row) {
-      std::byte* dst = static_cast<std::byte*>(job.dst[row]) + (run.begin - job.in.begin) * to.pixel;
+      std::byte* dst =
+          static_cast<std::byte*>(job.dst[row]) + (run.begin - job.in.begin) * to.pixel;
       if (column == kFill || job.src[row] == nullptr) {
         copy_strided<T>(job.fill, {}, dst, to, {0, pixels}, job.channels);
         continue;
@@ -165,7 +168,8 @@ void scatter_as(const RowJob& job) {
   const int64_t kept = job.kept_channels.size();
   const bool planar = to.pixel == kSize && kept == job.channels && kept >= 2 && kept <= 4;
   for (int64_t row = 0; row < job.rows; ++row) {
-    const std::byte* src = static_cast<const std::byte*>(job.src[row]) + job.kept_channels.begin * kSize;
+    const std::byte* src =
+        static_cast<const std::byte*>(job.src[row]) + job.kept_channels.begin * kSize;
     auto* dst = static_cast<std::byte*>(job.dst[row]);
     if (to.channel == kSize && kept * kSize >= 16) {
       for (int64_t pixel = 0; pixel < pixels; ++pixel) {

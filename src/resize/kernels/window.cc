@@ -38,7 +38,8 @@ HWY_NOINLINE void window_rows(const RowJob& job, int64_t first_row) {
   const int64_t* starts = job.x->window_starts + first_group;
   const T* table = reinterpret_cast<const T*>(job.x->windows) + first_group * (taps + 1) * kStep;
 
-  const auto group = [&](int64_t start, int64_t at, const auto& load_vector) BANDLOOM_INLINE_LAMBDA {
+  const auto group = [&](int64_t start, int64_t at,
+                         const auto& load_vector) BANDLOOM_INLINE_LAMBDA {
     const auto first_taps = hn::BitCast(di, hn::Load(d, table));
     V low[kRows];
     V high[kRows];
@@ -58,9 +59,9 @@ HWY_NOINLINE void window_rows(const RowJob& job, int64_t first_row) {
           low[row] = load_vector(rows.src[row], from);
           high[row] = kTwo ? load_vector(rows.src[row], from + kStep) : low[row];
         }
-        const V picked =
-            hn::IfThenElseZero(used, kTwo ? hn::TwoTablesLookupLanes(d, low[row], high[row], indices)
-                                          : hn::TableLookupLanes(low[row], indices));
+        const V picked = hn::IfThenElseZero(
+            used, kTwo ? hn::TwoTablesLookupLanes(d, low[row], high[row], indices)
+                       : hn::TableLookupLanes(low[row], indices));
         sums[row] = is_last ? hn::Mul(picked, weight) : mul_add(picked, weight, sums[row]);
       }
     };
@@ -79,8 +80,9 @@ HWY_NOINLINE void window_rows(const RowJob& job, int64_t first_row) {
        at += kStep, table += (taps + 1) * kStep) {
     const int64_t start = *starts++ - origin;
     if (HWY_LIKELY(start >= 0 && start <= last_whole)) {
-      group(start, at,
-            [&](const In* row, int64_t from) BANDLOOM_INLINE_LAMBDA { return load(d, row + from); });
+      group(start, at, [&](const In* row, int64_t from) BANDLOOM_INLINE_LAMBDA {
+        return load(d, row + from);
+      });
     } else {
       group(start, at, [&](const In* row, int64_t from) HWY_ATTR {
         return load_clipped(d, row, from, readable);

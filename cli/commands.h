@@ -1,0 +1,12 @@
+// Each command adds itself to the program. It throws CLI::ValidationError for a wrong call, and
+// anything else for a failed job.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+namespace bandloom::cli {
+
+void add_resize_command(CLI::App& program);
+void add_info_command(CLI::App& program);
+
+}  // namespace bandloom::cli

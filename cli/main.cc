@@ -1,0 +1,38 @@
+#include <exception>
+#include <iostream>
+#include <string>
+
+#include "bandloom/cpu.h"
+#include "commands.h"
+
+namespace {
+
+constexpr int kFailedJob = 1;
+constexpr int kWrongCall = 2;
+
+int run(int argc, char** argv) {
+  CLI::App program("Resizes pictures on the CPU.", "bandloom");
+  program.set_version_flag("--version", "bandloom " + std::string(bandloom::version()));
+  program.require_subcommand(0, 1);
+  bandloom::cli::add_resize_command(program);
+  bandloom::cli::add_info_command(program);
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? 0 : kWrongCall;
+  }
+  if (!program.get_subcommands().empty()) return 0;
+  std::cerr << program.help();
+  return kWrongCall;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "bandloom: " << error.what() << '\n';
+    return kFailedJob;
+  }
+}

@@ -1,0 +1,2 @@
+add_executable(test_picture test_picture.cc)
+target_link_libraries(test_picture PRIVATE bandloom_image)

@@ -1,0 +1,14 @@
+// The whole public interface.
+#pragma once
+
+#include "bandloom/buffer.h"
+#include "bandloom/cpu.h"
+#include "bandloom/error.h"
+#include "bandloom/executor.h"
+#include "bandloom/interpolate.h"
+#include "bandloom/pixel_shuffle.h"
+#include "bandloom/preprocess.h"
+#include "bandloom/resize.h"
+#include "bandloom/resize_cursor.h"
+#include "bandloom/resize_options.h"
+#include "bandloom/tensor.h"

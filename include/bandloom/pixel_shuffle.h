@@ -1,0 +1,62 @@
+// Pixel shuffle: (..., C·r², H, W) to (..., C, H·r, W·r), and its inverse.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "bandloom/executor.h"
+#include "bandloom/tensor.h"
+
+namespace bandloom {
+
+namespace detail {
+struct Permutation;
+}
+
+/// Which channel holds row i and column j of a block of channel c.
+enum class ShuffleOrder : uint8_t {
+  crd,  ///< (c·r + i)·r + j, as torch
+  dcr,  ///< (i·r + j)·C + c, as TensorFlow and ONNX's default
+};
+
+struct ShuffleOptions {
+  int64_t factor = 2;
+  ShuffleOrder order = ShuffleOrder::crd;
+  /// Height and width follow this axis. Axes after those are carried along, which is how elements
+  /// of any size are moved. Negative axes count from the end.
+  int channel_axis = -3;
+  /// 0 takes `get_num_threads()`.
+  int max_workers = 0;
+};
+
+/// These throw Error if the factor does not divide the channels, or the height and width.
+Dims pixel_shuffled_shape(const Dims& input_shape, const ShuffleOptions& options);
+Dims pixel_unshuffled_shape(const Dims& input_shape, const ShuffleOptions& options);
+
+/// `output` has the input's type, and any strides. Elements are copied bit for bit.
+void pixel_shuffle(const ConstView& input, const View& output, const ShuffleOptions& options);
+void pixel_unshuffle(const ConstView& input, const View& output, const ShuffleOptions& options);
+
+/// Immutable, cheap to copy, and safe to run from several threads. It needs no workspace.
+class ShufflePlan {
+ public:
+  ShufflePlan(const Layout& input, const Layout& output, const ShuffleOptions& options);
+  static ShufflePlan unshuffle(const Layout& input, const Layout& output,
+                               const ShuffleOptions& options);
+
+  std::string explain() const;
+  /// Allocates nothing. The views have the planned layouts.
+  void run(const ConstView& input, const View& output,
+           Executor& executor = default_executor()) const;
+
+ private:
+  ShufflePlan(const Layout& input, const Layout& output, const ShuffleOptions& options,
+              bool inverse);
+
+  Layout input_;
+  Layout output_;
+  std::shared_ptr<const detail::Permutation> permutation_;
+};
+
+}  // namespace bandloom

@@ -1,0 +1,46 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+version: str
+
+class TooLargeError(MemoryError, ValueError): ...
+
+def interpolate(
+    x: object,
+    size: object,
+    scale_factor: object,
+    mode: str,
+    align_corners: bool | None,
+    recompute_scale_factor: bool | None,
+    antialias: bool,
+    out: object,
+    input_shape: Sequence[int] | None,
+    /,
+) -> Any: ...
+def resize(
+    x: object,
+    options: Mapping[str, object],
+    out: object,
+    out_dtype: object,
+    memory_format: str | None,
+    input_shape: Sequence[int] | None,
+    /,
+) -> Any: ...
+def explain_resize(
+    x: object, options: Mapping[str, object], out_dtype: object, memory_format: str | None, /
+) -> str: ...
+def shuffle(x: object, factor: int, order: str, inverse: bool, out: object, /) -> Any: ...
+def preprocess(
+    images: list[Any], options: Mapping[str, object], nhwc: bool, out: object, out_dtype: object, /
+) -> Any: ...
+def shape_of(array: object, name: str, /) -> list[int]: ...
+def arrow_bytes(capsule: object, item_size: int, /) -> NDArray[np.uint8]: ...
+def check_fits(size: float, /) -> None: ...
+def advise_huge_pages(address: int, size: int, /) -> None: ...
+def set_isa(isa: str, /) -> None: ...
+def set_num_threads(count: int, /) -> None: ...
+def get_num_threads() -> int: ...
+def info() -> dict[str, Any]: ...

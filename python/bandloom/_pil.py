@@ -1,0 +1,65 @@
+"""The pixels of PIL images as arrays, without a copy where Pillow allows it."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandloom import _native
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# Pillow keeps these modes in four bytes per pixel, whatever their number of bands.
+_FOUR_BYTE_MODES = {"RGB", "RGBA", "RGBa", "RGBX", "CMYK", "YCbCr", "HSV", "LA", "La", "PA", "LAB"}
+# A strip of this size is still in cache when it is copied again.
+_STRIP_BYTES = 1 << 18
+
+
+def is_pil(image: object) -> bool:
+    """Whether this is a PIL image. Never imports Pillow."""
+    module = sys.modules.get("PIL.Image")
+    return module is not None and isinstance(image, module.Image)
+
+
+def _shape(image: "Image") -> tuple[int, int, int]:
+    return image.height, image.width, 4 if image.mode in _FOUR_BYTE_MODES else 1
+
+
+def shared_bytes(image: "Image") -> NDArray[np.uint8] | None:
+    """Return the memory of an image with 8-bit bands as (H, W, 1 or 4), if Pillow exports it."""
+    image.load()
+    # Pillow cannot export memory that it has only borrowed, nor describe padded rows.
+    padded = sys.modules["PIL.Image"].core.get_alignment() != 1
+    if image.readonly or padded or 0 in image.size or not hasattr(image, "__arrow_c_array__"):
+        return None
+    try:
+        capsule = image.__arrow_c_array__()[1]
+    except ValueError:  # The image lies in several blocks.
+        return None
+    return _native.arrow_bytes(capsule, 1).reshape(_shape(image))
+
+
+def bytes_of(image: "Image") -> NDArray[np.uint8] | None:
+    """Return `shared_bytes`, or a copy in that form. None if this Pillow exports nothing."""
+    shared = shared_bytes(image)
+    if shared is not None:
+        return shared
+    height, width, depth = _shape(image)
+    pixels = np.empty((height, width, depth), np.uint8)
+    rows = max(_STRIP_BYTES // max(width * depth, 1), 1)
+    for top in range(0, height, rows):
+        strip = shared_bytes(image.crop((0, top, width, min(top + rows, height))))
+        if strip is None:
+            return None
+        pixels[top : top + rows] = strip
+    return pixels
+
+
+def as_grey_or_rgb(image: "Image", mode: str) -> NDArray[Any]:
+    """Return the image in mode "L" or "RGB" as (H, W, C)."""
+    if image.mode != mode:
+        image = image.convert(mode)
+    pixels = bytes_of(image)
+    return np.asarray(image) if pixels is None else pixels[:, :, :3]

@@ -1,0 +1,24 @@
+"""Pixel shuffle and its inverse, for elements of any type."""
+
+from typing import TypeVar
+
+from bandloom import _native
+
+Array = TypeVar("Array")
+
+
+def pixel_shuffle(x: Array, factor: int, *, order: str = "crd", out: Array | None = None) -> Array:
+    """Rearrange (..., C * factor**2, H, W) into (..., C, H * factor, W * factor).
+
+    `order` is "crd", as torch, or "dcr", as TensorFlow and the default of ONNX's DepthToSpace.
+    """
+    result: Array = _native.shuffle(x, factor, order, False, out)
+    return result
+
+
+def pixel_unshuffle(
+    x: Array, factor: int, *, order: str = "crd", out: Array | None = None
+) -> Array:
+    """Undo `pixel_shuffle`."""
+    result: Array = _native.shuffle(x, factor, order, True, out)
+    return result

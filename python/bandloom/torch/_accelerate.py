@@ -1,0 +1,153 @@
+"""Puts our operators into an existing model."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from bandloom.torch._functional import (
+    interpolate,
+    pixel_shuffle,
+    pixel_unshuffle,
+    torch_interpolate,
+)
+
+
+class Upsample(nn.Upsample):
+    """`torch.nn.Upsample`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        """Resize `input`."""
+        return interpolate(
+            input,
+            self.size,
+            self.scale_factor,
+            self.mode,
+            self.align_corners,
+            self.recompute_scale_factor,
+        )
+
+
+class PixelShuffle(nn.PixelShuffle):
+    """`torch.nn.PixelShuffle`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        """Shuffle `input`."""
+        return pixel_shuffle(input, self.upscale_factor)
+
+
+class PixelUnshuffle(nn.PixelUnshuffle):
+    """`torch.nn.PixelUnshuffle`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        """Unshuffle `input`."""
+        return pixel_unshuffle(input, self.downscale_factor)
+
+
+# By exact type: a subclass may have a forward of its own, whose calls are redirected instead.
+_LAYERS: dict[type[nn.Module], type[nn.Module]] = {
+    nn.Upsample: Upsample,
+    nn.UpsamplingNearest2d: Upsample,
+    nn.UpsamplingBilinear2d: Upsample,
+    nn.PixelShuffle: PixelShuffle,
+    nn.PixelUnshuffle: PixelUnshuffle,
+}
+_FUNCTION_NAMES = ("interpolate", "pixel_shuffle", "pixel_unshuffle")
+
+
+class _Redirect(TorchFunctionMode):
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Sequence[type],
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        if func is torch_interpolate:
+            func = interpolate
+        elif func is torch.pixel_shuffle:
+            func = pixel_shuffle
+        elif func is torch.pixel_unshuffle:
+            func = pixel_unshuffle
+        return func(*args, **(kwargs or {}))
+
+
+class _RedirectedForward:
+    """A module's `forward`. It is an object, not a closure, so that the module can be pickled."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self.module = module
+        self.own_forward = vars(module).get("forward")
+
+    @property
+    def __wrapped__(self) -> Any:
+        """The original, whose signature libraries look up."""
+        return self.own_forward or type(self.module).forward.__get__(self.module)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with _Redirect():  # type: ignore[no-untyped-call]
+            if self.own_forward is not None:
+                return self.own_forward(*args, **kwargs)
+            return type(self.module).forward(self.module, *args, **kwargs)
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `accelerate` replaced, by each module's name in the model."""
+
+    layers: dict[str, str] = field(default_factory=dict)
+    """The type that each swapped layer had."""
+    functions: dict[str, list[str]] = field(default_factory=dict)
+    """The functions that a module's methods name. Calls from helpers are redirected too."""
+
+    def __str__(self) -> str:
+        """One line for each replacement."""
+        lines = [f"{name or '(model)'}: swapped {kind}" for name, kind in self.layers.items()]
+        lines += [
+            f"{name or '(model)'}: redirected {', '.join(functions)}"
+            for name, functions in self.functions.items()
+        ]
+        return "\n".join(lines) or "no layer or method that resizes or shuffles was found"
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(value) for value in code.co_consts if isinstance(value, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _functions_named_by(kind: type[nn.Module]) -> list[str]:
+    names: set[str] = set()
+    for base in kind.__mro__:
+        for method in vars(base).values():
+            if inspect.isfunction(method) and hasattr(inspect.unwrap(method), "__code__"):
+                names |= _names_in(inspect.unwrap(method).__code__)
+    return [name for name in _FUNCTION_NAMES if name in names]
+
+
+def accelerate(module: nn.Module) -> Report:
+    """Make `module` resize and shuffle with Bandloom, in place, and report what was replaced.
+
+    Upsample, PixelShuffle and PixelUnshuffle layers are swapped. While `module` runs, calls of
+    `F.interpolate`, `F.pixel_shuffle` and `F.pixel_unshuffle` on that thread are redirected.
+    Parameters, hooks and the state dict stay as they are.
+    """
+    if not isinstance(module, nn.Module):
+        raise TypeError(f"module is a {type(module).__name__}; it must be a torch.nn.Module")
+    if isinstance(module, torch.jit.ScriptModule):
+        raise TypeError("module is TorchScript, which runs no Python; pass the original module")
+    report = Report()
+    for name, layer in module.named_modules():
+        kind = type(layer)
+        if kind in _LAYERS:
+            layer.__class__ = _LAYERS[kind]
+            report.layers[name] = kind.__name__
+        elif kind not in _LAYERS.values() and (functions := _functions_named_by(kind)):
+            report.functions[name] = functions
+    if not isinstance(vars(module).get("forward"), _RedirectedForward):
+        module.forward = _RedirectedForward(module)
+    return report

@@ -1,0 +1,135 @@
+"""torch's functions, argument for argument."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from bandloom.torch import _ops
+
+# Taken now, so that a program may assign our functions over torch's.
+torch_interpolate = F.interpolate
+_torch_shuffle = torch.pixel_shuffle
+_torch_unshuffle = torch.pixel_unshuffle
+
+_RESIZABLE_TYPES = (
+    torch.float32,
+    torch.float16,
+    torch.bfloat16,
+    torch.float64,
+    torch.uint8,
+    torch.uint16,
+)
+
+
+def _is_ours(x: Tensor) -> bool:
+    """Whether our operators can stand in for torch's here."""
+    if not isinstance(x, Tensor):
+        raise TypeError(f"input is a {type(x).__name__}; it must be a tensor")
+    if not x.is_cpu or x.layout != torch.strided or x.is_quantized or x.is_nested:
+        return False
+    if torch.compiler.is_compiling():
+        return True
+    # A trace should not depend on this package; and torch gives custom operators no forward-mode
+    # derivative and no rules for `torch.func`.
+    return not (
+        torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+        or torch.autograd.forward_ad._current_level >= 0
+        or torch._C._are_functorch_transforms_active()
+    )
+
+
+def _per_axis(value: Any, axes: int, name: str) -> list[Any]:
+    is_scalar = not isinstance(value, (list, tuple)) and getattr(value, "ndim", 0) == 0
+    values = [value] if is_scalar else list(value)
+    if len(values) not in {1, axes}:
+        raise ValueError(f"{name} is {value}, but the input has {axes} spatial dimensions")
+    return values * axes if len(values) == 1 else values
+
+
+def _whole(side: Any) -> Any:
+    if isinstance(side, (int, torch.SymInt)):
+        return side
+    if not hasattr(side, "__index__"):
+        raise TypeError(f"size has the entry {side!r}; it must be a whole number")
+    return operator.index(side)
+
+
+def interpolate(
+    input: Tensor,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Tensor:
+    """`torch.nn.functional.interpolate`. A tensor that is not on the CPU goes to torch."""
+    result: Tensor
+    if not _is_ours(input) or input.dtype not in _RESIZABLE_TYPES:
+        result = torch_interpolate(
+            input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
+        )
+        return result
+    axes = input.dim() - 2
+    if axes not in {1, 2, 3}:
+        raise ValueError(f"input has shape {tuple(input.shape)}; it must have 3 to 5 dimensions")
+    if (size is None) == (scale_factor is None):
+        given = "neither" if size is None else "both"
+        raise ValueError(f"give exactly one of size and scale_factor, not {given}")
+
+    scales = None
+    if size is None:
+        scales = [float(scale) for scale in _per_axis(scale_factor, axes, "scale_factor")]
+        if not all(0 < scale < math.inf for scale in scales):
+            raise ValueError(f"scale_factor is {scale_factor}; it must be finite and above 0")
+        sides = [torch.sym_int(input.shape[2 + i] * scales[i]) for i in range(axes)]  # type: ignore[no-untyped-call]
+    elif recompute_scale_factor:
+        raise ValueError("recompute_scale_factor is set, but has no meaning with a size")
+    else:
+        sides = [_whole(side) for side in _per_axis(size, axes, "size")]
+    if any(side < 1 for side in sides):
+        raise ValueError(f"size would be {sides}; each entry must be at least 1")
+    if recompute_scale_factor:
+        scales = None
+    result = _ops.interpolate(input, sides, scales, mode, align_corners, antialias, False)
+    return result
+
+
+def _check_shuffle(input: Tensor, factor: int) -> None:
+    if input.dim() < 3:
+        raise ValueError(f"input has shape {tuple(input.shape)}; it must be (..., C, H, W)")
+    if factor < 1:
+        raise ValueError(f"factor is {factor}; it must be at least 1")
+
+
+def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+    """`torch.nn.functional.pixel_shuffle`. A tensor that is not on the CPU goes to torch."""
+    if not _is_ours(input):
+        return _torch_shuffle(input, upscale_factor)
+    _check_shuffle(input, upscale_factor)
+    if input.shape[-3] % upscale_factor**2 != 0:
+        raise ValueError(
+            f"input has {input.shape[-3]} channels, which is not divisible by "
+            f"{upscale_factor**2}, the square of factor {upscale_factor}"
+        )
+    result: Tensor = _ops.pixel_shuffle(input, upscale_factor, False)
+    return result
+
+
+def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
+    """`torch.nn.functional.pixel_unshuffle`. A tensor that is not on the CPU goes to torch."""
+    if not _is_ours(input):
+        return _torch_unshuffle(input, downscale_factor)
+    _check_shuffle(input, downscale_factor)
+    if input.shape[-2] % downscale_factor != 0 or input.shape[-1] % downscale_factor != 0:
+        raise ValueError(
+            f"input has height and width {tuple(input.shape[-2:])}, which are not both divisible "
+            f"by factor {downscale_factor}"
+        )
+    result: Tensor = _ops.pixel_shuffle(input, downscale_factor, True)
+    return result

@@ -1,0 +1,30 @@
+// What arrays.cc needs of each library.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "arrays.h"
+
+namespace bandloom::python {
+
+inline constexpr std::array kDTypes{DType::f32, DType::f16, DType::bf16,
+                                    DType::f64, DType::u8,  DType::u16};
+
+[[noreturn]] void unsupported_type(std::string_view name, std::string_view type);
+/// Appends the last axis of `Elements::bits`.
+void split_into_bits(Layout& layout, int64_t element_size);
+
+bool is_numpy(nb::handle object);
+Array from_numpy(nb::handle object, std::string_view name, Access access, Elements elements);
+/// With a `bits_of`, the array has that NumPy array's type, and lacks the layout's last axis.
+Array new_numpy(const Layout& layout, nb::handle bits_of);
+
+/// Never imports torch: whoever has a tensor has done that.
+bool is_torch(nb::handle object);
+Array from_torch(nb::handle object, std::string_view name, Access access, Elements elements);
+Array new_torch(const Layout& layout, nb::handle bits_of);
+/// Tells autograd that a tensor was overwritten.
+void mark_torch_written(nb::handle tensor);
+
+}  // namespace bandloom::python

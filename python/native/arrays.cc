@@ -1,0 +1,109 @@
+#include "arrays.h"
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <string>
+
+#include "array_kinds.h"
+#include "bandloom/buffer.h"
+#include "errors.h"
+
+namespace bandloom::python {
+namespace {
+
+// In the order of `DType`.
+constexpr std::array<std::string_view, 6> kShortNames{"f32", "f16", "bf16", "f64", "u8", "u16"};
+
+DType dlpack_dtype(nb::dlpack::dtype type, std::string_view name) {
+  using Code = nb::dlpack::dtype_code;
+  constexpr std::array kCodes{Code::Float, Code::Float, Code::Bfloat,
+                              Code::Float, Code::UInt,  Code::UInt};
+  for (const DType dtype : kDTypes) {
+    if (type.code == static_cast<uint8_t>(kCodes[static_cast<size_t>(dtype)]) &&
+        type.bits == 8 * size_of(dtype) && type.lanes == 1) {
+      return dtype;
+    }
+  }
+  unsupported_type(name, "DLPack code " + std::to_string(type.code) + " of " +
+                             std::to_string(type.bits) + " bits");
+}
+
+template <class Tensor>
+Array from_dlpack(nb::handle object, std::string_view name) {
+  auto tensor = std::make_unique<Tensor>();
+  if (!nb::try_cast(object, *tensor, false) || tensor->device_type() != nb::device::cpu::value) {
+    fail<TypeError>({name, " is a ", nb::inst_name(object).c_str(),
+                     "; it must be a NumPy array, a torch tensor or a DLPack producer, on the CPU",
+                     Tensor::ReadOnly ? "" : " and writable"});
+  }
+  const size_t rank = tensor->ndim();
+  const View view{const_cast<void*>(static_cast<const void*>(tensor->data())),
+                  Layout::strided(dlpack_dtype(tensor->dtype(), name),
+                                  {tensor->shape_ptr(), tensor->shape_ptr() + rank},
+                                  {tensor->stride_ptr(), tensor->stride_ptr() + rank})};
+  return {
+      Array::Kind::dlpack, nb::borrow(object),
+      nb::capsule(tensor.release(), [](void* kept) noexcept { delete static_cast<Tensor*>(kept); }),
+      view};
+}
+
+}  // namespace
+
+void unsupported_type(std::string_view name, std::string_view type) {
+  fail<TypeError>({name, " has type ", type,
+                   "; it must be float32, float16, bfloat16, float64, uint8 or uint16"});
+}
+
+void split_into_bits(Layout& layout, int64_t element_size) {
+  layout.dtype = DType::u8;
+  layout.shape.push_back(element_size);
+  layout.byte_strides.push_back(1);
+}
+
+Array as_array(nb::handle object, std::string_view name, Access access, Elements elements) {
+  if (is_numpy(object)) return from_numpy(object, name, access, elements);
+  if (is_torch(object)) return from_torch(object, name, access, elements);
+  Array array = access == Access::read ? from_dlpack<nb::ndarray<nb::ro>>(object, name)
+                                       : from_dlpack<nb::ndarray<>>(object, name);
+  if (elements == Elements::bits) {
+    // A last axis of one element keeps the type, which a new array needs.
+    array.view.layout.shape.push_back(1);
+    array.view.layout.byte_strides.push_back(size_of(array.view.layout.dtype));
+  }
+  return array;
+}
+
+Array new_array(const Array& model, const Layout& layout, Elements elements) {
+  check_fits_in_memory(static_cast<double>(layout.byte_count()), "the output");
+  const nb::handle bits_of = elements == Elements::bits ? model.object.ptr() : nullptr;
+  if (model.kind == Array::Kind::torch) return new_torch(layout, bits_of);
+  if (model.kind == Array::Kind::numpy) return new_numpy(layout, bits_of);
+  Array array = new_numpy(layout, {});
+  if (bits_of) array.object = array.object.attr("squeeze")(-1);
+  return array;
+}
+
+nb::object finish(const Array& result, const Array& model, bool was_given) {
+  if (was_given) {
+    if (result.kind == Array::Kind::torch) mark_torch_written(result.object);
+  } else if (model.kind == Array::Kind::dlpack &&
+             nb::hasattr(model.object, "__array_namespace__")) {
+    return model.object.attr("__array_namespace__")().attr("asarray")(result.object);
+  }
+  return result.object;
+}
+
+DType as_dtype(nb::handle dtype, std::string_view name) {
+  // Scalar types have a name; dtypes of NumPy and torch print as theirs.
+  const nb::str text(PyType_Check(dtype.ptr()) ? nb::object(dtype.attr("__name__"))
+                                               : nb::borrow(dtype));
+  std::string_view given = text.c_str();
+  if (given.starts_with("torch.")) given.remove_prefix(given.find('.') + 1);
+  for (const DType known : kDTypes) {
+    if (given == name_of(known) || given == kShortNames[static_cast<size_t>(known)]) return known;
+  }
+  unsupported_type(name, given);
+}
+
+}  // namespace bandloom::python

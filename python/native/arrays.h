@@ -1,0 +1,47 @@
+// Views of NumPy arrays, torch tensors and DLPack producers, and new arrays of the same kind.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <cstdint>
+#include <string_view>
+
+#include "bandloom/tensor.h"
+
+namespace bandloom::python {
+
+namespace nb = nanobind;
+
+enum class Access : uint8_t { read, write };
+
+/// `bits` takes any type of element, as a last axis of unsigned integers.
+enum class Elements : uint8_t { numbers, bits };
+
+struct Array {
+  enum class Kind : uint8_t { numpy, torch, dlpack };
+
+  Kind kind = Kind::numpy;
+  nb::object object;
+  nb::object keeper;  // of the memory, where `object` alone is not
+  View view;
+};
+
+void import_numpy();
+
+/// Throws TypeError or Error, naming `name`, if `object` is no array that we can use.
+Array as_array(nb::handle object, std::string_view name, Access access,
+               Elements elements = Elements::numbers);
+
+/// A new array for the results of `model`. With `Elements::bits` it has `model`'s type.
+Array new_array(const Array& model, const Layout& layout, Elements elements = Elements::numbers);
+
+/// What to return for a result: it is of the kind of `model`, unless it was given as `out`.
+nb::object finish(const Array& result, const Array& model, bool was_given);
+
+/// Takes the types of NumPy and torch, and names such as "float16" and "f16".
+DType as_dtype(nb::handle dtype, std::string_view name);
+
+/// A writable NumPy view of the bytes behind an "arrow_array" capsule.
+nb::object arrow_bytes(const nb::capsule& capsule, int64_t item_size);
+
+}  // namespace bandloom::python

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "bandloom/error.h"
+
+namespace bandloom::python {
+
+template <class Exception = Error>
+[[noreturn]] void fail(std::initializer_list<std::string_view> parts) {
+  std::string message;
+  for (const std::string_view part : parts) message += part;
+  throw Exception(message);
+}
+
+/// Short enough for a message.
+inline std::string show(nanobind::handle value) {
+  constexpr Py_ssize_t kMaxLength = 80;
+  const nanobind::str text = nanobind::repr(value);
+  const auto cut = nanobind::steal<nanobind::str>(PyUnicode_Substring(text.ptr(), 0, kMaxLength));
+  return std::string(cut.c_str()) + (PyUnicode_GetLength(text.ptr()) > kMaxLength ? "..." : "");
+}
+
+}  // namespace bandloom::python

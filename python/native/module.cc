@@ -1,0 +1,256 @@
+// `bandloom._native`. The package's functions add names, defaults and docstrings.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "arguments.h"
+#include "arrays.h"
+#include "bandloom/bandloom.h"
+#include "errors.h"
+
+namespace bandloom::python {
+namespace {
+
+Layout result_layout(const Layout& input, Dims shape, nb::handle dtype, nb::handle memory_format) {
+  const DType type = dtype.is_none() ? input.dtype : as_dtype(dtype, "out_dtype");
+  if (memory_format.is_none()) return Layout::like(input, type, std::move(shape));
+  const std::string_view format = as_text(memory_format, "memory_format");
+  if (format == "contiguous") return Layout::contiguous(type, std::move(shape));
+  if (format == "channels_last") return Layout::channels_last(type, std::move(shape));
+  fail({"memory_format is '", format, "'; it must be 'contiguous', 'channels_last' or None"});
+}
+
+// `out` if it is given, which must have the type of `layout`; else a new array.
+Array result_array(nb::handle out, const Array& model, const Layout& layout) {
+  if (out.is_none()) return new_array(model, layout);
+  Array result = as_array(out, "out", Access::write);
+  if (result.view.layout.dtype != layout.dtype) {
+    fail<TypeError>({"out has type ", name_of(result.view.layout.dtype),
+                     ", but the result has type ", name_of(layout.dtype)});
+  }
+  return result;
+}
+
+// Runs the resize, or its gradient if there is an `input_shape`.
+nb::object run_resize(const Array& source, const ResizeOptions& options, const Dims* input_shape,
+                      nb::handle out, nb::handle out_dtype, nb::handle memory_format) {
+  const Layout& layout = source.view.layout;
+  const bool backward = input_shape != nullptr;
+  Dims shape = resized_shape(backward ? *input_shape : layout.shape, options);
+  if (backward && shape != layout.shape) {
+    fail({"grad has shape ", show(nb::tuple(nb::cast(layout.shape))), ", but the resize gives ",
+          show(nb::tuple(nb::cast(shape)))});
+  }
+  if (backward) shape = *input_shape;
+  const Array result =
+      result_array(out, source, result_layout(layout, std::move(shape), out_dtype, memory_format));
+  if (backward && result.view.layout.shape != *input_shape) {
+    fail({"out has shape ", show(nb::tuple(nb::cast(result.view.layout.shape))),
+          ", but must have input_shape"});
+  }
+  {
+    const nb::gil_scoped_release unlocked;
+    (backward ? resize_backward : resize)(source.view, result.view, options);
+  }
+  return finish(result, source, !out.is_none());
+}
+
+nb::object interpolate_array(nb::handle x, nb::handle size, nb::handle scale_factor,
+                             nb::handle mode, nb::handle align_corners,
+                             nb::handle recompute_scale_factor, nb::handle antialias,
+                             nb::handle out, nb::handle input_shape) {
+  const Array source = as_array(x, "x", Access::read);
+  const bool backward = !input_shape.is_none();
+  const Dims original = as_integers(input_shape, "input_shape");
+  const ResizeOptions options =
+      to_resize_options(backward ? original : source.view.layout.shape,
+                        interpolate_options(size, scale_factor, mode, align_corners,
+                                            recompute_scale_factor, antialias));
+  return run_resize(source, options, backward ? &original : nullptr, out, nb::none(), nb::none());
+}
+
+nb::object resize_array(nb::handle x, const nb::dict& keywords, nb::handle out,
+                        nb::handle out_dtype, nb::handle memory_format, nb::handle input_shape) {
+  const bool backward = !input_shape.is_none();
+  const Array source = as_array(x, backward ? "grad" : "x", Access::read);
+  const Dims original = as_integers(input_shape, "input_shape");
+  return run_resize(source, resize_options(keywords, source.view.layout.rank()),
+                    backward ? &original : nullptr, out, out_dtype, memory_format);
+}
+
+std::string explain_resize(nb::handle x, const nb::dict& keywords, nb::handle out_dtype,
+                           nb::handle memory_format) {
+  const Layout input = as_array(x, "x", Access::read).view.layout;
+  const ResizeOptions options = resize_options(keywords, input.rank());
+  const Layout output =
+      result_layout(input, resized_shape(input.shape, options), out_dtype, memory_format);
+  return ResizePlan(input, output, options).explain();
+}
+
+nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, bool inverse,
+                         nb::handle out) {
+  const Array source = as_array(x, "x", Access::read, Elements::bits);
+  const Layout& layout = source.view.layout;
+  if (layout.rank() < 4) {
+    fail({"x has ", std::to_string(layout.rank() - 1), " dimensions; it must be (..., C, H, W)"});
+  }
+  const std::string_view name = as_text(order, "order");
+  const bool crd = name == "crd" || name == "CRD";
+  if (!crd && name != "dcr" && name != "DCR")
+    fail({"order is '", name, "'; it must be 'crd' or 'dcr'"});
+  const ShuffleOptions options{.factor = as_integer(factor, "factor"),
+                               .order = crd ? ShuffleOrder::crd : ShuffleOrder::dcr,
+                               .channel_axis = -4};
+  Dims shape = (inverse ? pixel_unshuffled_shape : pixel_shuffled_shape)(layout.shape, options);
+
+  // The bits of an element stay innermost, whatever the order of the other axes.
+  Layout elements = layout;
+  elements.shape.pop_back();
+  elements.byte_strides.pop_back();
+  Layout wanted = Layout::like(elements, layout.dtype, {shape.begin(), shape.end() - 1});
+  for (int64_t& stride : wanted.byte_strides) stride *= shape.back();
+  wanted.byte_strides.push_back(size_of(layout.dtype));
+  wanted.shape = std::move(shape);
+
+  const Array result = out.is_none() ? new_array(source, wanted, Elements::bits)
+                                     : as_array(out, "out", Access::write, Elements::bits);
+  if (!out.is_none() && nb::hasattr(out, "dtype") && nb::hasattr(x, "dtype")) {
+    const auto type_name = [](nb::handle array) {
+      return nb::str(array.attr("dtype")).attr("removeprefix")("torch.");
+    };
+    if (type_name(out).not_equal(type_name(x))) {
+      fail<TypeError>(
+          {"out has type ", show(type_name(out)), ", but x has type ", show(type_name(x))});
+    }
+  }
+  {
+    const nb::gil_scoped_release unlocked;
+    (inverse ? pixel_unshuffle : pixel_shuffle)(source.view, result.view, options);
+  }
+  return finish(result, source, !out.is_none());
+}
+
+nb::object preprocess_arrays(const nb::list& images, const nb::dict& keywords, bool nhwc,
+                             nb::handle out, nb::handle out_dtype) {
+  std::vector<Array> arrays;
+  std::vector<ConstView> views;
+  for (const nb::handle image : images) {
+    arrays.push_back(as_array(image, "image " + std::to_string(arrays.size()), Access::read));
+    views.push_back(arrays.back().view);
+  }
+  const PreprocessOptions options = preprocess_options(keywords);
+  Dims shape = preprocessed_shape(views, options);
+  if (nhwc) std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+  const Array result =
+      result_array(out, arrays[0], Layout::contiguous(as_dtype(out_dtype, "out_dtype"), shape));
+  View batch = result.view;
+  if (batch.layout.shape != shape) {
+    fail({"out has shape ", show(nb::tuple(nb::cast(batch.layout.shape))), ", but must have ",
+          show(nb::tuple(nb::cast(shape)))});
+  }
+  if (nhwc) {
+    for (Dims* dims : {&batch.layout.shape, &batch.layout.byte_strides}) {
+      std::rotate(dims->begin() + 1, dims->end() - 1, dims->end());
+    }
+  }
+  {
+    const nb::gil_scoped_release unlocked;
+    preprocess(views, batch, options);
+  }
+  return finish(result, arrays[0], !out.is_none());
+}
+
+nb::dict describe() {
+  const CpuInfo& cpu = cpu_info();
+  nb::list isas;
+  for (const Isa isa : cpu.isas) isas.append(name_of(isa));
+  nb::dict info;
+  info["version"] = version();
+  info["cpu"] = cpu.name;
+  info["isa"] = name_of(active_isa());
+  info["isas"] = isas;
+  info["threads"] = get_num_threads();
+  info["usable_cores"] = cpu.usable_cores;
+  info["l1_bytes"] = cpu.l1_bytes;
+  info["l2_bytes"] = cpu.l2_bytes;
+  info["l3_bytes"] = cpu.l3_bytes;
+  return info;
+}
+
+void choose_isa(nb::handle name) {
+  const std::string_view wanted = as_text(name, "isa");
+  for (const Isa isa : cpu_info().isas) {
+    if (name_of(isa) == wanted) return set_isa(isa);
+  }
+  fail({"isa is '", wanted, "'; this machine can run ", show(describe()["isas"])});
+}
+
+void register_errors(nb::module_& module) {
+  const nb::tuple bases =
+      nb::make_tuple(nb::handle(PyExc_MemoryError), nb::handle(PyExc_ValueError));
+  PyObject* const too_large = PyErr_NewExceptionWithDoc(
+      "bandloom.TooLargeError", "A result or a table would not fit this machine's memory.",
+      bases.ptr(), nullptr);
+  module.attr("TooLargeError") = nb::handle(too_large);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* too_large_type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const MemoryError& error) {
+          PyErr_SetString(static_cast<PyObject*>(too_large_type), error.what());
+        } catch (const TypeError& error) {
+          PyErr_SetString(PyExc_TypeError, error.what());
+        } catch (const Error& error) {
+          PyErr_SetString(PyExc_ValueError, error.what());
+        }
+      },
+      too_large);
+}
+
+// Every argument may be None, so that our own checks word the error.
+template <class Result, class... Arguments>
+void define(nb::module_& module, const char* name, Result (*function)(Arguments...)) {
+  module.def(name, function, (static_cast<void>(sizeof(Arguments)), nb::arg().none())...);
+}
+
+void define_all(nb::module_& module) {
+  import_numpy();
+  register_errors(module);
+  define(module, "interpolate", interpolate_array);
+  define(module, "resize", resize_array);
+  define(module, "explain_resize", explain_resize);
+  define(module, "shuffle", shuffle_array);
+  define(module, "preprocess", preprocess_arrays);
+  define(module, "set_isa", choose_isa);
+  define(
+      module, "set_num_threads", +[](nb::handle count) {
+        constexpr int64_t kMost = std::numeric_limits<int>::max();
+        set_num_threads(static_cast<int>(std::clamp(as_integer(count, "count"), -kMost, kMost)));
+      });
+  module.def(
+      "shape_of",
+      [](nb::handle array, std::string_view name) {
+        return as_array(array, name, Access::read).view.layout.shape;
+      },
+      nb::arg().none(), nb::arg());
+  module.def("arrow_bytes", arrow_bytes);
+  module.def("advise_huge_pages", [](const nb::int_& address, size_t size) {
+    advise_huge_pages(PyLong_AsVoidPtr(address.ptr()), size);
+  });
+  module.def("check_fits", [](double bytes) { check_fits_in_memory(bytes, "the output"); });
+  module.def("get_num_threads", get_num_threads);
+  module.def("info", describe);
+  module.attr("version") = version();
+}
+
+}  // namespace
+}  // namespace bandloom::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro fixes the signature.
+NB_MODULE(_native, module) {
+  bandloom::python::define_all(module);
+}

@@ -1,0 +1,132 @@
+#include <memory>
+#include <string>
+
+#include "array_kinds.h"
+#include "bandloom/buffer.h"
+#include "errors.h"
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <numpy/arrayobject.h>
+
+namespace bandloom::python {
+namespace {
+
+static_assert(sizeof(npy_intp) == sizeof(int64_t));
+
+// In the order of `DType`. ml_dtypes registers bfloat16 under a number of its own.
+constexpr std::array<int, 6> kTypeNumbers{NPY_FLOAT32, NPY_FLOAT16, NPY_NOTYPE,
+                                          NPY_FLOAT64, NPY_UINT8,   NPY_UINT16};
+
+PyArrayObject* raw(nb::handle array) {
+  return reinterpret_cast<PyArrayObject*>(array.ptr());
+}
+
+nb::object checked(PyObject* object) {
+  if (object == nullptr) throw nb::python_error();
+  return nb::steal(object);
+}
+
+DType dtype_of(nb::handle array, std::string_view name) {
+  const PyArray_Descr* const type = PyArray_DESCR(raw(array));
+  for (const DType dtype : kDTypes) {
+    if (kTypeNumbers[static_cast<size_t>(dtype)] == type->type_num) return dtype;
+  }
+  if (std::string_view(type->typeobj->tp_name).ends_with("bfloat16")) return DType::bf16;
+  unsupported_type(name, nb::str(array.attr("dtype")).c_str());
+}
+
+// A new reference.
+PyArray_Descr* descriptor(DType dtype) {
+  if (dtype != DType::bf16) return PyArray_DescrFromType(kTypeNumbers[static_cast<size_t>(dtype)]);
+  const nb::object type = nb::module_::import_("ml_dtypes").attr("bfloat16");
+  PyArray_Descr* found = nullptr;
+  if (PyArray_DescrConverter(type.ptr(), &found) == 0) throw nb::python_error();
+  return found;
+}
+
+nb::object wrap(PyArray_Descr* type, const Layout& layout, int rank, void* data,
+                nb::object keeper) {
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, type, rank, reinterpret_cast<const npy_intp*>(layout.shape.data()),
+      reinterpret_cast<const npy_intp*>(layout.byte_strides.data()), data, NPY_ARRAY_WRITEABLE,
+      nullptr));
+  PyArray_SetBaseObject(raw(array), keeper.release().ptr());
+  return array;
+}
+
+// The start of the Arrow C data interface's `ArrowArray`.
+struct ArrowArray {
+  int64_t length;
+  int64_t null_count;
+  int64_t offset;
+  int64_t n_buffers;
+  int64_t n_children;
+  void** buffers;
+  ArrowArray** children;
+};
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+}
+
+bool is_numpy(nb::handle object) {
+  return PyArray_Check(object.ptr());
+}
+
+Array from_numpy(nb::handle object, std::string_view name, Access access, Elements elements) {
+  Array array{Array::Kind::numpy, nb::borrow(object), nb::borrow(object), {}};
+  if (access == Access::write && !PyArray_ISWRITEABLE(raw(object))) fail({name, " is read-only"});
+  if (!PyArray_CheckExact(object.ptr()) && nb::hasattr(object, "_mask")) {
+    fail<TypeError>({name, " is a masked array, and its mask would be lost; pass its filled()"});
+  }
+  if (elements == Elements::numbers && PyArray_ISBYTESWAPPED(raw(object))) {
+    if (access == Access::write) fail<TypeError>({name, " must be in the machine's byte order"});
+    array.keeper = object.attr("astype")(object.attr("dtype").attr("newbyteorder")());
+  }
+  PyArrayObject* const data = raw(array.keeper);
+  Layout& layout = array.view.layout;
+  array.view.data = PyArray_DATA(data);
+  layout.shape.assign(PyArray_DIMS(data), PyArray_DIMS(data) + PyArray_NDIM(data));
+  layout.byte_strides.assign(PyArray_STRIDES(data), PyArray_STRIDES(data) + PyArray_NDIM(data));
+  if (elements == Elements::numbers) {
+    layout.dtype = dtype_of(array.keeper, name);
+  } else if (PyDataType_REFCHK(PyArray_DESCR(data))) {
+    fail<TypeError>({name, " holds Python objects; it must hold plain values"});
+  } else {
+    split_into_bits(layout, PyArray_ITEMSIZE(data));
+  }
+  return array;
+}
+
+Array new_numpy(const Layout& layout, nb::handle bits_of) {
+  auto buffer = std::make_unique<Buffer>(layout.byte_count());
+  void* const data = buffer->data();
+  nb::capsule keeper(buffer.release(),
+                     [](void* kept) noexcept { delete static_cast<Buffer*>(kept); });
+  PyArray_Descr* type = nullptr;
+  if (bits_of) {
+    type = PyArray_DESCR(raw(bits_of));
+    Py_INCREF(type);
+  } else {
+    type = descriptor(layout.dtype);
+  }
+  return {Array::Kind::numpy,
+          wrap(type, layout, layout.rank() - (bits_of ? 1 : 0), data, std::move(keeper)),
+          {},
+          {data, layout}};
+}
+
+nb::object arrow_bytes(const nb::capsule& capsule, int64_t item_size) {
+  const auto* array = static_cast<ArrowArray*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array"));
+  if (array == nullptr) throw nb::python_error();
+  if (array->n_children == 1) array = array->children[0];
+  if (array->n_buffers != 2 || array->offset != 0 || array->buffers[1] == nullptr) {
+    fail({"the Arrow array is not one plain buffer"});
+  }
+  return wrap(descriptor(DType::u8), Layout::contiguous(DType::u8, {array->length * item_size}), 1,
+              array->buffers[1], capsule);
+}
+
+}  // namespace bandloom::python

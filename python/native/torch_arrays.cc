@@ -1,0 +1,143 @@
+// Tensors are read through their Python attributes, which needs no libtorch and takes a fraction
+// of the time of a DLPack export.
+#include <algorithm>
+#include <string>
+
+#include "arguments.h"
+#include "array_kinds.h"
+#include "bandloom/buffer.h"
+#include "errors.h"
+
+namespace bandloom::python {
+namespace {
+
+using namespace nb::literals;
+
+nb::handle interned(const char* name) {
+  return PyUnicode_InternFromString(name);
+}
+
+// Looked up once and never released, since the interpreter may be gone by the time of destructors.
+struct Torch {
+  nb::handle module;
+  nb::handle tensor_type;
+  nb::handle strided;
+  nb::handle empty_strided;
+  nb::handle cpu;
+  std::array<nb::handle, 6> dtypes;  // in the order of `DType`
+
+  nb::handle data_ptr = interned("data_ptr");
+  nb::handle dtype = interned("dtype");
+  nb::handle is_cpu = interned("is_cpu");
+  nb::handle is_neg = interned("is_neg");
+  nb::handle layout = interned("layout");
+  nb::handle requires_grad = interned("requires_grad");
+  nb::handle shape = interned("shape");
+  nb::handle stride = interned("stride");
+  nb::handle allocation_keywords = nb::make_tuple(dtype, interned("device")).release();
+
+  explicit Torch(nb::handle torch)
+      : module(nb::borrow(torch).release()),
+        tensor_type(nb::object(torch.attr("Tensor")).release()),
+        strided(nb::object(torch.attr("strided")).release()),
+        empty_strided(nb::object(torch.attr("empty_strided")).release()),
+        cpu(torch.attr("device")("cpu").release()) {
+    for (const DType type : kDTypes) {
+      const std::string name(name_of(type));
+      dtypes[static_cast<size_t>(type)] = nb::getattr(torch, name.c_str(), nb::none()).release();
+    }
+  }
+};
+
+const Torch* loaded_torch = nullptr;
+
+nb::tuple as_tuple(const Dims& values, size_t count, int64_t divisor) {
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(count)));
+  for (size_t i = 0; i < count; ++i) {
+    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(values[i] / divisor).release().ptr());
+  }
+  return tuple;
+}
+
+void* data_of(nb::handle tensor) {
+  return PyLong_AsVoidPtr(tensor.attr(loaded_torch->data_ptr)().ptr());
+}
+
+void check_usable(nb::handle tensor, std::string_view name) {
+  const Torch& torch = *loaded_torch;
+  if (!tensor.attr(torch.is_cpu).is(nb::handle(Py_True))) {
+    fail({name, " is on device ", nb::str(tensor.attr("device")).c_str(),
+          "; it must be on the CPU. bandloom.torch passes such tensors to torch"});
+  }
+  if (!tensor.attr(torch.layout).is(torch.strided)) {
+    fail<TypeError>({name, " has layout ", show(tensor.attr(torch.layout)), "; it must be dense"});
+  }
+  if (tensor.attr(torch.requires_grad).is(nb::handle(Py_True)) &&
+      nb::cast<bool>(torch.module.attr("is_grad_enabled")())) {
+    fail({name,
+          " requires a gradient; use bandloom.torch.interpolate or "
+          "bandloom.torch.pixel_shuffle, or detach it"});
+  }
+}
+
+}  // namespace
+
+bool is_torch(nb::handle object) {
+  if (loaded_torch == nullptr) {
+    PyObject* const module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+    if (module == nullptr || !nb::hasattr(module, "empty_strided")) return false;
+    loaded_torch = new Torch(module);
+  }
+  return PyObject_TypeCheck(object.ptr(),
+                            reinterpret_cast<PyTypeObject*>(loaded_torch->tensor_type.ptr())) != 0;
+}
+
+Array from_torch(nb::handle object, std::string_view name, Access access, Elements elements) {
+  const Torch& torch = *loaded_torch;
+  check_usable(object, name);
+  Array array{Array::Kind::torch, nb::borrow(object), nb::borrow(object), {}};
+  const nb::object type = object.attr(torch.dtype);
+  const auto* known = std::ranges::find_if(torch.dtypes, [&](nb::handle t) { return t.is(type); });
+  const bool is_known = known != torch.dtypes.end();
+  if (!is_known && (elements == Elements::numbers || nb::cast<bool>(object.attr("is_quantized")))) {
+    unsupported_type(name, show(type));
+  }
+  // Such a view has not yet applied its sign to the memory.
+  if (nb::cast<bool>(object.attr(torch.is_neg)()) ||
+      (!is_known && nb::cast<bool>(object.attr("is_conj")()))) {
+    if (access == Access::write) fail({name, " is a negated or conjugated view"});
+    array.keeper = object.attr("resolve_conj")().attr("resolve_neg")();
+  }
+  Layout& layout = array.view.layout;
+  if (is_known) layout.dtype = kDTypes[known - torch.dtypes.begin()];
+  const int64_t size = is_known ? size_of(layout.dtype) : nb::cast<int64_t>(type.attr("itemsize"));
+  layout.shape = as_integers(array.keeper.attr(torch.shape), name);
+  layout.byte_strides = as_integers(array.keeper.attr(torch.stride)(), name);
+  for (int64_t& stride : layout.byte_strides) stride *= size;
+  if (elements == Elements::bits) split_into_bits(layout, size);
+  array.view.data = data_of(array.keeper);
+  return array;
+}
+
+Array new_torch(const Layout& layout, nb::handle bits_of) {
+  const Torch& torch = *loaded_torch;
+  const size_t rank = layout.shape.size() - (bits_of ? 1 : 0);
+  const nb::tuple shape = as_tuple(layout.shape, rank, 1);
+  const nb::tuple strides = as_tuple(layout.byte_strides, rank,
+                                     size_of(layout.dtype) * (bits_of ? layout.shape.back() : 1));
+  const nb::object type = bits_of ? nb::object(bits_of.attr(torch.dtype))
+                                  : nb::borrow(torch.dtypes[static_cast<size_t>(layout.dtype)]);
+  const std::array arguments{shape.ptr(), strides.ptr(), type.ptr(), torch.cpu.ptr()};
+  nb::object tensor = nb::steal(PyObject_Vectorcall(torch.empty_strided.ptr(), arguments.data(), 2,
+                                                    torch.allocation_keywords.ptr()));
+  if (!tensor) throw nb::python_error();
+  void* const data = data_of(tensor);
+  advise_huge_pages(data, layout.byte_count());
+  return {Array::Kind::torch, std::move(tensor), {}, {data, layout}};
+}
+
+void mark_torch_written(nb::handle tensor) {
+  loaded_torch->module.attr("autograd").attr("graph").attr("increment_version")(tensor);
+}
+
+}  // namespace bandloom::python

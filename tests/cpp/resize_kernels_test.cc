@@ -1,0 +1,253 @@
+// Every tensor and workspace here lies against a guard page, before it or after it in turn.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "core/element.h"
+#include "resize_reference.h"
+
+namespace bandloom::test {
+namespace {
+
+class Resize : public OnEachIsa {};
+
+// A problem with random input, which has been run.
+struct Solved {
+  Problem problem;
+  ResizePlan plan;
+  Tensor input;
+  Tensor output;
+
+  Solved(Problem given, Random& random, bool with_nan = false)
+      : problem(std::move(given)),
+        plan(problem.plan()),
+        input(problem.input, random.one_in(2)),
+        output(problem.output, random.one_in(2)) {
+    input.randomise(random);
+    if (with_nan) {
+      for_each_element(input.view(), [&](std::byte* at) {
+        if (random.one_in(200)) detail::store_element(NAN, at, problem.input.dtype);
+      });
+    }
+    const Guarded workspace(plan.workspace_size(), random.one_in(2));
+    plan.run(input.view(), output.view(), workspace.span());
+  }
+
+  ::testing::AssertionResult is_right() const {
+    if (!output.gaps_are_untouched()) {
+      return ::testing::AssertionFailure() << "wrote into a gap: " << problem.describe();
+    }
+    return matches_reference(problem, input.view(), output.view());
+  }
+};
+
+Range random_part(Random& random, int64_t size) {
+  if (random.one_in(3)) return {0, size};
+  const int64_t begin = random.between(0, size - 1);
+  return {begin, random.between(begin + 1, size)};
+}
+
+TEST_P(Resize, RandomProblemsMatchTheReference) {
+  for (int64_t seed = 0; seed < case_count(2500); ++seed) {
+    Random random(seed);
+    ASSERT_TRUE(Solved(random_problem(random), random).is_right()) << "seed " << seed;
+  }
+}
+
+TEST_P(Resize, ANanReachesOnlyOutputsWhoseTapsCoverIt) {
+  for (int64_t seed = 0; seed < case_count(500); ++seed) {
+    Random random(seed + 1'000'000);
+    ASSERT_TRUE(Solved(random_problem(random), random, true).is_right()) << "seed " << seed;
+  }
+}
+
+TEST_P(Resize, ARegionHasTheBitsOfTheWholeAndReadsOnlyItsInputRegion) {
+  for (int64_t seed = 0; seed < case_count(800); ++seed) {
+    Random random(seed + 2'000'000);
+    const Solved whole(random_problem(random), random);
+    Region region;
+    for (const int64_t size : whole.problem.output.shape)
+      region.push_back(random_part(random, size));
+
+    const ConstView needed = whole.input.view().slice(whole.plan.input_region(region));
+    const Tensor input(needed.layout, random.one_in(2));
+    const std::vector<std::byte> bytes = bytes_of(needed);
+    const std::byte* next = bytes.data();
+    for_each_element(input.view(), [&](std::byte* at) {
+      std::copy_n(next, size_of(needed.layout.dtype), at);
+      next += size_of(needed.layout.dtype);
+    });
+    const View expected = whole.output.view().slice(region);
+    const Tensor output(expected.layout, random.one_in(2));
+    const Guarded workspace(whole.plan.workspace_size(), true);
+    whole.plan.run_region(region, input.view(), output.view(), workspace.span());
+    ASSERT_TRUE(bytes_of(output.view()) == bytes_of(expected) && output.gaps_are_untouched())
+        << "seed " << seed << ": " << whole.problem.describe();
+  }
+}
+
+// Runs the first plane through a cursor, a few rows at a time, from copies of just the rows that it
+// asks for. Returns the region that it wrote.
+Region run_cursor(const Solved& whole, const View& output, Random& random) {
+  const ResizePlan& plan = whole.plan;
+  const Layout& in = whole.problem.input;
+  const auto along = [](std::optional<int> axis, const Dims& values, int64_t otherwise) {
+    return axis ? values[*axis] : otherwise;
+  };
+  const auto stride = [&](const Layout& layout, std::optional<int> axis) {
+    return along(axis, layout.byte_strides, 0);
+  };
+  const Range columns = random_part(random, along(plan.column_axis(), output.layout.shape, 1));
+  const Range rows = random_part(random, along(plan.row_axis(), output.layout.shape, 1));
+  const Guarded workspace(ResizeCursor::workspace_size(plan, columns), true);
+  ResizeCursor cursor(plan, columns, rows.begin, workspace.span());
+  while (cursor.next_row() < rows.end) {
+    const int64_t count = std::min(random.between(1, 9), rows.end - cursor.next_row());
+    const Range needed = cursor.rows_needed(count);
+    std::vector<const void*> from;
+    for (int64_t y = needed.begin; y < needed.end; ++y) {
+      from.push_back(static_cast<std::byte*>(whole.input.view().data) +
+                     y * stride(in, plan.row_axis()) +
+                     cursor.input_columns().begin * stride(in, plan.column_axis()));
+    }
+    std::vector<void*> to;
+    for (int64_t y = cursor.next_row(); y < cursor.next_row() + count; ++y) {
+      to.push_back(static_cast<std::byte*>(output.data) +
+                   y * stride(output.layout, plan.row_axis()) +
+                   columns.begin * stride(output.layout, plan.column_axis()));
+    }
+    cursor.advance(
+        {from, needed.begin, stride(in, plan.column_axis()), stride(in, plan.channel_axis())},
+        {to, cursor.next_row(), stride(output.layout, plan.column_axis()),
+         stride(output.layout, plan.channel_axis())});
+  }
+  Region region(output.layout.rank(), Range{0, 1});
+  if (const auto axis = plan.row_axis()) region[*axis] = rows;
+  if (const auto axis = plan.column_axis()) region[*axis] = columns;
+  if (const auto axis = plan.channel_axis()) region[*axis] = {0, output.layout.shape[*axis]};
+  return region;
+}
+
+TEST_P(Resize, ACursorHasTheBitsOfTheWhole) {
+  for (int64_t seed = 0; seed < case_count(600); ++seed) {
+    Random random(seed + 3'000'000);
+    const Problem problem = random_problem(random);
+    if (problem.options.axes.size() > 2) continue;
+    const Solved whole(problem, random);
+    const Tensor output(problem.output, true);
+    const Region region = run_cursor(whole, output.view(), random);
+    ASSERT_TRUE(bytes_of(output.view().slice(region)) ==
+                bytes_of(whole.output.view().slice(region)))
+        << "seed " << seed << ": " << problem.describe();
+  }
+}
+
+Problem sized(DType dtype, const Dims& shape, const Dims& size, Filter filter, bool channels_last) {
+  Problem problem{
+      .input = (channels_last ? Layout::channels_last : Layout::contiguous)(dtype, shape),
+      .output = {},
+      .options = {.size = size, .filter = filter}};
+  problem.output = Layout::like(problem.input, dtype, resized_shape(shape, problem.options));
+  return problem;
+}
+
+// Large enough for several strips and tasks, for f64 sums, or for channels that make their own
+// rows.
+TEST_P(Resize, LongAxesMatchTheReferenceOnAnyNumberOfThreads) {
+  using enum DType;
+  using enum Filter;
+  Random random(4);
+  for (Problem problem : {sized(f32, {1, 1, 40000}, {90001}, linear, false),
+                          sized(f32, {1, 1, 50000}, {777}, lanczos3, false),
+                          sized(f16, {1, 1, 9, 20000}, {21, 30011}, cubic, false),
+                          sized(u8, {1, 3, 9, 9000}, {19, 17000}, linear, true),
+                          sized(u8, {1, 3, 150, 3000}, {9, 333}, lanczos3, true),
+                          sized(u8, {1, 1, 5, 70000}, {7, 100003}, nearest, false),
+                          sized(bf16, {1, 1, 9000, 9}, {1, 20}, area, false),
+                          sized(f32, {1, 586, 7, 41}, {11, 60}, cubic, true),
+                          sized(u16, {1, 4100, 5, 4}, {7, 9}, linear, true)}) {
+    problem.options.max_workers = 1;
+    const Solved alone(problem, random);
+    ASSERT_TRUE(alone.is_right());
+    for (const int workers : {2, 7}) {
+      problem.options.max_workers = workers;
+      const Tensor output(problem.output, true);
+      resize(alone.input.view(), output.view(), problem.options);
+      ASSERT_TRUE(bytes_of(output.view()) == bytes_of(alone.output.view())) << problem.describe();
+    }
+  }
+}
+
+// The same planes one at a time are too small to be streamed.
+TEST_P(Resize, StreamedOutputsHaveTheBitsOfCachedOnes) {
+  using enum DType;
+  using enum Filter;
+  Random random(5);
+  for (const Problem& one : {sized(f32, {1, 1, 40, 64}, {80, 128}, linear, false),
+                             sized(f32, {1, 1, 33, 65}, {70, 131}, cubic, false),
+                             sized(f16, {1, 1, 33, 65}, {70, 201}, linear, false),
+                             sized(bf16, {1, 1, 33, 65}, {33, 201}, linear, false),
+                             sized(u8, {1, 3, 33, 65}, {70, 131}, linear, true),
+                             sized(f32, {1, 1, 40, 64}, {80, 128}, nearest, false),
+                             sized(f32, {1, 16, 9, 11}, {18, 25}, nearest, true)}) {
+    const Solved small(one, random);
+    const int64_t plane = one.output.byte_count();
+    const int64_t count = std::min<int64_t>(cpu_info().l3_bytes, 64 << 20) / plane + 1;
+    ConstView repeated = small.input.view();
+    repeated.layout.shape[0] = count;
+    repeated.layout.byte_strides[0] = 0;
+    Layout layout = one.output;
+    layout.shape[0] = count;
+    layout.byte_strides[0] = plane;
+    const Tensor output(layout, false);
+    ASSERT_TRUE(contains(ResizePlan(repeated.layout, layout, one.options).explain(), "streamed"));
+    resize(repeated, output.view(), one.options);
+    for (int64_t i = 0; i < count; ++i) {
+      const auto* const data = static_cast<const std::byte*>(output.view().data) + i * plane;
+      ASSERT_EQ(std::memcmp(data, small.output.view().data, plane), 0) << one.describe();
+    }
+  }
+}
+
+// Opaque pixels in linear light, and random opacity without it, have simple expected results.
+TEST_P(Resize, AlphaAndLinearLightMatchTheirFormulas) {
+  const auto to_linear = [](double v) {
+    return v <= 0.04045 ? v / 12.92 : std::pow((v + 0.055) / 1.055, 2.4);
+  };
+  Random random(6);
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const int64_t channels : {2, 4}) {
+      const Tensor input(Layout::contiguous(dtype, {2, 74, channels}), true);
+      const Tensor output(Layout::contiguous(dtype, {1, 37, channels}), true);
+      for_each_element(input.view(), [&](std::byte* at) {
+        detail::store_element(random.real(0.01, 1), at, dtype);
+      });
+      resize(input.view(), output.view(),
+             {.size = {1, 37},
+              .axes = {0, 1},
+              .filter = Filter::box,
+              .channel_axis = 2,
+              .alpha = true,
+              .linear_light = true});
+      const std::vector<double> in = values_of(input.view());
+      const std::vector<double> out = values_of(output.view());
+      for (int64_t i = 0; i < std::ssize(out); ++i) {
+        double light = 0;
+        double opacity = 0;
+        for (const int64_t corner : {0, 1, 74, 75}) {
+          const double* const pixel = &in[(i / channels * 2 + corner) * channels];
+          light += to_linear(pixel[i % channels]) * pixel[channels - 1];
+          opacity += pixel[channels - 1];
+        }
+        const bool is_alpha = i % channels == channels - 1;
+        ASSERT_NEAR(is_alpha ? out[i] : to_linear(out[i]), is_alpha ? opacity / 4 : light / opacity,
+                    2e-6);
+      }
+    }
+  }
+}
+
+BANDLOOM_ON_EACH_ISA(Resize);
+
+}  // namespace
+}  // namespace bandloom::test

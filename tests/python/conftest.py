@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+
+import bandloom as bl
+
+# Seeded, so that a run repeats. BANDLOOM_TEST_EFFORT multiplies the number of cases.
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(200 * float(os.environ.get("BANDLOOM_TEST_EFFORT", "1"))),
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+SAMPLE_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=bl.info()["isas"])
+def isa(request):
+    before = bl.info()["isa"]
+    bl.set_isa(request.param)
+    yield request.param
+    bl.set_isa(before)
+
+
+@pytest.fixture
+def sample_data():
+    if not SAMPLE_DATA.is_dir():
+        pytest.skip("the sample pictures are not beside this checkout")
+    return SAMPLE_DATA

@@ -1,0 +1,69 @@
+import ml_dtypes
+import numpy as np
+import torch
+from hypothesis import strategies as st
+
+FILTERS = [
+    "nearest",
+    "nearest-exact",
+    "box",
+    "linear",
+    "cubic",
+    "mitchell",
+    "lanczos2",
+    "lanczos3",
+    "lanczos4",
+    "hamming",
+    "area",
+    "gaussian",
+]
+DTYPES = [np.float32, np.float16, ml_dtypes.bfloat16, np.float64, np.uint8, np.uint16]
+# Mean relative error must stay under this, and the largest under ten times it.
+THRESHOLDS = {
+    torch.float32: 2**-13,
+    torch.float16: 2**-10,
+    torch.bfloat16: 2**-7,
+    torch.float64: 2**-40,
+}
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+@st.composite
+def size_pairs(draw, axes, most):
+    """Input and output sizes, with sizes of 1, whole ratios and one long axis among them."""
+    rng = np.random.default_rng(draw(seeds))
+    inputs, outputs = [], []
+    long_axis = rng.integers(4 * axes)
+    for axis in range(axes):
+        top = 30 * most if axis == long_axis else most
+        size = rng.choice([1, 2, *rng.integers(1, top + 1, 6)])
+        inputs.append(int(size))
+        choices = [1, size, 2 * size, size // 2, size // 3, *rng.integers(1, top + 1, 6)]
+        outputs.append(max(int(rng.choice(choices)), 1))
+    return tuple(inputs), tuple(outputs)
+
+
+def random_array(seed, shape, dtype):
+    rng = np.random.default_rng(seed)
+    if np.issubdtype(dtype, np.integer):
+        limits = np.iinfo(dtype)
+        return rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+    return rng.random(shape).astype(dtype)
+
+
+def assert_within_tolerance(actual, golden, magnitude=None):
+    """`magnitude` stands in for |golden| where sums can cancel."""
+    assert actual.shape == golden.shape
+    assert actual.dtype == golden.dtype
+    threshold = THRESHOLDS[golden.dtype]
+    scale = golden.double().abs() if magnitude is None else magnitude.double()
+    error = (actual.double() - golden.double()).abs() / (scale + 1e-7)
+    assert error.mean() < threshold
+    assert error.max() < 10 * threshold
+
+
+def largest_difference(a, b):
+    a, b = np.asarray(a), np.asarray(b)
+    assert a.shape == b.shape
+    return np.abs(a.astype(np.float64) - b.astype(np.float64)).max()

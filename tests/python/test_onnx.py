@@ -1,0 +1,116 @@
+"""`resize` against the reference implementation of ONNX Resize."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from onnx import helper
+from onnx.reference import ReferenceEvaluator
+from support import largest_difference, seeds
+
+import bandloom as bl
+
+COORDINATES = [
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+    "tf_crop_and_resize",
+]
+ROUNDINGS = {
+    "round_prefer_floor": lambda x: np.ceil(x - 0.5),
+    "round_prefer_ceil": lambda x: np.floor(x + 0.5),
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+
+
+def onnx_resize(x, roi=None, scales=None, sizes=None, **attributes):
+    inputs = {"x": x, "roi": roi, "scales": scales, "sizes": sizes}
+    names = [name if value is not None else "" for name, value in inputs.items()]
+    node = helper.make_node("Resize", names, ["y"], **attributes)
+    feed = {name: np.asarray(value) for name, value in inputs.items() if value is not None}
+    return ReferenceEvaluator(node).run(None, feed)[0]
+
+
+@pytest.mark.parametrize("coordinates", COORDINATES)
+@given(seeds, st.sampled_from(["nearest", "linear", "cubic"]), st.booleans(), st.booleans())
+def test_modes_match_the_reference(coordinates, seed, mode, antialias, exclude_outside):
+    rng = np.random.default_rng(seed)
+    x = rng.random(rng.integers(2, 14, 2))
+    # Irrational factors avoid ties, which the reference decides by its rounding errors.
+    scales = (rng.integers(2, 20, 2) + rng.uniform(0.1, 0.9, 2)) / x.shape
+    by_size = mode != "nearest" and rng.integers(2) == 0
+    sizes = (scales * x.shape).astype(np.int64)
+    rounding = str(rng.choice(list(ROUNDINGS)))
+    roi = box = None
+    if coordinates == "tf_crop_and_resize":
+        by_size = True
+        roi = np.concatenate([rng.uniform(-0.2, 0.4, 2), rng.uniform(0.6, 1.2, 2)])
+        box = [(roi[i] * (n - 1), roi[i + 2] * (n - 1) + 1) for i, n in enumerate(x.shape)]
+        antialias = False
+    if mode == "nearest":
+        antialias = exclude_outside = False
+        # The last sample then lies exactly on the last pixel.
+        assume(coordinates != "align_corners" or not by_size)
+    expected = onnx_resize(
+        x,
+        roi,
+        None if by_size else scales,
+        sizes if by_size else None,
+        mode=mode,
+        coordinate_transformation_mode=coordinates,
+        nearest_mode=rounding,
+        antialias=int(antialias),
+        exclude_outside=int(exclude_outside),
+        extrapolation_value=7.0,
+    )
+    if mode == "nearest" and coordinates == "half_pixel_symmetric":
+        assume(all(sizes % 2 == 0))  # or the middle sample is a tie
+    actual = bl.resize(
+        x,
+        sizes if by_size else None,
+        scale=None if by_size else scales,
+        filter=mode,
+        coordinates=coordinates,
+        nearest_mode=rounding,
+        antialias=antialias,
+        exclude_outside=exclude_outside,
+        cubic_a=-0.75,
+        fill=7,
+        box=box,
+    )
+    assert largest_difference(actual, expected) < 1e-5
+
+
+@pytest.mark.parametrize("aspect", ["not_larger", "not_smaller"])
+@given(seeds)
+def test_aspect_policies_match_the_reference(aspect, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random(rng.integers(6, 16, 2))
+    sizes = rng.integers(6, 22, 2)
+    expected = onnx_resize(x, sizes=sizes, mode="linear", keep_aspect_ratio_policy=aspect)
+    actual = bl.resize(x, sizes, aspect=aspect, antialias=False, edge="clamp")
+    assert largest_difference(actual, expected) < 1e-9
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize(
+    ("coordinates", "place"),
+    [
+        ("half_pixel", lambda i, n, m: ((2 * i + 1) * n - m) / (2 * m)),
+        ("asymmetric", lambda i, n, m: i * n / m),
+        ("align_corners", lambda i, n, m: i * (n - 1) / max(m - 1, 1)),
+        ("tf_half_pixel_for_nn", lambda i, n, m: (2 * i + 1) * n / (2 * m)),
+    ],
+)
+def test_nearest_decides_ties_exactly(rounding, coordinates, place):
+    for n in range(1, 33):
+        for m in range(1, 33):
+            expected = ROUNDINGS[rounding](place(np.arange(m), n, m)).clip(0, n - 1)
+            x = np.arange(n, dtype=np.uint8)
+            actual = bl.resize(
+                x, m, filter="nearest", coordinates=coordinates, nearest_mode=rounding
+            )
+            assert np.array_equal(actual, expected), (n, m)

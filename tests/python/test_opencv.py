@@ -1,0 +1,63 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from support import largest_difference, random_array, seeds, size_pairs
+
+from bandloom import opencv
+
+FLAGS = ["NEAREST", "NEAREST_EXACT", "LINEAR", "LINEAR_EXACT", "CUBIC", "AREA", "LANCZOS4"]
+BOUNDS = {np.uint8: 1, np.float32: 1e-4, np.float64: 1e-4, np.uint16: 8, np.int16: 8}
+
+
+@pytest.mark.parametrize("name", FLAGS)
+@given(
+    size_pairs(2, 80),
+    st.sampled_from([1, 2, 3, 4]),
+    st.sampled_from([*BOUNDS, np.uint8, np.float32]),
+    seeds,
+)
+def test_matches_opencv_by_size(name, sizes, channels, dtype, seed):
+    flag = getattr(cv2, f"INTER_{name}")
+    assert getattr(opencv, f"INTER_{name}") == flag
+    # There OpenCV rounds its weights to 8 bits, which is a level only in u8.
+    assume(name != "LINEAR_EXACT" or dtype == np.uint8)
+    src = random_array(seed, (*sizes[0], channels), dtype)
+    expected = cv2.resize(src, sizes[1][::-1], interpolation=flag)
+    actual = opencv.resize(src, sizes[1][::-1], interpolation=flag)
+    assert actual.dtype == dtype
+    assert largest_difference(actual, expected) <= (0 if "NEAREST" in name else BOUNDS[dtype])
+
+
+@pytest.mark.parametrize("name", FLAGS)
+@given(st.sampled_from([np.uint8, np.float32]), seeds)
+def test_matches_opencv_by_factor(name, dtype, seed):
+    rng = np.random.default_rng(seed)
+    src = random_array(seed, (*rng.integers(5, 60, 2), 3), dtype)
+    fx, fy = rng.choice([0.25, 0.5, 0.5, 0.5, 1, 2, *rng.uniform(0.2, 3, 4)], 2)
+    options = {"fx": fx, "fy": fy, "interpolation": getattr(cv2, f"INTER_{name}")}
+    difference = largest_difference(
+        opencv.resize(src, None, **options), cv2.resize(src, None, **options)
+    )
+    assert difference <= BOUNDS[dtype]
+
+
+def test_dst_is_used_if_it_fits_and_replaced_if_not():
+    src = random_array(0, (10, 12, 3), np.uint8)
+    expected = opencv.resize(src, (6, 5))
+    for arguments in ({"dsize": (6, 5)}, {"dsize": (0, 0), "fx": 0.5, "fy": 0.5}):
+        dst = np.zeros((5, 6, 3), np.uint8)
+        assert opencv.resize(src, dst=dst, **arguments) is dst
+        assert np.array_equal(dst, expected)
+    assert np.array_equal(opencv.resize(src, (6, 5), np.zeros((2, 2), np.uint8)), expected)
+
+
+def test_bad_arguments_are_named():
+    src = np.zeros((4, 4), np.uint8)
+    with pytest.raises(ValueError, match="fx and fy"):
+        opencv.resize(src, None)
+    with pytest.raises(ValueError, match="interpolation is 99"):
+        opencv.resize(src, (2, 2), interpolation=99)
+    with pytest.raises(TypeError, match="int64"):
+        opencv.resize(src.astype(np.int64), (2, 2))
