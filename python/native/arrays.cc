@@ -94,12 +94,15 @@ nb::object finish(const Array& result, const Array& model, bool was_given) {
   return result.object;
 }
 
-DType as_dtype(nb::handle dtype, std::string_view name) {
+std::string dtype_name(nb::handle dtype) {
   // Scalar types have a name; dtypes of NumPy and torch print as theirs.
-  const nb::str text(PyType_Check(dtype.ptr()) ? nb::object(dtype.attr("__name__"))
-                                               : nb::borrow(dtype));
-  std::string_view given = text.c_str();
-  if (given.starts_with("torch.")) given.remove_prefix(given.find('.') + 1);
+  const std::string text =
+      PyType_Check(dtype.ptr()) ? text_of(dtype.attr("__name__")) : text_of(dtype);
+  return text.substr(text.starts_with("torch.") ? text.find('.') + 1 : 0);
+}
+
+DType as_dtype(nb::handle dtype, std::string_view name) {
+  const std::string given = dtype_name(dtype);
   for (const DType known : kDTypes) {
     if (given == name_of(known) || given == kShortNames[static_cast<size_t>(known)]) return known;
   }

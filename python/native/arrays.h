@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "bandloom/tensor.h"
@@ -38,6 +39,8 @@ Array new_array(const Array& model, const Layout& layout, Elements elements = El
 /// What to return for a result: it is of the kind of `model`, unless it was given as `out`.
 nb::object finish(const Array& result, const Array& model, bool was_given);
 
+/// Such as "float16", for a type of NumPy or of torch.
+std::string dtype_name(nb::handle dtype);
 /// Takes the types of NumPy and torch, and names such as "float16" and "f16".
 DType as_dtype(nb::handle dtype, std::string_view name);
 

@@ -17,6 +17,11 @@ template <class Exception = Error>
   throw Exception(message);
 }
 
+/// Python's `str`. `nanobind::str` of an attribute would only reinterpret it.
+inline std::string text_of(nanobind::handle value) {
+  return nanobind::str(value).c_str();
+}
+
 /// Short enough for a message.
 inline std::string show(nanobind::handle value) {
   constexpr Py_ssize_t kMaxLength = 80;

@@ -15,6 +15,10 @@
 namespace bandloom::python {
 namespace {
 
+std::string show_shape(const Dims& shape) {
+  return show(nb::tuple(nb::cast(shape)));
+}
+
 Layout result_layout(const Layout& input, Dims shape, nb::handle dtype, nb::handle memory_format) {
   const DType type = dtype.is_none() ? input.dtype : as_dtype(dtype, "out_dtype");
   if (memory_format.is_none()) return Layout::like(input, type, std::move(shape));
@@ -42,14 +46,14 @@ nb::object run_resize(const Array& source, const ResizeOptions& options, const D
   const bool backward = input_shape != nullptr;
   Dims shape = resized_shape(backward ? *input_shape : layout.shape, options);
   if (backward && shape != layout.shape) {
-    fail({"grad has shape ", show(nb::tuple(nb::cast(layout.shape))), ", but the resize gives ",
-          show(nb::tuple(nb::cast(shape)))});
+    fail({"grad has shape ", show_shape(layout.shape), ", but the resize gives ",
+          show_shape(shape)});
   }
   if (backward) shape = *input_shape;
   const Array result =
       result_array(out, source, result_layout(layout, std::move(shape), out_dtype, memory_format));
   if (backward && result.view.layout.shape != *input_shape) {
-    fail({"out has shape ", show(nb::tuple(nb::cast(result.view.layout.shape))),
+    fail({"out has shape ", show_shape(result.view.layout.shape),
           ", but must have input_shape"});
   }
   {
@@ -91,6 +95,11 @@ std::string explain_resize(nb::handle x, const nb::dict& keywords, nb::handle ou
   return ResizePlan(input, output, options).explain();
 }
 
+// Without the last axis, which holds an element's bits.
+std::string show_elements(const Layout& layout) {
+  return show_shape({layout.shape.begin(), layout.shape.end() - 1});
+}
+
 nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, bool inverse,
                          nb::handle out) {
   const Array source = as_array(x, "x", Access::read, Elements::bits);
@@ -119,13 +128,13 @@ nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, bool
   const Array result = out.is_none() ? new_array(source, wanted, Elements::bits)
                                      : as_array(out, "out", Access::write, Elements::bits);
   if (!out.is_none() && nb::hasattr(out, "dtype") && nb::hasattr(x, "dtype")) {
-    const auto type_name = [](nb::handle array) {
-      return nb::str(array.attr("dtype")).attr("removeprefix")("torch.");
-    };
-    if (type_name(out).not_equal(type_name(x))) {
-      fail<TypeError>(
-          {"out has type ", show(type_name(out)), ", but x has type ", show(type_name(x))});
-    }
+    const std::string given = dtype_name(out.attr("dtype"));
+    const std::string needed = dtype_name(x.attr("dtype"));
+    if (given != needed) fail<TypeError>({"out has type ", given, ", but x has type ", needed});
+  }
+  if (result.view.layout.shape != wanted.shape) {
+    fail({"out has shape ", show_elements(result.view.layout), ", but must have ",
+          show_elements(wanted)});
   }
   {
     const nb::gil_scoped_release unlocked;
@@ -149,8 +158,8 @@ nb::object preprocess_arrays(const nb::list& images, const nb::dict& keywords, b
       result_array(out, arrays[0], Layout::contiguous(as_dtype(out_dtype, "out_dtype"), shape));
   View batch = result.view;
   if (batch.layout.shape != shape) {
-    fail({"out has shape ", show(nb::tuple(nb::cast(batch.layout.shape))), ", but must have ",
-          show(nb::tuple(nb::cast(shape)))});
+    fail({"out has shape ", show_shape(batch.layout.shape), ", but must have ",
+          show_shape(shape)});
   }
   if (nhwc) {
     for (Dims* dims : {&batch.layout.shape, &batch.layout.byte_strides}) {

@@ -32,7 +32,7 @@ DType dtype_of(nb::handle array, std::string_view name) {
     if (kTypeNumbers[static_cast<size_t>(dtype)] == type->type_num) return dtype;
   }
   if (std::string_view(type->typeobj->tp_name).ends_with("bfloat16")) return DType::bf16;
-  unsupported_type(name, nb::str(array.attr("dtype")).c_str());
+  unsupported_type(name, text_of(array.attr("dtype")));
 }
 
 // A new reference.

@@ -66,7 +66,7 @@ void* data_of(nb::handle tensor) {
 void check_usable(nb::handle tensor, std::string_view name) {
   const Torch& torch = *loaded_torch;
   if (!tensor.attr(torch.is_cpu).is(nb::handle(Py_True))) {
-    fail({name, " is on device ", nb::str(tensor.attr("device")).c_str(),
+    fail({name, " is on device ", text_of(tensor.attr("device")),
           "; it must be on the CPU. bandloom.torch passes such tensors to torch"});
   }
   if (!tensor.attr(torch.layout).is(torch.strided)) {

@@ -30,6 +30,10 @@ int64_t row_bytes(const ResizeProgram& program, const Step& step, int64_t in_wid
          size_of(step.to);
 }
 
+int64_t output_batch_bytes(const ResizeProgram& program, int64_t out_width) {
+  return program.output_batch * out_width * program.channel.in_size * size_of(program.output.dtype);
+}
+
 // The bytes that a strip keeps touching: its rows, the input rows that it reads more than once, and
 // its part of the table.
 int64_t working_set(const ResizeProgram& program, int64_t in_width, int64_t out_width) {
@@ -82,7 +86,9 @@ void choose_strips(ResizeProgram& program, int64_t least_strips) {
   for (int64_t strips = least_strips;;) {
     const int64_t width = aligned_width(program, strips);
     const int64_t span = x.max_span(width);
-    const int64_t bytes = working_set(program, span, width);
+    // Rows on their way to a scatter are rarely used, so they may be larger, but not without bound.
+    const int64_t bytes =
+        std::max(working_set(program, span, width), output_batch_bytes(program, width) / 4);
     program.strip_width = width;
     // Neighbours both read the overlap, which is worth a slower cache but not unbounded memory.
     const bool repeats_much = span < 8 * overlap && bytes <= 8 * budget;
@@ -166,8 +172,7 @@ void choose_tiles(ResizeProgram& program, int max_workers) {
 
   // Short rows are taken many at a time, to spread the cost of a call.
   const int64_t in_flight = working_set(program, span, program.strip_width) +
-                            program.output_batch * program.strip_width * program.channel.in_size *
-                                size_of(program.output.dtype);
+output_batch_bytes(program, program.strip_width);
   const int64_t batches = planes * strips * ceil_div(program.y.out_size, program.output_batch);
   set_batches(program, std::min(cpu_info().l1_bytes * 3 / 4 / in_flight,
                                 workers == 1 ? kMaxBatch : batches / (8 * tasks)));

@@ -13,15 +13,15 @@ std::atomic<int64_t> allocations{0};
 }  // namespace
 
 // Counted, to show that a run allocates nothing.
-void* operator new(size_t size) {
+[[gnu::noinline]] void* operator new(size_t size) {
   ++allocations;
   if (void* const data = std::malloc(size == 0 ? 1 : size)) return data;
   throw std::bad_alloc();
 }
-void operator delete(void* data) noexcept {
+[[gnu::noinline]] void operator delete(void* data) noexcept {
   std::free(data);
 }
-void operator delete(void* data, size_t /*size*/) noexcept {
+[[gnu::noinline]] void operator delete(void* data, size_t /*size*/) noexcept {
   std::free(data);
 }
 

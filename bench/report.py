@@ -1,0 +1,42 @@
+"""Rows of times, their ratios, and how they are printed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+_NOT_PEERS = {"bandloom", "floor", "copy"}
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    description: str
+    times: dict[str, float]
+    unit: str = "ms"
+
+    def ratios(self) -> dict[str, float]:
+        """Another's time over ours: above 1, we are faster."""
+        others = {name: self.times[name] for name in ("torch", "copy", "floor") if name in self.times}
+        if peers := [time for name, time in self.times.items() if name not in _NOT_PEERS]:
+            others = {"fastest peer": min(peers), **others}
+        return {name: time / self.times["bandloom"] for name, time in others.items()}
+
+
+def _ratio(name: str, ratio: float) -> str:
+    return f"{ratio:.0%} of floor" if name == "floor" else f"{ratio:.2f}x {name}"
+
+
+def format_row(row: Row) -> str:
+    times = ", ".join(f"{name} {time:.3g}" for name, time in row.times.items())
+    ratios = ", ".join(_ratio(*item) for item in row.ratios().items())
+    return f"{row.name:5} {row.description:52} {ratios}\n{'':6}  {row.unit}: {times}"
+
+
+def format_summary(rows: Sequence[Row]) -> str:
+    lines = []
+    for name in dict.fromkeys(name for row in rows for name in row.ratios()):
+        ratios = {row.name: row.ratios()[name] for row in rows if name in row.ratios()}
+        worst = min(ratios, key=ratios.__getitem__)
+        mean = _ratio(name, geometric_mean(ratios.values()))
+        lines.append(f"geometric mean {mean}; worst {_ratio(name, ratios[worst])} on {worst}")
+    return "\n".join(lines)
