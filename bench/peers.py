@@ -185,8 +185,7 @@ def _fast_image_resize(problem: Problem) -> Iterator[Way]:
         algorithm = fir.ResizeAlg.nearest()
     else:
         name = "catmull_rom" if case.mode == "bicubic" else case.mode
-        method = fir.ResizeAlg.convolution if case.antialias else fir.ResizeAlg.interpolation
-        algorithm = method(getattr(fir.FilterType, name))
+        algorithm = fir.ResizeAlg.convolution(getattr(fir.FilterType, name))
     pool = fir.ResizerThreadPool(problem.threads) if problem.threads > 1 else None
     options = fir.ResizeOptions(resize_alg=algorithm, use_alpha=False, thread_pool=pool)
     resizer = fir.Resizer()

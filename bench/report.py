@@ -16,7 +16,9 @@ class Row:
 
     def ratios(self) -> dict[str, float]:
         """Another's time over ours: above 1, we are faster."""
-        others = {name: self.times[name] for name in ("torch", "copy", "floor") if name in self.times}
+        others = {
+            name: self.times[name] for name in ("torch", "copy", "floor") if name in self.times
+        }
         if peers := [time for name, time in self.times.items() if name not in _NOT_PEERS]:
             others = {"fastest peer": min(peers), **others}
         return {name: time / self.times["bandloom"] for name, time in others.items()}

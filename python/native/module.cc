@@ -53,8 +53,7 @@ nb::object run_resize(const Array& source, const ResizeOptions& options, const D
   const Array result =
       result_array(out, source, result_layout(layout, std::move(shape), out_dtype, memory_format));
   if (backward && result.view.layout.shape != *input_shape) {
-    fail({"out has shape ", show_shape(result.view.layout.shape),
-          ", but must have input_shape"});
+    fail({"out has shape ", show_shape(result.view.layout.shape), ", but must have input_shape"});
   }
   {
     const nb::gil_scoped_release unlocked;
@@ -158,8 +157,7 @@ nb::object preprocess_arrays(const nb::list& images, const nb::dict& keywords, b
       result_array(out, arrays[0], Layout::contiguous(as_dtype(out_dtype, "out_dtype"), shape));
   View batch = result.view;
   if (batch.layout.shape != shape) {
-    fail({"out has shape ", show_shape(batch.layout.shape), ", but must have ",
-          show_shape(shape)});
+    fail({"out has shape ", show_shape(batch.layout.shape), ", but must have ", show_shape(shape)});
   }
   if (nhwc) {
     for (Dims* dims : {&batch.layout.shape, &batch.layout.byte_strides}) {

@@ -15,11 +15,18 @@ double output_per_input(const AxisGeometry& axis) {
                              static_cast<double>(axis.in_size));
 }
 
-// INTER_NEAREST_EXACT steps in 16.16 fixed point, by the sizes even when given a factor.
+// INTER_NEAREST_EXACT goes by the sizes even when given a factor. OpenCV steps in 16.16 fixed
+// point, which drifts on a long axis, so that decides only the ties.
 Band centred_nearest_band(const AxisGeometry& axis) {
-  const int64_t step = ((axis.in_size << 16) + axis.out_size / 2) / axis.out_size;
-  const int64_t start = step / 2 - axis.in_size % 2;
-  return pick_band(axis, [&](int64_t i) { return (step * i + start) >> 16; });
+  using Wide = __int128_t;
+  const Wide step = ((Wide{axis.in_size} << 16) + axis.out_size / 2) / axis.out_size;
+  const Wide start = step / 2 - axis.in_size % 2;
+  return pick_band(axis, [&](int64_t i) {
+    const Wide centre = Wide{2 * i + 1} * axis.in_size;
+    const Wide index = centre / (2 * axis.out_size);
+    const bool is_tie = centre % (2 * axis.out_size) == 0;
+    return is_tie && (step * i + start) >> 16 < index ? index - 1 : index;
+  });
 }
 
 Band shrinking_area_band(const AxisGeometry& axis, double step) {
@@ -62,7 +69,10 @@ Band interpolating_band(const AxisGeometry& axis, Filter filter, double step) {
   BandBuilder builder(axis.in_size, Edge::clamp, axis.crop.size(), 2 * shape.radius());
   std::vector<double> weights;
   for (int64_t i = axis.crop.begin; i < axis.crop.end; ++i) {
-    const double x = static_cast<float>((static_cast<double>(i) + 0.5) * step - 0.5);
+    double x = (static_cast<double>(i) + 0.5) * step - 0.5;
+    // OpenCV's own code rounds a coordinate to f32. Its x86 builds leave the other filters to IPP,
+    // which does not.
+    if (filter == Filter::lanczos4) x = static_cast<float>(x);
     const int64_t first = static_cast<int64_t>(std::floor(x)) - radius + 1;
     weights.clear();
     for (int64_t tap = first; tap < first + 2 * radius; ++tap) {
@@ -89,10 +99,8 @@ Band opencv_band(const AxisGeometry& axis, const ResizeOptions& options,
     case Filter::nearest_exact:
       return centred_nearest_band(axis);
     case Filter::area:
-      if (std::ranges::any_of(all_axes, [](const auto& a) { return output_per_input(a) > 1; })) {
-        return growing_area_band(axis, scale);
-      }
-      return shrinking_area_band(axis, step);
+      // OpenCV averages only if no axis grows, and so skips pixels. We decide for each axis.
+      return scale > 1 ? growing_area_band(axis, scale) : shrinking_area_band(axis, step);
     default:
       return interpolating_band(axis, options.filter, step);
   }

@@ -37,29 +37,51 @@ Band area_band(const AxisGeometry& axis) {
   return std::move(builder).finish();
 }
 
+// torch floors in f32 even where it multiplies in f64.
+double floor_in_f32(double x) {
+  return std::floor(static_cast<float>(x));
+}
+
+// torch has a kernel for small 2-D outputs, which decides some ties the other way.
+bool is_small_picture(const std::vector<AxisGeometry>& axes) {
+  return axes.size() == 2 && axes[0].out_size + axes[1].out_size <= 128;
+}
+
 template <class Real>
-Band nearest_band(const AxisGeometry& axis, bool centred) {
-  const Real step = input_per_output<Real>(axis, false);
+Band nearest_band(const AxisGeometry& axis, bool centred, bool small) {
+  const Real step =
+      small ? input_per_output<float>(axis, false) : input_per_output<Real>(axis, false);
   return pick_band(axis, [&](int64_t i) {
-    // torch floors in f32 even where it multiplies in f64.
-    return std::floor(static_cast<float>((static_cast<Real>(i) + (centred ? 0.5F : 0.F)) * step));
+    const Real index = static_cast<Real>(i) + (centred ? 0.5F : 0.F);
+    return floor_in_f32(centred && !small ? std::fma(step, index, Real{-0.5}) + 0.5 : index * step);
   });
+}
+
+// Keys' filter with a = -0.75.
+template <class Real>
+std::array<double, 4> cubic_weights(Real t) {
+  const auto inner = [](Real x) {
+    return std::fma(std::fma(Real{1.25}, x, Real{-2.25}) * x, x, Real{1});
+  };
+  const auto outer = [](Real x) {
+    return std::fma(std::fma(std::fma(Real{-0.75}, x, Real{3.75}), x, Real{-6}), x, Real{3});
+  };
+  return {outer(t + 1), inner(t), inner(1 - t), outer(1 - t + 1)};
 }
 
 template <class Real>
 Band interpolating_band(const AxisGeometry& axis, bool cubic, bool align_corners) {
   if (!cubic && axis.in_size == axis.out_size) return pick_band(axis, std::identity{});
   const Real step = input_per_output<Real>(axis, align_corners);
-  const FilterShape keys{.filter = Filter::cubic, .cubic_a = -0.75};
   BandBuilder builder(axis.in_size, Edge::clamp, axis.crop.size(), cubic ? 4 : 2);
   for (int64_t i = axis.crop.begin; i < axis.crop.end; ++i) {
     const auto index = static_cast<Real>(i);
     Real x = align_corners ? step * index : std::fma(step, index + Real{0.5}, Real{-0.5});
     if (!cubic) x = std::max<Real>(x, 0);
-    const int64_t left = std::min(static_cast<int64_t>(std::floor(x)), axis.in_size - 1);
+    const int64_t left = std::min(static_cast<int64_t>(floor_in_f32(x)), axis.in_size - 1);
     const Real t = std::clamp<Real>(x - static_cast<Real>(left), 0, 1);
     if (cubic) {
-      builder.add(left - 1, std::array{keys(t + 1.0), keys(t), keys(1.0 - t), keys(2.0 - t)});
+      builder.add(left - 1, cubic_weights(t));
     } else {
       builder.add(left, std::array<double, 2>{Real{1} - t, t});
     }
@@ -94,11 +116,11 @@ Band antialiased_band(const AxisGeometry& axis, Filter filter, bool align_corner
 }
 
 template <class Real>
-Band band_in(const AxisGeometry& axis, const ResizeOptions& options) {
+Band band_in(const AxisGeometry& axis, const ResizeOptions& options, bool small) {
   const bool align_corners = options.coordinates == Coordinates::align_corners;
   if (options.filter == Filter::area) return area_band(axis);
   if (is_nearest(options.filter)) {
-    return nearest_band<Real>(axis, options.filter == Filter::nearest_exact);
+    return nearest_band<Real>(axis, options.filter == Filter::nearest_exact, small);
   }
   if (options.antialias) return antialiased_band<Real>(axis, options.filter, align_corners);
   return interpolating_band<Real>(axis, options.filter == Filter::cubic, align_corners);
@@ -106,8 +128,10 @@ Band band_in(const AxisGeometry& axis, const ResizeOptions& options) {
 
 }  // namespace
 
-Band torch_band(const AxisGeometry& axis, const ResizeOptions& options, DType dtype) {
-  return dtype == DType::f64 ? band_in<double>(axis, options) : band_in<float>(axis, options);
+Band torch_band(const AxisGeometry& axis, const ResizeOptions& options,
+                const std::vector<AxisGeometry>& all_axes, DType dtype) {
+  const auto band = dtype == DType::f64 ? band_in<double> : band_in<float>;
+  return band(axis, options, is_small_picture(all_axes));
 }
 
 }  // namespace bandloom::detail

@@ -9,11 +9,12 @@ namespace bandloom::detail {
 Band exact_band(const AxisGeometry& axis, const ResizeOptions& options);
 
 /// torch places samples in f32, unless the data is f64.
-Band torch_band(const AxisGeometry& axis, const ResizeOptions& options, DType dtype);
+Band torch_band(const AxisGeometry& axis, const ResizeOptions& options,
+                const std::vector<AxisGeometry>& all_axes, DType dtype);
 
 Band pillow_band(const AxisGeometry& axis, const ResizeOptions& options);
 
-/// `all_axes` matters because OpenCV's area filter averages only if no axis grows.
+/// `all_axes` matters because OpenCV copies a picture whose size stays.
 Band opencv_band(const AxisGeometry& axis, const ResizeOptions& options,
                  const std::vector<AxisGeometry>& all_axes);
 
@@ -22,7 +23,7 @@ inline Band band_for(const AxisGeometry& axis, const std::vector<AxisGeometry>& 
                      const ResizeOptions& options, DType dtype) {
   switch (options.convention) {
     case Convention::torch:
-      return torch_band(axis, options, dtype);
+      return torch_band(axis, options, axes, dtype);
     case Convention::pillow:
       return pillow_band(axis, options);
     case Convention::opencv:

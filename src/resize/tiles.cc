@@ -172,7 +172,7 @@ void choose_tiles(ResizeProgram& program, int max_workers) {
 
   // Short rows are taken many at a time, to spread the cost of a call.
   const int64_t in_flight = working_set(program, span, program.strip_width) +
-output_batch_bytes(program, program.strip_width);
+                            output_batch_bytes(program, program.strip_width);
   const int64_t batches = planes * strips * ceil_div(program.y.out_size, program.output_batch);
   set_batches(program, std::min(cpu_info().l1_bytes * 3 / 4 / in_flight,
                                 workers == 1 ? kMaxBatch : batches / (8 * tasks)));

@@ -151,6 +151,11 @@ def test_each_drop_in_picks_its_peers_pixel():
             for mode in ("nearest", "nearest-exact"):
                 expected = torch.nn.functional.interpolate(tensor, m, mode=mode)
                 assert torch.equal(bl.interpolate(tensor, m, mode=mode), expected), (n, m)
+                expected = torch.nn.functional.interpolate(tensor[None], (2, m), mode=mode)
+                assert torch.equal(bl.interpolate(tensor[None], (2, m), mode=mode), expected), (
+                    n,
+                    m,
+                )
 
 
 @pytest.mark.parametrize("name", FILTERS)

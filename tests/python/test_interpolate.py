@@ -29,6 +29,25 @@ def in_layout(x, layout):
     return x.repeat_interleave(2, -1)[..., ::2] if layout == "sliced" else x
 
 
+def torch_interpolate(x, **options):
+    result = F.interpolate(x, **options)
+    if options["antialias"] and result.shape[-1] == 1:
+        # There torch gives every row the weights of the first. Transposed, it is right.
+        flipped = {key: options[key][::-1] for key in ("size", "scale_factor") if options.get(key)}
+        return F.interpolate(x.mT.contiguous(), **(options | flipped)).mT
+    return result
+
+
+def bicubic_magnitude(x, **options):
+    """Σ|w|·x, with the weights that torch gives to single pixels."""
+    key = "size" if options["size"] else "scale_factor"
+    for length, wanted in zip(x.shape[2:], options[key], strict=True):
+        pixels = torch.eye(length, dtype=x.dtype)[None, :, None]
+        weights = F.interpolate(pixels, **(options | {key: (1, wanted)}))[0, :, 0]
+        x = x.mT @ weights.abs()
+    return x
+
+
 @st.composite
 def problems(draw, mode, axes, antialias):
     inputs, outputs = draw(size_pairs(axes, [400, 70, 14][axes - 1]))
@@ -53,15 +72,13 @@ def test_signed_data_matches_torch(mode, axes, antialias, data, dtype):
     x, layout, options = data.draw(problems(mode, axes, antialias))
     x = x.to(dtype)
     wide = x if dtype == torch.float64 else x.float()
-    golden = F.interpolate(wide, **options).to(dtype)
+    golden = torch_interpolate(wide, **options).to(dtype)
     actual = bl.interpolate(in_layout(x, layout), **options)
     if "nearest" in mode:
         assert torch.equal(actual, golden)
         return
-    magnitude = F.interpolate(wide.abs(), **options).abs()
-    if mode == "bicubic":
-        # Negative lobes take from the line above what Σ|w|·|x| would add.
-        magnitude += 0.05 * F.interpolate(wide.abs(), golden.shape[2:], mode="area")
+    weighted = bicubic_magnitude if mode == "bicubic" else torch_interpolate
+    magnitude = weighted(wide.abs(), **options)
     assert_within_tolerance(actual, golden, magnitude.clamp_min(torch.finfo(dtype).tiny))
 
 
@@ -71,7 +88,7 @@ def test_integers_are_within_one_level_of_torch_in_f32(mode, axes, antialias, da
     x, layout, options = data.draw(problems(mode, axes, antialias))
     white = torch.iinfo(dtype).max
     x = ((x * 0.4 + 0.5) * white).round().clamp(0, white).float()
-    golden = F.interpolate(x, **options).clamp(0, white)
+    golden = torch_interpolate(x, **options).clamp(0, white)
     actual = bl.interpolate(in_layout(x, layout).to(dtype), **options)
     assert actual.dtype == dtype
     assert largest_difference(actual.numpy(), golden.round()) <= 1
