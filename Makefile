@@ -30,7 +30,8 @@ lint: build/dev/build.ninja
 	ruff format --check
 	ruff check
 	mypy
-	run-clang-tidy -quiet -j $(JOBS) -p build/dev '^(?!.*/\.devenv/)'
+	run-clang-tidy -quiet -j $(JOBS) -p build/dev -extra-arg="-isystem$(CURDIR)/.devenv/include" \
+	  '^(?!.*/\.devenv/)'
 
 format: .devenv/.ready
 	@echo clang-format; clang-format -i $(CXX_FILES)

@@ -10,6 +10,7 @@ dependencies:
   - gtest
   - pytest
   - hypothesis
+  - clang-21
   - clang-format 21.*
   - clang-tools 21.*
   - ruff

@@ -105,9 +105,9 @@ def _opencv(problem: Problem) -> Iterator[Way]:
     filters = {"nearest": cv2.INTER_NEAREST, "bicubic": cv2.INTER_CUBIC}
     interpolation = filters.get(case.mode, cv2.INTER_LINEAR)
     x = problem.stored(problem.x)
-    pixel = case.shape[1:2] if case.channels_last else ()
+    pixel: tuple[int, ...] = case.shape[1:2] if case.channels_last else ()
     # Signals are the rows of one picture.
-    rows = (case.shape[0] * case.shape[1],) if len(case.size) == 1 else ()
+    rows = [case.shape[0] * case.shape[1]] if len(case.size) == 1 else []
     pictures = x.reshape(-1, *rows, *case.shape[2:], *pixel)
     height, width = (*rows, *case.size)
 

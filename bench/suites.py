@@ -105,7 +105,7 @@ def _backward_row(case: Case) -> Row:
         calls[name] = gradient = partial(torch.autograd.grad, y, x, grad, retain_graph=True)
         gradients.append(gradient()[0].float())
     tolerance = 1e-4 if case.dtype == torch.float32 else 0.05
-    _require(torch.allclose(*gradients, rtol=tolerance, atol=tolerance), case.name)
+    _require(torch.allclose(gradients[0], gradients[1], rtol=tolerance, atol=tolerance), case.name)
     return Row(case.name, case.describe(), race(calls, rounds=3))
 
 
@@ -149,7 +149,12 @@ def _preprocess_row(name: str, mode: str, antialias: bool) -> Row:
             planes.copy_(torch.from_numpy(small).movedim(-1, 0))
         return out.mul_(gain).add_(offset)
 
-    options = {"filter": mode.removeprefix("bi"), "antialias": antialias, "mean": mean, "std": std}
+    options: dict[str, Any] = {
+        "filter": mode.removeprefix("bi"),
+        "antialias": antialias,
+        "mean": mean,
+        "std": std,
+    }
     calls: dict[str, Callable[[], torch.Tensor]] = {
         "bandloom": partial(bl.preprocess, arrays, (224, 224), out=out, **options),
         "torch": with_torch,

@@ -10,6 +10,10 @@ target_compile_definitions(bandloom PRIVATE BANDLOOM_VERSION="${PROJECT_VERSION}
 # Matching a peer's numbers needs each multiply-add fused exactly where the source says so, and
 # kernels read one buffer as several types.
 target_compile_options(bandloom PRIVATE -ffp-contract=off -fno-strict-aliasing)
+# GCC otherwise keeps each integer vector sum in two registers, and copies it in every iteration.
+file(GLOB kernel_sources resize/kernels/*.cc)
+set_source_files_properties(${kernel_sources} PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
 target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads)
 
 if(BANDLOOM_CLI)

@@ -30,6 +30,7 @@ struct Pair {
 std::vector<Pair> doubling_pairs(int64_t side) {
   const Band band = exact_band({0, side, 2 * side, {}, {}, {0, 2 * side}}, {});
   std::vector<Pair> pairs;
+  pairs.reserve(band.taps.size());
   for (const Taps& taps : band.taps) {
     pairs.push_back({taps.first, taps.first + taps.count - 1,
                      static_cast<float>(band.weights_of(taps).back())});
@@ -139,7 +140,7 @@ HWY_INLINE void banded_rows(const std::vector<Pair>& pairs, const T* matrix, con
 
 template <class T>
 void banded(const T* in, T* out, int64_t planes, int64_t side) {
-  constexpr int64_t kDepth = sizeof(float) / sizeof(T);
+  constexpr int64_t kDepth = hwy::IsSame<T, float>() ? 1 : 2;
   const Floats d;
   const std::vector<Pair> pairs = doubling_pairs(side);
   const std::vector<T> matrix = dense_band<T>(pairs, kDepth);

@@ -102,6 +102,8 @@ struct ResizeOptions {
   /// Each output becomes `value * gain[channel] + offset[channel]` before it is rounded.
   std::vector<double> gain = {};
   std::vector<double> offset = {};
+  /// Lets u8 input be summed to within half a level even where the output could hold more.
+  bool fixed_point = false;
 
   /// 0 takes `get_num_threads()`.
   int max_workers = 0;

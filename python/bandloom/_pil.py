@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 # Pillow keeps these modes in four bytes per pixel, whatever their number of bands.
 _FOUR_BYTE_MODES = {"RGB", "RGBA", "RGBa", "RGBX", "CMYK", "YCbCr", "HSV", "LA", "La", "PA", "LAB"}
-# A strip of this size is still in cache when it is copied again.
-_STRIP_BYTES = 1 << 18
+# Pillow counts the bytes of a block in an int.
+_MOST_BLOCK_BYTES = 2**31
 
 
 def is_pil(image: object) -> bool:
@@ -41,19 +41,26 @@ def shared_bytes(image: "Image") -> NDArray[np.uint8] | None:
     return _native.arrow_bytes(capsule, 1).reshape(_shape(image))
 
 
+def new_image(mode: str, size: tuple[int, int]) -> "Image":
+    """Return an image that is not cleared, and lies in one block of memory if Pillow can do that."""
+    pillow = sys.modules["PIL.Image"]
+    image: Image = pillow.new(mode, (0, 0))
+    if not hasattr(pillow.core, "new_block") or size[0] * size[1] * 4 >= _MOST_BLOCK_BYTES:
+        image = pillow.new(mode, size, None)
+        return image
+    return image._new(pillow.core.new_block(mode, size))
+
+
 def bytes_of(image: "Image") -> NDArray[np.uint8] | None:
     """Return `shared_bytes`, or a copy in that form. None if this Pillow exports nothing."""
-    shared = shared_bytes(image)
-    if shared is not None:
-        return shared
-    height, width, depth = _shape(image)
-    pixels = np.empty((height, width, depth), np.uint8)
-    rows = max(_STRIP_BYTES // max(width * depth, 1), 1)
-    for top in range(0, height, rows):
-        strip = shared_bytes(image.crop((0, top, width, min(top + rows, height))))
-        if strip is None:
-            return None
-        pixels[top : top + rows] = strip
+    pixels = shared_bytes(image)
+    if pixels is not None or not hasattr(image, "__arrow_c_array__"):
+        return pixels
+    copy = new_image(image.mode, image.size)
+    pixels = shared_bytes(copy)
+    if pixels is not None:
+        _native.advise_huge_pages(pixels.ctypes.data, pixels.nbytes)
+        copy.im.paste(image.im, (0, 0, *image.size))
     return pixels
 
 

@@ -72,15 +72,12 @@ def _resize_in_place(
     if mode in {"RGBA", "LA"}:
         options["alpha"] = bool(pixels.view("<u4").min() < _OPAQUE)
     _native.check_fits(size[0] * size[1] * pixels.shape[2])
-    result = Image.new(mode, (size[0], size[1]), None)
+    result = _pil.new_image(mode, (size[0], size[1]))
     out = _pil.shared_bytes(result)
-    if out is not None:
-        _native.resize(pixels, options, out, None, None, None)
-        return result
-    raw_mode = {"L": "L", "P": "P", "RGB": "RGBX", "RGBA": "RGBA", "CMYK": "CMYK"}.get(mode)
-    if raw_mode is None:
+    if out is None:
         return None
-    result.frombytes(_native.resize(pixels, options, None, None, None, None), "raw", raw_mode)
+    _native.advise_huge_pages(out.ctypes.data, out.nbytes)
+    _native.resize(pixels, options, out, None, None, None)
     return result
 
 

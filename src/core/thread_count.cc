@@ -18,8 +18,8 @@ int default_thread_count() {
   const std::string_view text = variable != nullptr ? variable : "";
   if (text.empty()) return std::min(cpu_info().usable_cores, kMaxThreads);
   int count = 0;
-  const char* const last = text.data() + text.size();
-  if (std::from_chars(text.data(), last, count).ptr != last || count < 1 || count > kMaxThreads) {
+  const char* const last = variable + text.size();
+  if (std::from_chars(variable, last, count).ptr != last || count < 1 || count > kMaxThreads) {
     detail::fail("BANDLOOM_NUM_THREADS is '", text, "'; it must be a whole number from 1 to ",
                  kMaxThreads);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "core/arithmetic.h"
@@ -32,11 +33,11 @@ class FloatCosts {
   double window(Window kind) const {
     // Only AVX-512 and NEON permute two vectors in one instruction.
     const double two_tables = problem_.kernels.vector_bytes == 32 ? 2.2 : 0.8;
-    const std::array per_tap{0.8, two_tables, 1.2, two_tables + 1.2};
+    const std::array per_tap{0.8, two_tables, 1.2, two_tables + 1.2, 1.6};
     const double loads = kind == Window::two_fixed ? 2 : 1;
+    const auto taps = static_cast<double>(shape_of(kind).padded(problem_.band.max_taps));
     return out_vectors_ * waste(kRowsPerBlock) *
-           (loads +
-            per_tap[static_cast<size_t>(kind)] * static_cast<double>(problem_.band.max_taps));
+           (loads + per_tap[static_cast<size_t>(kind)] * taps);
   }
 
   double across_channels() const {
@@ -96,6 +97,34 @@ ColumnKernel best_by_pixel(const ColumnProblem& problem, const FloatCosts& costs
   return best;
 }
 
+bool doubles_each_pixel(const Band& band) {
+  for (int64_t i = 0; i < band.out_size(); ++i) {
+    if (band.taps[i].first != i / 2) return false;
+  }
+  return true;
+}
+
+// The cheapest first, whether the band fits them or not.
+std::vector<std::pair<ColumnKernel, WindowShape>> window_candidates(const ColumnProblem& problem,
+                                                                    const FloatCosts& costs) {
+  constexpr std::array<std::string_view, kWindowKinds> kNames{
+      "permutes of one window", "permutes of a double window", "permutes of a sliding window",
+      "permutes of a sliding double window", "permutes of a window per half"};
+  const auto& kernels = problem.kernels.window;
+  std::vector<std::pair<ColumnKernel, WindowShape>> all;
+  for (size_t i = 0; i < kWindowKinds; ++i) {
+    const auto kind = static_cast<Window>(i);
+    const bool reads_stored = costs.sum() == DType::f32 && kernels[problem.stored][i] != nullptr;
+    const DType from = reads_stored ? problem.stored : costs.sum();
+    if (kernels[from][i] == nullptr) continue;
+    all.emplace_back(ColumnKernel{kNames[i], kernels[from][i], from, kRowsPerBlock, false,
+                                  costs.window(kind) + costs.conversion(from)},
+                     shape_of(kind));
+  }
+  std::ranges::stable_sort(all, {}, [](const auto& entry) { return entry.first.cycles; });
+  return all;
+}
+
 }  // namespace
 
 ColumnKernel float_columns(const ColumnProblem& problem, DType sum) {
@@ -104,28 +133,18 @@ ColumnKernel float_columns(const ColumnProblem& problem, DType sum) {
   const int64_t lanes = costs.lanes();
   const int64_t taps = problem.band.max_taps;
   if (problem.channels < lanes && taps >= 1 && taps <= kMaxWindowTaps) {
-    constexpr std::array<std::string_view, 4> kNames{
-        "permutes of one window", "permutes of a double window", "permutes of a sliding window",
-        "permutes of a sliding double window"};
-    const WindowPacker packer(problem.band, problem.channels, taps);
-    const int64_t spread = packer.spread(lanes);
-    const int64_t slide = (taps - 1) * problem.channels;
-    int64_t loaded = 0;
-    for (size_t i = 0; i < kNames.size(); ++i) {
-      const auto kind = static_cast<Window>(i);
-      const bool slides = kind == Window::one_sliding || kind == Window::two_sliding;
-      const int64_t width =
-          (kind == Window::one_fixed || kind == Window::one_sliding ? 1 : 2) * lanes;
-      const bool reads_stored = sum == DType::f32 && problem.kernels.window[problem.stored][i];
-      const DType from = reads_stored ? problem.stored : sum;
-      const double cycles = costs.window(kind) + costs.conversion(from);
-      if (spread + (slides ? 0 : slide) > width || cycles >= best.cycles) continue;
-      best = {kNames[i], problem.kernels.window[from][i], from, kRowsPerBlock, false, cycles};
-      loaded = width + (slides ? slide : 0);
-    }
-    if (loaded > 0) {
-      best.packed = packer.floats(sum, lanes, loaded);
-      return best;
+    std::vector<std::pair<ColumnKernel, WindowShape>> windows = window_candidates(problem, costs);
+    std::optional<WindowPacker> packer;
+    for (auto& [window, shape] : windows) {
+      if (window.cycles >= best.cycles) break;
+      const int64_t padded = shape.padded(taps);
+      if (!packer || packer->taps() != padded)
+        packer.emplace(problem.band, problem.channels, padded);
+      const int64_t beyond_first = (shape.taps_in_view(padded) - 1) * problem.channels;
+      if (packer->spread(lanes / shape.starts) + beyond_first <= shape.vectors * lanes) {
+        window.packed = packer->floats(sum, lanes, shape);
+        return std::move(window);
+      }
     }
   }
   best.packed = pack_floats(problem.band, sum);
@@ -141,6 +160,15 @@ ColumnKernel pick_columns(const ColumnProblem& problem) {
   const auto outputs = static_cast<double>(problem.band.out_size());
   const double vectors =
       outputs * static_cast<double>(pixel_bytes) / static_cast<double>(vector_bytes);
+  const auto size = static_cast<uint64_t>(pixel_bytes);
+  if (size <= 8 && std::has_single_bit(size) && doubles_each_pixel(problem.band) &&
+      problem.band.in_size * pixel_bytes >= kernels.vector_bytes) {
+    return {.name = "copies of each pixel twice",
+            .kernel = kernels.pick_doubled[std::countr_zero(size)],
+            .from = problem.stored,
+            .block = kRowsPerBlock,
+            .cycles = vectors};
+  }
   if (2 * pixel_bytes <= vector_bytes) {
     const WindowPacker packer(problem.band, pixel_bytes / lane_bytes, 1);
     const int64_t windows = ceil_div(packer.spread(lanes), lanes);

@@ -1,6 +1,7 @@
 #include "resize/pack.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -34,22 +35,77 @@ void quantise(std::span<const double> weights, int bits, const Take& take) {
   }
 }
 
+struct Pair {
+  std::array<int16_t, 2> shorts{};
+  std::array<int8_t, 2> bytes{};
+};
+
+// `convert(weights, pair)` gives the integers of each two taps.
+template <class Convert>
+PackedBand pack_pairs(const Band& band, const Convert& convert) {
+  PackedBand packed;
+  int16_t* const shorts = allocate_shorts(packed.weights, band);
+  int16_t* const bytes = allocate_shorts(packed.byte_weights, band);
+  for (int64_t i = 0; i < band.out_size(); ++i) {
+    const std::span<const double> weights = band.weights_of(band.taps[i]);
+    for (size_t tap = 0; tap < weights.size(); tap += 2) {
+      Pair pair;
+      convert({weights[tap], tap + 1 < weights.size() ? weights[tap + 1] : 0}, pair);
+      for (size_t half = 0; half < 2; ++half) {
+        const int64_t at = band.taps[i].offset + i + tap + half;
+        shorts[at] = pair.shorts[half];
+        std::memcpy(bytes + at, pair.bytes.data(), sizeof(pair.bytes));
+      }
+    }
+  }
+  return packed;
+}
+
+// Two whole numbers of which the first is about `share` of their sum. The sum is from 64 to 127, so
+// that 255 times it fits 16 bits.
+std::array<int8_t, 2> nearest_ratio(double share) {
+  constexpr int kSteps = 8192;
+  static const auto kTable = [] {
+    std::array<std::array<int8_t, 2>, kSteps + 1> table{};
+    std::vector<double> errors(kSteps + 1, HUGE_VAL);
+    for (int sum = 127; sum >= 64; --sum) {
+      for (int step = 0; step <= kSteps; ++step) {
+        const int first = (step * sum + kSteps / 2) / kSteps;
+        const double error = std::abs(first * kSteps - step * sum) * (1.0 / sum);
+        if (error >= errors[step]) continue;
+        errors[step] = error;
+        table[step] = {static_cast<int8_t>(first), static_cast<int8_t>(sum - first)};
+      }
+    }
+    return table;
+  }();
+  return kTable[std::lrint(share * kSteps)];
+}
+
 }  // namespace
 
 BandView PackedBand::view(const Band& band) const {
+  int64_t last_start = 0;
+  int64_t largest_setback = 0;
+  for (const int64_t start : window_starts) {
+    last_start = std::max(last_start, start);
+    largest_setback = std::max(largest_setback, last_start - start);
+  }
   return {.taps = band.taps.data(),
           .reach = band.reach.data(),
           .source = band.source.empty() ? nullptr : band.source.data(),
           .weights = weights.data(),
-          .high_weights = reinterpret_cast<const int16_t*>(high_weights.data()),
+          .byte_weights = reinterpret_cast<const int16_t*>(byte_weights.data()),
           .weight_bits = weight_bits,
           .window_starts = window_starts.data(),
           .windows = windows.data(),
-          .max_taps = band.max_taps};
+          .max_taps = band.max_taps,
+          .last_start = last_start,
+          .largest_setback = largest_setback};
 }
 
 size_t PackedBand::table_size() const {
-  return weights.size() + high_weights.size() + windows.size() +
+  return weights.size() + byte_weights.size() + windows.size() +
          window_starts.capacity() * sizeof(int64_t);
 }
 
@@ -95,18 +151,45 @@ PackedBand pack_shorts(const Band& band, int bits) {
 }
 
 PackedBand pack_pillow(const Band& band) {
-  PackedBand packed;
-  int16_t* const low = allocate_shorts(packed.weights, band);
-  int16_t* const high = allocate_shorts(packed.high_weights, band);
-  for (int64_t i = 0; i < band.out_size(); ++i) {
-    int64_t at = band.taps[i].offset + i;
-    for (const double weight : band.weights_of(band.taps[i])) {
-      const auto fixed =
-          static_cast<int64_t>(weight * (1 << kPillowWeightBits) + std::copysign(0.5, weight));
-      low[at] = static_cast<int16_t>(fixed);
-      high[at] = static_cast<int16_t>((fixed - low[at]) >> 16);
-      ++at;
+  return pack_pairs(band, [](std::array<double, 2> weights, Pair& pair) {
+    for (size_t i = 0; i < 2; ++i) {
+      const auto fixed = static_cast<int64_t>(weights[i] * (1 << kPillowWeightBits) +
+                                              std::copysign(0.5, weights[i]));
+      pair.shorts[i] = static_cast<int16_t>(fixed);
+      pair.bytes[i] = static_cast<int8_t>((fixed - pair.shorts[i]) >> 16);
     }
+  });
+}
+
+PackedBand pack_ratios(const Band& band) {
+  constexpr double kOne = 1 << (15 + kShortRowBits);
+  PackedBand packed = pack_pairs(band, [](std::array<double, 2> weights, Pair& pair) {
+    const double total = std::abs(weights[0]) + std::abs(weights[1]);
+    if (!(total > 0)) return;
+    const auto parts = nearest_ratio(std::abs(weights[0]) / total);
+    pair.shorts.fill(
+        static_cast<int16_t>(std::min(total * kOne / (parts[0] + parts[1]) + 0.5, 32767.0)));
+    for (size_t i = 0; i < 2; ++i)
+      pair.bytes[i] = static_cast<int8_t>(weights[i] < 0 ? -parts[i] : parts[i]);
+  });
+  const auto* const factors = reinterpret_cast<const int16_t*>(packed.weights.data());
+  const auto* const ratios = reinterpret_cast<const int8_t*>(packed.byte_weights.data());
+  for (int64_t i = 0; i < band.out_size(); ++i) {
+    const Taps& output = band.taps[i];
+    double absolute = 0;
+    double sum = 0;
+    for (int64_t tap = 0; tap < output.count; ++tap) {
+      const int64_t at = output.offset + i + tap;
+      const double error =
+          factors[at] * ratios[2 * at + tap % 2] / kOne - band.weights[output.offset + tap];
+      absolute += std::abs(error);
+      sum += error;
+    }
+    // At worst the taps that err one way are white, and every pair's product rounds that way too.
+    const double rounding =
+        std::ldexp(static_cast<double>(ceil_div(output.count, 2)), -kShortRowBits - 1);
+    packed.largest_error =
+        std::max(packed.largest_error, 127.5 * (absolute + std::abs(sum)) + rounding);
   }
   return packed;
 }
@@ -132,9 +215,13 @@ Range WindowPacker::hull(int64_t first_element, int64_t lanes) const {
 }
 
 // The last windows are moved back into the row, so that they need no partial loads.
-int64_t WindowPacker::start(int64_t first_element, int64_t lanes, int64_t loaded) const {
-  return std::min(hull(first_element, lanes).begin,
-                  std::max<int64_t>(band_.position_count() * channels_ - loaded, 0));
+std::vector<int64_t> WindowPacker::starts(int64_t lanes, int64_t per_window, int64_t loaded) const {
+  const int64_t last = std::max<int64_t>(band_.position_count() * channels_ - loaded, 0);
+  std::vector<int64_t> all(round_up(elements(), lanes) / per_window);
+  for (int64_t i = 0; i < std::ssize(all); ++i) {
+    all[i] = std::min(hull(i * per_window, per_window).begin, last);
+  }
+  return all;
 }
 
 int64_t WindowPacker::spread(int64_t lanes) const {
@@ -146,15 +233,16 @@ int64_t WindowPacker::spread(int64_t lanes) const {
 }
 
 template <class T, class Index>
-PackedBand WindowPacker::floats_as(int64_t lanes, int64_t loaded) const {
+PackedBand WindowPacker::floats_as(int64_t lanes, int64_t per_window, int64_t loaded) const {
   PackedBand packed;
   T* table = allocate_zeros<T>(packed.windows, round_up(elements(), lanes) * (taps_ + 1));
-  packed.window_starts.reserve(ceil_div(elements(), lanes));
+  packed.window_starts = starts(lanes, per_window, loaded);
   const Taps* output = band_.taps.data();
   int64_t channel = 0;
   for (int64_t at = 0; at < elements(); at += lanes, table += (taps_ + 1) * lanes) {
-    const int64_t origin = packed.window_starts.emplace_back(start(at, lanes, loaded));
+    const int64_t* const origins = &packed.window_starts[at / per_window];
     for (int64_t lane = 0; lane < std::min(lanes, elements() - at); ++lane) {
+      const int64_t origin = origins[lane < per_window ? 0 : 1];
       reinterpret_cast<Index*>(table)[lane] = static_cast<Index>(firsts_[at + lane] - origin);
       int64_t row = 1 + output->first - padded_first(*output);
       for (const double weight : band_.weights_of(*output)) {
@@ -169,9 +257,10 @@ PackedBand WindowPacker::floats_as(int64_t lanes, int64_t loaded) const {
   return packed;
 }
 
-PackedBand WindowPacker::floats(DType sum, int64_t lanes, int64_t loaded) const {
-  return sum == DType::f64 ? floats_as<double, int64_t>(lanes, loaded)
-                           : floats_as<float, int32_t>(lanes, loaded);
+PackedBand WindowPacker::floats(DType sum, int64_t lanes, WindowShape shape) const {
+  const int64_t loaded = shape.loaded(lanes, taps_, channels_);
+  return sum == DType::f64 ? floats_as<double, int64_t>(lanes, lanes / shape.starts, loaded)
+                           : floats_as<float, int32_t>(lanes, lanes / shape.starts, loaded);
 }
 
 PackedBand WindowPacker::bytes(int64_t vector_bytes, int64_t permute_bytes) const {
@@ -182,9 +271,7 @@ PackedBand WindowPacker::bytes(int64_t vector_bytes, int64_t permute_bytes) cons
   PackedBand packed;
   auto* const table =
       allocate_zeros<uint8_t>(packed.windows, ceil_div(elements(), lanes) * group_bytes);
-  for (int64_t at = 0; at < round_up(elements(), lanes); at += per_window) {
-    packed.window_starts.push_back(start(at, per_window, permute_bytes + (taps_ - 2) * channels_));
-  }
+  packed.window_starts = starts(lanes, per_window, permute_bytes + (taps_ - 2) * channels_);
   for (int64_t element = 0; element < elements(); ++element) {
     const int64_t lane = element % lanes;
     uint8_t* const slot = table + element / lanes * group_bytes + lane / 4 % 2 * vector_bytes +
@@ -207,8 +294,9 @@ std::optional<PackedBand> WindowPacker::picks(int64_t lane_bytes, int64_t lanes,
   PackedBand packed;
   auto* const table =
       allocate_zeros<uint8_t>(packed.windows, round_up(elements(), lanes) * lane_bytes);
+  packed.window_starts = starts(lanes, lanes, loaded);
   for (int64_t at = 0; at < elements(); at += lanes) {
-    const int64_t origin = packed.window_starts.emplace_back(start(at, lanes, loaded));
+    const int64_t origin = packed.window_starts[at / lanes];
     for (int64_t element = at; element < std::min(at + lanes, elements()); ++element) {
       // Every target is little-endian, and an index fits its low byte.
       table[element * lane_bytes] = static_cast<uint8_t>(firsts_[element] - origin);

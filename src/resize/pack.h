@@ -14,8 +14,9 @@ namespace bandloom::detail {
 
 struct PackedBand {
   Buffer weights = {};
-  Buffer high_weights = {};
+  Buffer byte_weights = {};
   int weight_bits = 0;
+  double largest_error = 0;  // in levels, of a sum of bytes by ratios
   std::vector<int64_t> window_starts = {};
   Buffer windows = {};
 
@@ -35,8 +36,12 @@ double largest_gain(const Band& band);
 /// complete an odd pair. Rounding errors are carried forward, so each output's sum is kept.
 PackedBand pack_shorts(const Band& band, int bits);
 
-/// The same layout twice, for the low and the high halves of Pillow's 22-bit weights.
+/// That layout for the low 16 bits of Pillow's weights. `byte_weights` has it too, and holds the
+/// rest of both weights of a pair, as two bytes, at each of its taps.
 PackedBand pack_pillow(const Band& band);
+
+/// Like `pack_pillow`: each pair of weights as one 16-bit factor times two bytes.
+PackedBand pack_ratios(const Band& band);
 
 /// Cuts the elements of an output row into groups that each read one window of the input row.
 /// Every output is padded with zero weights to `taps` taps that lie inside the row.
@@ -44,12 +49,14 @@ class WindowPacker {
  public:
   WindowPacker(const Band& band, int64_t channels, int64_t taps);
 
+  int64_t taps() const { return taps_; }
+
   /// The widest interval of the input that holds the first taps of a group of `lanes`.
   int64_t spread(int64_t lanes) const;
 
-  /// Per group of `lanes`: a start; a vector of first taps, counted from the start; and a vector of
-  /// weights per tap. The kernel loads `loaded` elements from a start.
-  PackedBand floats(DType sum, int64_t lanes, int64_t loaded) const;
+  /// Per group of `lanes`: a start per window; a vector of first taps, counted from their window's
+  /// start; and a vector of weights per tap.
+  PackedBand floats(DType sum, int64_t lanes, WindowShape shape) const;
 
   /// Per vector of 16-bit outputs: a start for each `permute_bytes` of it; two vectors of indices,
   /// which pick the bytes (tap, zero, next tap, zero) for a 32-bit lane; and two vectors of weights
@@ -63,9 +70,9 @@ class WindowPacker {
   int64_t elements() const { return std::ssize(firsts_); }
   int64_t padded_first(const Taps& output) const;
   Range hull(int64_t first_element, int64_t lanes) const;
-  int64_t start(int64_t first_element, int64_t lanes, int64_t loaded) const;
+  std::vector<int64_t> starts(int64_t lanes, int64_t per_window, int64_t loaded) const;
   template <class T, class Index>
-  PackedBand floats_as(int64_t lanes, int64_t loaded) const;
+  PackedBand floats_as(int64_t lanes, int64_t per_window, int64_t loaded) const;
 
   const Band& band_;
   int64_t channels_;

@@ -140,7 +140,8 @@ ResizeOptions shared_options(const PreprocessOptions& options, int64_t channels)
                            options.like == Like::transformers ? Filter::cubic : Filter::linear),
                        .antialias = options.antialias,
                        .convention = options.like ? Convention::pillow : Convention::exact,
-                       .channel_axis = 2};
+                       .channel_axis = 2,
+                       .fixed_point = true};
   if (resize.filter == Filter::nearest) resize.filter = Filter::nearest_exact;
   for (int64_t channel = 0; channel < channels; ++channel) {
     const double deviation = entry(options.std, channel, 1);

@@ -51,7 +51,8 @@ class Schedule {
                .input = {program.x.of(in_strides_), program.channel.of(in_strides_)},
                .output = {program.x.of(out_strides_), program.channel.of(out_strides_)},
                .stream =
-                   should_stream(call.input.layout.byte_count(), call.output.layout.byte_count())} {
+                   should_stream(call.input.layout.byte_count(), call.output.layout.byte_count()),
+               .prefetch = call.input.layout.byte_count() > cpu_info().l2_bytes} {
     for (const Axis& axis : program.planes) units_ *= call.output_region[axis.index].size();
   }
 

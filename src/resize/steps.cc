@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/element.h"
+#include "core/streaming.h"
 #include "resize/column_kernel.h"
 #include "resize/program.h"
 
@@ -14,8 +15,9 @@ namespace {
 constexpr int64_t kMaxSingleTaps = 4096;
 // Each tap of the 16-bit blend rounds by 1/64 of a level.
 constexpr int64_t kMaxShortTaps = 8;
-// In levels of u8: what 16-bit weights may add to a result, so that it stays within 1 level.
-constexpr double kMaxWeightError = 0.2;
+// In levels of u8: what integer weights may add to a result, so that it stays within 1 level once
+// rounded, and a constant stays itself.
+constexpr double kMaxByteError = 0.49;
 
 // Whether 255 times the gain on both axes fits the 16-bit sums.
 bool suits_shorts(const Band& band) {
@@ -55,16 +57,17 @@ class ChainBuilder {
   }
 
   void build() {
-    const bool columns_first = program_.columns_first || !program_.blends_rows;
     if (needs_gather()) {
       program_.gathers = true;
       add({.name = "gather", .kernel = kernels_.gather, .to = current_, .loose = true}, 3);
     }
     if (decodes_) add_per_pixel("decode alpha and light", kernels_.decode);
     if (filters_planes_) add_plane_blend();
-    if (program_.x.band && columns_first) add_columns();
-    if (program_.blends_rows) add_row_blend(program_.x.band && !columns_first);
-    if (program_.x.band && !columns_first) add_columns();
+    if (suits_corners()) {
+      add_corners();
+    } else {
+      add_passes();
+    }
     if (decodes_) add_per_pixel("encode alpha and light", kernels_.encode);
     if (affine_) add_per_pixel("gain and offset", kernels_.affine);
     add_ending();
@@ -179,17 +182,60 @@ class ChainBuilder {
     if (chosen.transposes) program_.transposed_pixel_bytes = channels_ * kernels_.vector_bytes;
   }
 
-  // The fractional bits of 16-bit weights for blending bytes, if they are exact enough.
-  std::optional<int> byte_blend_bits(const Band& band) const {
-    if (current_ != DType::u8 || program_.output.dtype != DType::u8 || sum() != DType::f32 ||
-        affine_) {
-      return {};
+  // Gives the rows' band integer weights, if some are exact enough. Null if not.
+  RowKernel try_byte_blend() {
+    const bool is_picture =
+        options_.fixed_point || (program_.output.dtype == DType::u8 && !affine_);
+    if (current_ != DType::u8 || sum() != DType::f32 || !is_picture) return nullptr;
+    const Band& band = *program_.y.band;
+    const double allowed = kMaxByteError / (program_.x.band ? largest_gain(*program_.x.band) : 1);
+    if (largest_gain(band) < 2) {
+      program_.y.packed = pack_ratios(band);
+      if (program_.y.packed.largest_error <= allowed) return kernels_.blend_bytes_by_ratios;
     }
     const int bits = short_weight_bits(band);
-    const double later_gain = program_.x.band ? largest_gain(*program_.x.band) : 1;
-    const double error = std::ldexp(127.5 * static_cast<double>(band.max_taps), -bits);
-    if (bits < 0 || error * later_gain > kMaxWeightError) return {};
-    return bits;
+    if (bits < 0 || std::ldexp(127.5 * static_cast<double>(band.max_taps), -bits) > allowed)
+      return nullptr;
+    program_.y.packed = pack_shorts(band, bits);
+    return kernels_.blend_bytes_by_shorts;
+  }
+
+  bool suits_corners() const {
+    const auto has_one_or_two = [](const Axis& axis) {
+      return axis.is_filtered() && std::ranges::all_of(axis.band->taps, [](const Taps& taps) {
+               return taps.count == 1 || taps.count == 2;
+             });
+    };
+    if (kernels_.corners[current_] == nullptr || program_.output.dtype != current_ ||
+        sum() != DType::f32 || !program_.columns_first || decodes_ || affine_ ||
+        channels_ * size_of(sum()) < kernels_.vector_bytes || !has_one_or_two(program_.x) ||
+        !has_one_or_two(program_.y)) {
+      return false;
+    }
+    // Each output loads and widens all its corners, which two passes share among several.
+    const double growth = static_cast<double>(program_.y.out_size) / static_cast<double>(rows_);
+    if (current_ != DType::f32) return growth <= 0.75;
+    return growth <= 2.5 ||
+           should_stream(program_.input.byte_count(), program_.output.byte_count());
+  }
+
+  void add_corners() {
+    program_.x.packed = pack_floats(*program_.x.band, sum());
+    program_.y.packed = pack_floats(*program_.y.band, sum());
+    program_.ring_steps = static_cast<int>(program_.steps.size());
+    rows_ = program_.y.out_size;
+    has_output_columns_ = true;
+    add({.name = "four corners at once, vectors across channels",
+         .kernel = kernels_.corners[current_],
+         .to = current_},
+        3);
+  }
+
+  void add_passes() {
+    const bool columns_first = program_.columns_first || !program_.blends_rows;
+    if (program_.x.band && columns_first) add_columns();
+    if (program_.blends_rows) add_row_blend(program_.x.band && !columns_first);
+    if (program_.x.band && !columns_first) add_columns();
   }
 
   void add_row_blend(bool columns_follow) {
@@ -204,11 +250,10 @@ class ChainBuilder {
     } else if (has_shorts_) {
       step.kernel = kernels_.blend_shorts_to_bytes;
       packed = pack_shorts(band, kShortWeightBits);
-    } else if (const auto bits = byte_blend_bits(band)) {
-      step.kernel = kernels_.blend_bytes_to_f32;
+    } else if (const RowKernel kernel = try_byte_blend()) {
+      step.kernel = kernel;
       step.to = DType::f32;
       step.loose = true;
-      packed = pack_shorts(band, *bits);
     } else {
       if (kernels_.blend[current_][sum()] == nullptr) convert_to(sum());
       const bool is_last = !columns_follow && !decodes_ && !affine_;

@@ -81,6 +81,15 @@ const void* const* StripRunner::point_at_input(const RowAddresses& input, Range 
                                                const RowOf& row_of) {
   const void** const pointers = at<const void*>(layout_.input_pointers);
   const int64_t taps = plane_.count;
+  if (!program_.gathers && taps == 1 && input.table == nullptr) {
+    const std::byte* const base = input.base + plane_.offsets[0] + input_offset_;
+    const int64_t first = input.first;
+    const int64_t stride = input.stride;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < range.size(); ++i)
+      pointers[i] = base + (row_of(range.begin + i) - first) * stride;
+    return pointers;
+  }
   for (int64_t tap = 0; tap < taps; ++tap) {
     const bool all_fill = plane_.offsets[tap] == PlaneTaps::kFillPlane;
     const int64_t offset = all_fill ? 0 : plane_.offsets[tap] + input_offset_;
@@ -104,17 +113,19 @@ const void* const* StripRunner::point_at_picks(const RowAddresses& input, Range 
   const Taps* const taps = program_.y_view.taps;
   const int64_t* const source = program_.y_view.source;
   if (taps == nullptr) return point_at_positions(input, rows);
-  return point_at_input(input, rows, [=](int64_t row) {
-    return source == nullptr ? taps[row].first : source[taps[row].first];
-  });
+  if (source == nullptr)
+    return point_at_input(input, rows, [=](int64_t row) { return taps[row].first; });
+  return point_at_input(input, rows, [=](int64_t row) { return source[taps[row].first]; });
 }
 
 void* const* StripRunner::point_at_output(const RowAddresses& output, Range rows) {
   void** const pointers = at<void*>(layout_.output_pointers);
-  const RowAddresses addresses = output;
-  for (int64_t row = rows.begin; row < rows.end; ++row) {
-    pointers[row - rows.begin] = const_cast<std::byte*>(address_of(addresses, row));
-  }
+  if (output.table != nullptr)
+    return const_cast<void* const*>(output.table + (rows.begin - output.first));
+  auto* const first = const_cast<std::byte*>(address_of(output, rows.begin));
+  const int64_t stride = output.stride;
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < rows.size(); ++i) pointers[i] = first + i * stride;
   return pointers;
 }
 
@@ -172,7 +183,9 @@ int64_t StripRunner::run(const RowAddresses& input, const RowAddresses& output, 
     if (!program_.blends_rows) {
       src = point_at_picks(input, batch);
     } else if (program_.ring_steps == 0) {
-      src = point_at_positions(input, needed);
+      const Range foreseen{batch.begin, std::min(batch.end + 1, rows.end)};
+      src = point_at_positions(input, y.positions(foreseen));
+      job_.foreseen_rows = shape_.prefetch ? foreseen.size() : 0;
     } else {
       for (filtered = std::max(filtered, needed.begin); filtered < needed.end;) {
         const Range fresh{filtered, std::min(filtered + program_.ring_batch, last_needed)};

@@ -36,6 +36,7 @@ struct StripShape {
   PixelStrides input;
   PixelStrides output;
   bool stream = false;
+  bool prefetch = false;
 };
 
 /// The first aligned byte of `workspace`. Throws Error if it has less than `needed` bytes.

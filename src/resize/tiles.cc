@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/parallel.h"
+#include "core/streaming.h"
 #include "resize/program.h"
 
 namespace bandloom::detail {
@@ -62,13 +63,14 @@ void set_batches(ResizeProgram& program, int64_t growth) {
     const double outputs_per_position = static_cast<double>(y.out_size) / positions;
     program.ring_batch = std::min(rows, y.band->position_count());
     if (program.columns_first) {
-      // Half of what a ring batch yields, so that the ring stays short.
       program.output_batch = static_cast<int64_t>(
-          std::clamp<double>(static_cast<double>(rows) * outputs_per_position / 2, 1, kMaxBatch));
+          std::clamp<double>(static_cast<double>(rows) * outputs_per_position, 1, kMaxBatch));
     }
   }
   program.output_batch = std::min(program.output_batch, y.out_size);
-  program.batch_span = program.blends_rows ? y.max_span(program.output_batch) : 0;
+  // Without a ring, the blend prefetches for the output after its batch.
+  const int64_t foreseen = program.output_batch + (program.ring_steps == 0 ? 1 : 0);
+  program.batch_span = program.blends_rows ? y.max_span(foreseen) : 0;
 }
 
 // Strips of whole cache lines keep groups of lanes whole and streamed lines unshared.
@@ -80,7 +82,7 @@ int64_t aligned_width(const ResizeProgram& program, int64_t strips) {
 
 void choose_strips(ResizeProgram& program, int64_t least_strips) {
   const Axis& x = program.x;
-  const int64_t budget = cpu_info().l2_bytes / 2;
+  const int64_t budget = cpu_info().l2_bytes * 3 / 4;
   const int64_t pixel_bytes = program.channel.in_size * size_of(program.sum);
   const int64_t overlap = x.max_span(1) - 1;
   for (int64_t strips = least_strips;;) {
@@ -100,13 +102,13 @@ void choose_strips(ResizeProgram& program, int64_t least_strips) {
   }
 }
 
-// Several outputs' worth, so that little is moved from one piece to the next; and a quarter of the
+// Several outputs' worth, so that little is moved from one piece to the next; and half of the
 // first-level cache if that is more.
 int64_t transposed_pixels(const ResizeProgram& program) {
   const int64_t taps = std::max<int64_t>(program.x.max_span(1), 1);
   const int64_t bytes = program.transposed_pixel_bytes;
   const int64_t wanted = std::max(std::min(3 * taps, cpu_info().l2_bytes / 4 / bytes),
-                                  cpu_info().l1_bytes / 4 / bytes);
+                                  cpu_info().l1_bytes / 2 / bytes);
   return std::max(taps, wanted);
 }
 
@@ -170,12 +172,15 @@ void choose_tiles(ResizeProgram& program, int max_workers) {
   const int64_t span = program.x.max_span(program.strip_width);
   const int64_t strips = ceil_div(program.x.out_size, program.strip_width);
 
-  // Short rows are taken many at a time, to spread the cost of a call.
+  // Short rows are taken many at a time, to spread the cost of a call. But streamed stores drain
+  // during the other steps only if those are short.
+  const bool streams = should_stream(program.input.byte_count(), program.output.byte_count());
+  const int64_t batch_bytes = streams ? cpu_info().l1_bytes : cpu_info().l2_bytes / 4;
   const int64_t in_flight = working_set(program, span, program.strip_width) +
                             output_batch_bytes(program, program.strip_width);
   const int64_t batches = planes * strips * ceil_div(program.y.out_size, program.output_batch);
-  set_batches(program, std::min(cpu_info().l1_bytes * 3 / 4 / in_flight,
-                                workers == 1 ? kMaxBatch : batches / (8 * tasks)));
+  set_batches(program,
+              std::min(batch_bytes / in_flight, workers == 1 ? kMaxBatch : batches / (8 * tasks)));
   if (program.transposed_pixel_bytes > 0) program.transposed_pixels = transposed_pixels(program);
   program.workspace = lay_out_workspace(program, span, program.strip_width);
 

@@ -73,6 +73,35 @@ HWY_INLINE auto narrow(D d, hn::Vec<D> v) {
   }
 }
 
+/// Rounds to nearest even. A NaN must be quiet.
+template <class D, class V>
+HWY_INLINE hn::Vec<D> narrow_two_to_bf16(D d, V first, V second) {
+#if HWY_TARGET == HWY_AVX2
+  // Rounding the upper halves by the lower ones, 16 at a time, takes a third fewer instructions.
+  const hn::RebindToUnsigned<D> du;
+  const hn::RebindToSigned<D> di;
+  const hn::Repartition<uint64_t, D> quads;
+  const auto halves_apart = [&](V v) BANDLOOM_INLINE_LAMBDA {
+    const hn::Repartition<uint8_t, D> bytes;
+    const auto order =
+        hn::Dup128VecFromValues(bytes, 0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+    return hn::BitCast(quads, hn::TableLookupBytes(hn::BitCast(bytes, v), order));
+  };
+  const auto a = halves_apart(first);
+  const auto b = halves_apart(second);
+  const auto lower = hn::BitCast(du, hn::InterleaveLower(quads, a, b));
+  const auto upper = hn::BitCast(du, hn::InterleaveUpper(quads, a, b));
+  const auto odd_breaks_tie = hn::Or(lower, hn::And(upper, hn::Set(du, 1)));
+  const auto carry = hn::ShiftRight<15>(hn::AverageRound(odd_breaks_tie, hn::Set(du, 0x7FFE)));
+  // Saturation and the maximum keep a NaN of either sign from wrapping around.
+  const auto rounded = hn::Max(
+      hn::BitCast(du, hn::SaturatedAdd(hn::BitCast(di, upper), hn::BitCast(di, carry))), upper);
+  return hn::BitCast(d, hn::Per4LaneBlockShuffle<3, 1, 2, 0>(hn::BitCast(quads, rounded)));
+#else
+  return hn::OrderedDemote2To(d, first, second);
+#endif
+}
+
 template <class D, class Stored>
 HWY_INLINE hn::Vec<D> load(D d, const Stored* from) {
   return widen(d, hn::LoadU(hn::Rebind<Stored, D>(), from));
@@ -139,7 +168,7 @@ HWY_INLINE void store(D d, const hn::Vec<D> (&v)[kCount], Stored* to, bool strea
     for (size_t i = 0; i < kCount; i += 2) {
       Stored* const pair = to + i * kLanes<D>;
       if constexpr (hwy::IsSame<Stored, hwy::bfloat16_t>()) {
-        put(hn::OrderedDemote2To(full, v[i], v[i + 1]), pair, stream);
+        put(narrow_two_to_bf16(full, v[i], v[i + 1]), pair, stream);
       } else {
         put(hn::Combine(full, narrow<Stored>(d, v[i + 1]), narrow<Stored>(d, v[i])), pair, stream);
       }

@@ -31,7 +31,7 @@ fewer_cases = settings(max_examples=max(settings().max_examples // 4, 1))
 
 
 def exact_input(rng):
-    """Sides that divide sizes exactly: the reference is a pixel off just past a whole coordinate."""
+    """Sides that divide exactly: the reference is a pixel off just past a whole coordinate."""
     return rng.random(rng.choice([2, 4, 8, 16], 2))
 
 

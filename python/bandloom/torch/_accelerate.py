@@ -90,7 +90,7 @@ class _RedirectedForward:
         return self.own_forward or type(self.module).forward.__get__(self.module)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        with _Redirect():  # type: ignore[no-untyped-call]
+        with _Redirect():
             if self.own_forward is not None:
                 return self.own_forward(*args, **kwargs)
             return type(self.module).forward(self.module, *args, **kwargs)

@@ -1,8 +1,9 @@
 // Floating-point sums of whole rows, and the type conversions at either end of a resize.
 #include <algorithm>
 #include <cstring>
+#include <span>
 
-#include "resize/kernels/kernels.h"
+#include "resize/kernels/lookahead.h"
 #include "simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -69,89 +70,113 @@ class RowSum {
   V held_weights_[HWY_MAX(kTaps, 1)] = {};
 };
 
+// Whole vectors from `at` on. Returns where it stopped.
 template <bool kStream, class In, int kTaps, class Out>
-HWY_INLINE void write_span(const RowSum<In, kTaps>& sum, Out* dst, int64_t at, int64_t end) {
+HWY_INLINE int64_t write_vectors(const RowSum<In, kTaps>& sum, Out* dst, int64_t at, int64_t end,
+                                 FreshRows fresh = {}) {
   const typename RowSum<In, kTaps>::D d;
   using V = hn::Vec<decltype(d)>;
   constexpr int64_t kStep = kLanes<decltype(d)>;
   const auto whole = [&](const In* row, size_t i)
                          BANDLOOM_INLINE_LAMBDA { return load(d, row + at + i * kStep); };
-  for (; at + 4 * kStep <= end; at += 4 * kStep) {
+  for (const int64_t last = end - 4 * kStep; at <= last; at += 4 * kStep) {
+    // Keeps GCC from deriving where the loop ends, which costs more than a short row's sums.
+    asm("" : "+r"(at));
+    fresh.fetch<4 * kStep * sizeof(In)>(at * sizeof(In));
     V sums[4];
     sum(sums, whole);
     store(d, sums, dst + at, kStream);
   }
-  V single[1];
   for (; at + kStep <= end; at += kStep) {
+    V single[1];
     sum(single, whole);
     store(d, single, dst + at, kStream);
   }
-  if (!kStream && at < end) {
-    sum(single, [&](const In* row, size_t) HWY_ATTR { return load_first(d, row + at, end - at); });
-    put_first(narrow<Out>(d, single[0]), dst + at, end - at);
-  }
+  return at;
 }
 
-// The parts of a streamed row that share a cache line with its neighbours.
+// Rows shorter than a vector, and the parts of a streamed row that share a cache line with its
+// neighbours.
 template <class In, class Out>
 HWY_NOINLINE void write_ends(const void* const* rows, const SumOf<In>* weights, int64_t count,
                              Out* dst, WholeLines lines, int64_t length) {
   const RowSum<In, 0> sum(rows, weights, count);
+  const typename RowSum<In, 0>::D d;
   for (const Range end : {Range{0, lines.begin}, Range{lines.end, length}}) {
-    write_span<false>(sum, dst, end.begin, end.end);
+    const int64_t at = write_vectors<false>(sum, dst, end.begin, end.end);
+    if (at == end.end) continue;
+    hn::Vec<decltype(d)> single[1];
+    sum(single,
+        [&](const In* row, size_t) HWY_ATTR { return load_first(d, row + at, end.end - at); });
+    put_first(narrow<Out>(d, single[0]), dst + at, end.end - at);
   }
 }
 
 template <class In, class Out, int kTaps, bool kStream>
 HWY_INLINE void write_row(const void* const* rows, const SumOf<In>* weights, int64_t count,
-                          Out* dst, int64_t length) {
-  const WholeLines lines = kStream ? WholeLines::of(dst, length) : WholeLines{0, length};
-  write_span<kStream>(RowSum<In, kTaps>(rows, weights, count), dst, lines.begin, lines.end);
-  if (kStream && lines.end - lines.begin != length) {
-    write_ends<In>(rows, weights, count, dst, lines, length);
+                          Out* dst, int64_t length, FreshRows fresh = {}) {
+  const RowSum<In, kTaps> sum(rows, weights, count);
+  constexpr int64_t kStep = kLanes<typename RowSum<In, kTaps>::D>;
+  if constexpr (kStream) {
+    const WholeLines lines = WholeLines::of(dst, length);
+    if (lines.end != length) __builtin_prefetch(dst + lines.end);
+    write_vectors<true>(sum, dst, lines.begin, lines.end, fresh);
+    if (lines.end - lines.begin != length) write_ends<In>(rows, weights, count, dst, lines, length);
+  } else if (length < kStep) {
+    write_ends<In>(rows, weights, count, dst, {}, length);
+  } else if (write_vectors<false>(sum, dst, 0, length, fresh) < length) {
+    write_vectors<false>(sum, dst, length - kStep, length);
   }
 }
 
-template <class In, class Out, bool kStream>
+template <class In, class Out, bool kStream, bool kPrefetch>
 HWY_NOINLINE void blend_rows(const RowJob& job) {
-  const Taps* const taps = job.y->taps + job.first_row;
+  const Taps* taps = job.y->taps + job.first_row;
   const auto* const all_weights = static_cast<const SumOf<In>*>(job.y->weights);
+  const void* const* const positions = job.src - job.first_position;
   const int64_t length = job.length;
-  for (int64_t row = 0; row < job.rows; ++row) {
-    const void* const* src = job.src + (taps[row].first - job.first_position);
-    const auto* weights = all_weights + taps[row].offset;
-    const int64_t count = taps[row].count;
-    auto* dst = static_cast<Out*>(job.dst[row]);
+  for (void* const& row : std::span(job.dst, job.rows)) {
+    const auto [first, count, offset] = *taps++;
+    const void* const* src = positions + first;
+    const auto* weights = all_weights + offset;
+    auto* dst = static_cast<Out*>(row);
+    const FreshRows fresh = kPrefetch ? FreshRows(job, &row - job.dst) : FreshRows();
     if (count == 2) {
-      write_row<In, Out, 2, kStream>(src, weights, count, dst, length);
+      write_row<In, Out, 2, kStream>(src, weights, count, dst, length, fresh);
     } else if (count == 4) {
-      write_row<In, Out, 4, kStream>(src, weights, count, dst, length);
+      write_row<In, Out, 4, kStream>(src, weights, count, dst, length, fresh);
     } else if (count > 0) {
-      write_row<In, Out, 0, kStream>(src, weights, count, dst, length);
+      write_row<In, Out, 0, kStream>(src, weights, count, dst, length, fresh);
     } else {
       std::memset(static_cast<void*>(dst), 0, length * sizeof(Out));
     }
   }
 }
 
+// Only the common cases are compiled: sums are streamed, and inputs are prefetched on their way to
+// the columns.
 template <class In, class Out>
 void blend(const RowJob& job) {
-  // Rows of a narrower type are inputs, and streaming their sums is too rare to compile.
   if constexpr (hwy::IsSame<In, SumOf<In>>()) {
-    if (job.stream) return blend_rows<In, Out, true>(job);
+    if (job.stream) return blend_rows<In, Out, true, false>(job);
   }
-  blend_rows<In, Out, false>(job);
+  if constexpr (hwy::IsSame<Out, SumOf<In>>()) {
+    if (job.foreseen_rows > 0) return blend_rows<In, Out, false, true>(job);
+  }
+  blend_rows<In, Out, false, false>(job);
 }
 
 template <class In, class Out>
 void convert(const RowJob& job) {
-  static constexpr SumOf<In> kOne = 1;
+  // A real multiplication makes every NaN quiet, which the stores rely on.
+  static const volatile SumOf<In> kOpaqueOne = 1;
+  const SumOf<In> one = kOpaqueOne;
   for (int64_t row = 0; row < job.rows; ++row) {
     auto* dst = static_cast<Out*>(job.dst[row]);
     if (hwy::IsSame<In, SumOf<In>>() && job.stream) {
-      write_row<In, Out, 1, true>(job.src + row, &kOne, 1, dst, job.length);
+      write_row<In, Out, 1, true>(job.src + row, &one, 1, dst, job.length);
     } else {
-      write_row<In, Out, 1, false>(job.src + row, &kOne, 1, dst, job.length);
+      write_row<In, Out, 1, false>(job.src + row, &one, 1, dst, job.length);
     }
   }
 }

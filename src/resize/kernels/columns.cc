@@ -19,10 +19,8 @@ namespace {
 template <class D, size_t kCount, class Load>
 HWY_INLINE void sum_taps(D d, hn::Vec<D> (&sums)[kCount], const hn::TFromD<D>* weights,
                          int64_t count, const Load& load_vector) {
-  // Starting from -0 leaves the first product as it is, sign included.
-  const auto start = count > 0 ? hn::SignBit(d) : hn::Zero(d);
   HWY_UNROLL(4)
-  for (size_t i = 0; i < kCount; ++i) sums[i] = start;
+  for (size_t i = 0; i < kCount; ++i) sums[i] = hn::Zero(d);
   for (int64_t tap = count - 1; tap >= 0; --tap) {
     const auto weight = hn::Set(d, weights[tap]);
     HWY_UNROLL(4)
@@ -30,14 +28,12 @@ HWY_INLINE void sum_taps(D d, hn::Vec<D> (&sums)[kCount], const hn::TFromD<D>* w
   }
 }
 
-// Pixels of `channels` elements, a vector or more. `kWhole` > 0 says that they are just that many
-// vectors.
-template <class T, int kWhole>
+// Pixels of `channels` elements, a vector or more.
+template <class T>
 HWY_NOINLINE void filter_wide_pixels(const BandView& band, const T* src, int64_t first_position,
                                      T* dst, Range outputs, int64_t channels) {
   const hn::ScalableTag<T> d;
   constexpr int64_t kStep = kLanes<decltype(d)>;
-  if (kWhole > 0) channels = kWhole * kStep;
   const Taps* const all_taps = band.taps;
   const T* const all_weights = static_cast<const T*>(band.weights);
   for (int64_t output = outputs.begin; output < outputs.end; ++output, dst += channels) {
@@ -51,26 +47,74 @@ HWY_NOINLINE void filter_wide_pixels(const BandView& band, const T* src, int64_t
                });
       store(d, sums, dst + at, false);
     };
-    if constexpr (kWhole > 0) {
-      vectors.template operator()<kWhole>(0);
-    } else {
-      int64_t at = 0;
-      for (; at + 4 * kStep <= channels; at += 4 * kStep) vectors.template operator()<4>(at);
-      // The last vector overlaps the one before.
-      for (; at < channels; at += kStep) {
-        vectors.template operator()<1>(std::min(at, channels - kStep));
-      }
+    int64_t at = 0;
+    for (; at + 4 * kStep <= channels; at += 4 * kStep) vectors.template operator()<4>(at);
+    // The last vector overlaps the one before.
+    for (; at < channels; at += kStep) {
+      vectors.template operator()<1>(std::min(at, channels - kStep));
     }
   }
 }
 
+// Pixels of just `kWhole` vectors. `kTogether` outputs go side by side, since a sum waits four
+// cycles for the one before. Each takes the taps that the others lack first.
+template <class T, int kWhole, int kTogether>
+HWY_NOINLINE void filter_whole_pixels(const BandView& band, const T* src, int64_t first_position,
+                                      T* dst, Range outputs, int64_t /*channels*/) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kStep = kLanes<decltype(d)>;
+  constexpr int64_t kPixel = kWhole * kStep;
+  const Taps* const all_taps = band.taps;
+  const T* const all_weights = static_cast<const T*>(band.weights);
+  int64_t output = outputs.begin;
+  for (; output + kTogether <= outputs.end; output += kTogether, dst += kTogether * kPixel) {
+    const Taps* const taps = all_taps + output;
+    int64_t shared = kTogether > 1 ? taps[0].count : 0;
+    HWY_UNROLL(4)
+    for (int i = 1; i < kTogether; ++i) shared = std::min(shared, taps[i].count);
+    hn::Vec<decltype(d)> sums[kTogether][kWhole];
+    const T* pixels[kTogether];
+    const T* weights[kTogether];
+    const auto add_tap = [&](int i, int64_t tap) BANDLOOM_INLINE_LAMBDA {
+      const auto weight = hn::Set(d, weights[i][tap]);
+      HWY_UNROLL(4)
+      for (int v = 0; v < kWhole; ++v) {
+        sums[i][v] =
+            mul_add(hn::LoadU(d, pixels[i] + tap * kPixel + v * kStep), weight, sums[i][v]);
+      }
+    };
+    HWY_UNROLL(4)
+    for (int i = 0; i < kTogether; ++i) {
+      pixels[i] = src + (taps[i].first - first_position) * kPixel;
+      weights[i] = all_weights + taps[i].offset;
+      HWY_UNROLL(4)
+      for (auto& sum : sums[i]) sum = hn::Zero(d);
+      for (int64_t tap = taps[i].count - 1; tap >= shared; --tap) add_tap(i, tap);
+    }
+    for (int64_t tap = shared - 1; tap >= 0; --tap) {
+      HWY_UNROLL(4)
+      for (int i = 0; i < kTogether; ++i) add_tap(i, tap);
+    }
+    HWY_UNROLL(4)
+    for (int i = 0; i < kTogether; ++i) store(d, sums[i], dst + i * kPixel, false);
+  }
+  if constexpr (kTogether > 1) {
+    filter_whole_pixels<T, kWhole, 1>(band, src, first_position, dst, {output, outputs.end},
+                                      kPixel);
+  }
+}
+
 template <class T>
-auto wide_pixel_filter(int64_t channels) {
+auto wide_pixel_filter(int64_t channels, int64_t taps) {
   constexpr int64_t kStep = kLanes<hn::ScalableTag<T>>;
-  constexpr std::array kFilters{filter_wide_pixels<T, 0>, filter_wide_pixels<T, 1>,
-                                filter_wide_pixels<T, 2>, filter_wide_pixels<T, 3>,
-                                filter_wide_pixels<T, 4>};
-  return kFilters[channels % kStep == 0 && channels <= 4 * kStep ? channels / kStep : 0];
+  // Short sums overlap by themselves.
+  constexpr int64_t kMostShortTaps = 8;
+  constexpr std::array kShort{filter_whole_pixels<T, 1, 1>, filter_whole_pixels<T, 2, 1>,
+                              filter_whole_pixels<T, 3, 1>, filter_whole_pixels<T, 4, 1>};
+  constexpr std::array kLong{filter_whole_pixels<T, 1, 4>, filter_whole_pixels<T, 2, 3>,
+                             filter_whole_pixels<T, 3, 2>, filter_whole_pixels<T, 4, 2>};
+  if (channels % kStep != 0 || channels > 4 * kStep) return &filter_wide_pixels<T>;
+  return (taps <= kMostShortTaps ? kShort : kLong)[channels / kStep - 1];
 }
 
 // Pixels that fit one vector of `D`. The lanes past a pixel compute its neighbour's channels, and
@@ -117,7 +161,7 @@ void across_channels(const RowJob& job) {
   if (job.channels == 1) return narrow_pixels<hn::CappedTag<T, 1>>(job);
   if (job.channels <= kBlockLanes<T>) return narrow_pixels<hn::Full128<T>>(job);
   if (job.channels < kLanes<hn::ScalableTag<T>>) return narrow_pixels<hn::ScalableTag<T>>(job);
-  const auto filter = wide_pixel_filter<T>(job.channels);
+  const auto filter = wide_pixel_filter<T>(job.channels, job.x->max_taps);
   for (int64_t row = 0; row < job.rows; ++row) {
     filter(*job.x, static_cast<const T*>(job.src[row]), job.in.begin, static_cast<T*>(job.dst[row]),
            job.out, job.channels);
@@ -127,7 +171,7 @@ void across_channels(const RowJob& job) {
 template <class T>
 void across_rows(const RowJob& job) {
   const int64_t pixel = job.channels * kLanes<hn::ScalableTag<T>>;
-  const auto filter = wide_pixel_filter<T>(pixel);
+  const auto filter = wide_pixel_filter<T>(pixel, job.x->max_taps);
   filter_across_rows<T>(job, [&](const T* src, int64_t first, T* dst, Range outputs)
                                  HWY_ATTR { filter(*job.x, src, first, dst, outputs, pixel); });
 }

@@ -21,8 +21,9 @@ ResizeKernels collect(Isa isa) {
   ResizeKernels kernels;
   for (auto& row : kernels.convert.items) row.items.fill(convert_one_by_one);
   for (const auto add :
-       {add_blend_kernels, add_window_kernels, add_column_kernels, add_byte_kernels,
-        add_pick_kernels, add_stride_kernels, add_pixel_kernels}) {
+       {add_blend_kernels, add_window_kernels, add_column_kernels, add_corners_kernels,
+        add_byte_blend_kernels, add_byte_window_kernels, add_pillow_kernels, add_pick_kernels,
+        add_stride_kernels, add_pixel_kernels}) {
     add(isa, kernels);
   }
   return kernels;

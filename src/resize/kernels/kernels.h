@@ -14,13 +14,14 @@
 #include "bandloom/cpu.h"
 #include "bandloom/tensor.h"
 #include "resize/band.h"
+#include "resize/kernels/window_shape.h"
 
 namespace bandloom::detail {
 
 inline constexpr int64_t kRowSlackBefore = 64;
 inline constexpr int64_t kRowSlackAfter = 256;
 
-/// The fixed point of the u8 kernels that filter columns first: weights, and the rows in between.
+/// The fixed point of the u8 kernels with 16-bit sums: weights, and the sums.
 inline constexpr int kShortWeightBits = 14;
 inline constexpr int kShortRowBits = 6;
 /// The fixed point of Pillow's weights.
@@ -32,12 +33,14 @@ struct BandView {
   const Range* reach = nullptr;
   const int64_t* source = nullptr;
   const void* weights = nullptr;
-  const int16_t* high_weights = nullptr;
+  const int16_t* byte_weights = nullptr;
   int weight_bits = 0;
 
   const int64_t* window_starts = nullptr;
   const std::byte* windows = nullptr;
   int64_t max_taps = 0;
+  int64_t last_start = 0;       // the largest of `window_starts`
+  int64_t largest_setback = 0;  // of a start behind an earlier one
 };
 
 /// In bytes.
@@ -58,6 +61,7 @@ struct RowJob {
   const BandView* y = nullptr;
   int64_t first_row = 0;
   int64_t first_position = 0;
+  int64_t foreseen_rows = 0;  // outputs whose rows are in src and worth a prefetch
 
   // Along a row: src rows start at position `in.begin` of `x`, and dst rows at `out.begin`.
   const BandView* x = nullptr;
@@ -87,10 +91,6 @@ struct RowJob {
 
 using RowKernel = void (*)(const RowJob&);
 
-/// How a group of outputs, one per lane, finds its inputs: in a window of one or two vectors that
-/// holds all its taps, or that slides by a pixel for each tap.
-enum class Window : uint8_t { one_fixed, two_fixed, one_sliding, two_sliding };
-
 template <class T>
 struct PerType {
   std::array<T, 6> items{};
@@ -108,13 +108,17 @@ struct ResizeKernels {
   PerType<PerType<RowKernel>> blend;
   PerType<PerType<RowKernel>> convert;
   // Along rows, by the type of src; all loose.
-  PerType<std::array<RowKernel, 4>> window;
+  PerType<std::array<RowKernel, kWindowKinds>> window;
   PerType<RowKernel> across_channels;
   PerType<RowKernel> across_rows;
   PerType<RowKernel> dot;
+  // Both axes at once, by the type of src and dst. One or two taps, and a vector of channels or
+  // more.
+  PerType<RowKernel> corners;
 
   // u8 with integer weights.
-  RowKernel blend_bytes_to_f32 = nullptr;
+  RowKernel blend_bytes_by_shorts = nullptr;   // loose, to f32
+  RowKernel blend_bytes_by_ratios = nullptr;   // likewise
   RowKernel window_bytes_to_shorts = nullptr;  // loose
   RowKernel blend_shorts_to_bytes = nullptr;
   RowKernel pillow_across_rows = nullptr;  // loose
@@ -123,6 +127,7 @@ struct ResizeKernels {
   // Nearest, on raw bytes; rows may share a src. [vectors in a window - 1].
   std::array<RowKernel, 2> pick_words{};
   std::array<RowKernel, 2> pick_bytes{};
+  std::array<RowKernel, 4> pick_doubled{};  // [log2 of the bytes in a pixel]
   RowKernel pick_pixels = nullptr;
   RowKernel copy_rows = nullptr;
 
@@ -141,7 +146,10 @@ const ResizeKernels& resize_kernels(Isa isa);
 void add_blend_kernels(Isa isa, ResizeKernels& kernels);
 void add_window_kernels(Isa isa, ResizeKernels& kernels);
 void add_column_kernels(Isa isa, ResizeKernels& kernels);
-void add_byte_kernels(Isa isa, ResizeKernels& kernels);
+void add_corners_kernels(Isa isa, ResizeKernels& kernels);
+void add_byte_blend_kernels(Isa isa, ResizeKernels& kernels);
+void add_byte_window_kernels(Isa isa, ResizeKernels& kernels);
+void add_pillow_kernels(Isa isa, ResizeKernels& kernels);
 void add_pick_kernels(Isa isa, ResizeKernels& kernels);
 void add_stride_kernels(Isa isa, ResizeKernels& kernels);
 void add_pixel_kernels(Isa isa, ResizeKernels& kernels);

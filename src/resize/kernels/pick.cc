@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/arithmetic.h"
 #include "resize/kernels/kernels.h"
 #include "simd/dispatch.h"
 
@@ -90,8 +91,55 @@ void pick_pixels(const RowJob& job) {
   }
 }
 
-// Small pixels: one permute of a window gives a vector of the output, which goes to both rows if
-// two in turn have the same source.
+// Calls `write(src, dst, twin, both, stream)` for each row, or once for two in turn that have the
+// same source. The flags are constants there.
+template <class T, class Write>
+HWY_INLINE void for_twin_rows(const RowJob& job, const Write& write) {
+  const int64_t rows = job.rows;
+  const void* const* const all_src = job.src;
+  void* const* const all_dst = job.dst;
+  const bool may_stream = job.stream;
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto* src = static_cast<const T*>(all_src[row]);
+    auto* const dst = static_cast<T*>(all_dst[row]);
+    const bool twice = row + 1 < rows && all_src[row + 1] == src;
+    auto* const twin = static_cast<T*>(all_dst[twice ? ++row : row]);
+    if (may_stream &&
+        (reinterpret_cast<uintptr_t>(dst) | reinterpret_cast<uintptr_t>(twin)) % kCacheLine == 0) {
+      write(src, dst, twin, twice, true);
+    } else if (twice) {
+      write(src, dst, twin, true, false);
+    } else {
+      write(src, dst, twin, false, false);
+    }
+  }
+}
+
+// Each pixel, a `T`, twice: no table is needed.
+template <class T>
+void pick_doubled(const RowJob& job) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kStep = kLanes<decltype(d)>;
+  const int64_t last = job.in.size() - kStep;
+  if (last < 0 || job.out.size() != 2 * job.in.size()) return pick_pixels(job);
+  for_twin_rows<T>(
+      job, [&](const T* src, T* dst, T* twin, bool both, bool stream) BANDLOOM_INLINE_LAMBDA {
+        const auto write = [&](int64_t at, bool streamed) BANDLOOM_INLINE_LAMBDA {
+          const auto v = hn::LoadU(d, src + at);
+          const auto lower = hn::InterleaveWholeLower(d, v, v);
+          const auto upper = hn::InterleaveWholeUpper(d, v, v);
+          put(lower, dst + 2 * at, streamed);
+          put(upper, dst + 2 * at + kStep, streamed);
+          if (!both) return;
+          put(lower, twin + 2 * at, streamed);
+          put(upper, twin + 2 * at + kStep, streamed);
+        };
+        for (int64_t at = 0; at < last; at += kStep) write(at, stream);
+        write(last, stream && last % kStep == 0);
+      });
+}
+
+// Small pixels: one permute of a window gives a vector of the output.
 template <class D, int kVectors>
 void pick_windows(const RowJob& job) {
   using Lane = hn::TFromD<D>;
@@ -119,14 +167,9 @@ void pick_windows(const RowJob& job) {
     if constexpr (kVectors == 1) return hn::TableLookupLanes(load_vector(start), indices);
     return hn::TwoTablesLookupLanes(d, load_vector(start), load_vector(start + kStep), indices);
   };
-  for (int64_t row = 0; row < job.rows; ++row) {
-    const auto* src = reinterpret_cast<const Lane*>(source_row(job, row));
-    auto* const dst = static_cast<Lane*>(job.dst[row]);
-    const bool twice = row + 1 < job.rows && source_row(job, row + 1) == source_row(job, row);
-    auto* const twin = static_cast<Lane*>(job.dst[twice ? ++row : row]);
-    const bool stream =
-        job.stream &&
-        (reinterpret_cast<uintptr_t>(dst) | reinterpret_cast<uintptr_t>(twin)) % 64 == 0;
+  for_twin_rows<Lane>(job, [&](const Lane* src, Lane* dst, Lane* twin, bool twice,
+                               bool stream) BANDLOOM_INLINE_LAMBDA {
+    HWY_UNROLL(2)
     for (int64_t group = 0; group < whole_groups; ++group) {
       const auto v = permuted(
           group, [&](int64_t at) BANDLOOM_INLINE_LAMBDA { return hn::LoadU(d, src + at); });
@@ -139,20 +182,22 @@ void pick_windows(const RowJob& job) {
       });
       const int64_t at = group * kStep;
       if (at + kStep <= length) {
-        put(v, dst + at, stream);
-        if (twice) put(v, twin + at, stream);
+        put(v, dst + at, false);
+        if (twice) put(v, twin + at, false);
       } else {
         put_first(v, dst + at, length - at);
         if (twice) put_first(v, twin + at, length - at);
       }
     }
-  }
+  });
 }
 
 void add(ResizeKernels& kernels) {
   using Words = hn::ScalableTag<uint32_t>;
   kernels.pick_words = {pick_windows<Words, 1>, pick_windows<Words, 2>};
   kernels.pick_bytes = {pick_windows<PermutableBytes, 1>, pick_windows<PermutableBytes, 2>};
+  kernels.pick_doubled = {pick_doubled<uint8_t>, pick_doubled<uint16_t>, pick_doubled<uint32_t>,
+                          pick_doubled<uint64_t>};
   kernels.pick_pixels = pick_pixels;
   kernels.copy_rows = copy_rows;
 }

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "resize/kernels/row_blocks.h"
+#include "resize/kernels/lookahead.h"
 #include "simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -15,97 +15,199 @@ HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {
 namespace {
 
-template <class In, class T, Window kWindow, int kTaps, int kRows>
-HWY_NOINLINE void window_rows(const RowJob& job, int64_t first_row) {
+// The zeros that pad a short filter must not meet a NaN. Where a mask costs an instruction, blocks
+// of rows go without, and are done again row by row if a NaN came out.
+constexpr bool kMasksAreFree = HWY_TARGET <= HWY_AVX3;
+
+// The sums of one group of outputs in `kRows` rows. `kTaps` is 0 for any number.
+template <class T, Window kWindow, int kTaps, int kRows, bool kMasks>
+class GroupSums {
+ public:
   using D = hn::ScalableTag<T>;
   using V = hn::Vec<D>;
-  const D d;
-  const hn::RebindToSigned<D> di;
-  using Index = hn::TFromD<decltype(di)>;
-  constexpr int64_t kStep = kLanes<D>;
-  constexpr bool kSlides = kWindow == Window::one_sliding || kWindow == Window::two_sliding;
-  constexpr bool kTwo = kWindow == Window::two_fixed || kWindow == Window::two_sliding;
-  constexpr int64_t kWidth = (kTwo ? 2 : 1) * kStep;
+  using Indices = hn::RebindToSigned<D>;
+  static constexpr int64_t kStep = kLanes<D>;
+  static constexpr WindowShape kShape = shape_of(kWindow);
 
-  const RowBlock<In, T, kRows> rows(job, first_row);
-  const int64_t channels = job.channels;
-  const int64_t taps = kTaps > 0 ? kTaps : job.x->max_taps;
-  const int64_t readable = job.readable;
-  const int64_t last_whole = readable - kWidth - (kSlides ? (taps - 1) * channels : 0);
-  const int64_t origin = job.in.begin * channels;
-  const int64_t first_group = job.out.begin * channels / kStep;
-  const int64_t length = job.length;
-  const int64_t* starts = job.x->window_starts + first_group;
-  const T* table = reinterpret_cast<const T*>(job.x->windows) + first_group * (taps + 1) * kStep;
-
-  const auto group = [&](int64_t start, int64_t at,
-                         const auto& load_vector) BANDLOOM_INLINE_LAMBDA {
-    const auto first_taps = hn::BitCast(di, hn::Load(d, table));
-    V low[kRows];
-    V high[kRows];
-    V sums[kRows];
-    const auto add_tap = [&](int64_t tap, bool is_last) BANDLOOM_INLINE_LAMBDA {
-      const V weight = hn::Load(d, table + (tap + 1) * kStep);
-      // The zeros that pad a short filter must not meet a NaN.
-      const auto used = hn::Ne(weight, hn::Zero(d));
-      auto lanes = first_taps;
-      if (!kSlides) lanes = hn::Add(lanes, hn::Set(di, static_cast<Index>(tap * channels)));
-      if (!kSlides && HWY_TARGET > HWY_AVX3) lanes = hn::And(lanes, hn::Set(di, kWidth - 1));
-      const auto indices = hn::IndicesFromVec(d, lanes);
-      HWY_UNROLL(4)
-      for (int row = 0; row < kRows; ++row) {
-        if (kSlides || is_last) {
-          const int64_t from = start + (kSlides ? tap * channels : 0);
-          low[row] = load_vector(rows.src[row], from);
-          high[row] = kTwo ? load_vector(rows.src[row], from + kStep) : low[row];
-        }
-        const V picked = hn::IfThenElseZero(
-            used, kTwo ? hn::TwoTablesLookupLanes(d, low[row], high[row], indices)
-                       : hn::TableLookupLanes(low[row], indices));
-        sums[row] = is_last ? hn::Mul(picked, weight) : mul_add(picked, weight, sums[row]);
+  /// `load_window(row, window, offset)` reads `offset` elements past the start of a window.
+  template <class Load>
+  HWY_INLINE GroupSums(const T* table, int64_t taps, int64_t channels, const Load& load_window)
+      : weights_(table + kStep), channels_(channels) {
+    const auto first_taps = hn::BitCast(Indices(), hn::Load(D(), table));
+    const auto add_taps = [&](int64_t tap, bool is_last) BANDLOOM_INLINE_LAMBDA {
+      if constexpr (kWindow == Window::halves) {
+        add_pair(first_taps, tap, is_last, load_window);
+      } else {
+        add_one(first_taps, tap, is_last, load_window);
       }
     };
-    add_tap(taps - 1, true);
+    constexpr int kAtOnce = kShape.taps_at_once;
+    add_taps(taps - kAtOnce, true);
     if constexpr (kTaps > 0) {
       HWY_UNROLL(4)
-      for (int tap = kTaps - 2; tap >= 0; --tap) add_tap(tap, false);
+      for (int tap = kTaps - 2 * kAtOnce; tap >= 0; tap -= kAtOnce) add_taps(tap, false);
     } else {
-      for (int64_t tap = taps - 2; tap >= 0; --tap) add_tap(tap, false);
-    }
-    HWY_UNROLL(4)
-    for (int row = 0; row < kRows; ++row) hn::StoreU(sums[row], d, rows.dst[row] + at);
-  };
-
-  for (int64_t at = first_group * kStep - job.out.begin * channels; at < length;
-       at += kStep, table += (taps + 1) * kStep) {
-    const int64_t start = *starts++ - origin;
-    if (HWY_LIKELY(start >= 0 && start <= last_whole)) {
-      group(start, at, [&](const In* row, int64_t from) BANDLOOM_INLINE_LAMBDA {
-        return load(d, row + from);
-      });
-    } else {
-      group(start, at, [&](const In* row, int64_t from) HWY_ATTR {
-        return load_clipped(d, row, from, readable);
-      });
+      for (int64_t tap = taps - 2 * kAtOnce; tap >= 0; tap -= kAtOnce) add_taps(tap, false);
     }
   }
+
+  HWY_INLINE V operator[](int row) const { return sums_[row]; }
+
+ private:
+  HWY_INLINE auto moved(hn::Vec<Indices> lanes, int64_t taps) const {
+    using Index = hn::TFromD<Indices>;
+    lanes = hn::Add(lanes, hn::Set(Indices(), static_cast<Index>(taps * channels_)));
+    // Lanes past the row's end may leave the window, which only x86 ignores.
+    constexpr Index kLast = kShape.vectors * kStep - 1;
+    return HWY_TARGET <= HWY_AVX2 ? lanes : hn::And(lanes, hn::Set(Indices(), kLast));
+  }
+
+  HWY_INLINE void add(int row, V picked, int64_t tap, bool is_last) {
+    const V weight = hn::Load(D(), weights_ + tap * kStep);
+    if (kMasks) picked = hn::IfThenElseZero(hn::Ne(weight, hn::Zero(D())), picked);
+    // From +0, so that what the padding reads cannot decide the sign of a zero.
+    sums_[row] = mul_add(picked, weight, is_last ? hn::Zero(D()) : sums_[row]);
+  }
+
+  template <class Load>
+  HWY_INLINE void add_one(hn::Vec<Indices> first_taps, int64_t tap, bool is_last,
+                          const Load& load_window) {
+    const D d;
+    const auto indices = hn::IndicesFromVec(d, moved(first_taps, kShape.slides ? 0 : tap));
+    HWY_UNROLL(4)
+    for (int row = 0; row < kRows; ++row) {
+      if (kShape.slides || is_last) {
+        const int64_t offset = kShape.slides ? tap * channels_ : 0;
+        low_[row] = load_window(row, 0, offset);
+        high_[row] = kShape.vectors == 2 ? load_window(row, 0, offset + kStep) : low_[row];
+      }
+      add(row,
+          kShape.vectors == 2 ? hn::TwoTablesLookupLanes(d, low_[row], high_[row], indices)
+                              : hn::TableLookupLanes(low_[row], indices),
+          tap, is_last);
+    }
+  }
+
+  template <class Load>
+  HWY_INLINE void add_pair(hn::Vec<Indices> first_taps, int64_t tap, bool is_last,
+                           const Load& load_window) {
+    const D d;
+    const auto next_taps = moved(first_taps, 1);
+    const auto of_lower =
+        hn::IndicesFromVec(d, hn::ConcatLowerLower(Indices(), next_taps, first_taps));
+    const auto of_upper =
+        hn::IndicesFromVec(d, hn::ConcatUpperUpper(Indices(), first_taps, next_taps));
+    HWY_UNROLL(4)
+    for (int row = 0; row < kRows; ++row) {
+      const V lower = hn::TableLookupLanes(load_window(row, 0, tap * channels_), of_lower);
+      const V upper = hn::TableLookupLanes(load_window(row, 1, tap * channels_), of_upper);
+      add(row, hn::ConcatLowerUpper(d, upper, lower), tap + 1, is_last);
+      add(row, hn::ConcatUpperLower(d, upper, lower), tap, false);
+    }
+  }
+
+  const T* weights_;
+  int64_t channels_;
+  V low_[kRows] = {};
+  V high_[kRows] = {};
+  V sums_[kRows] = {};
+};
+
+// `kClips` allows windows that leave the readable input. Returns whether the rows must be done
+// again.
+template <class In, class T, Window kWindow, int kTaps, int kRows, bool kClips>
+HWY_INLINE bool write_groups(const RowJob& job, const RowBlock<In, T, kRows>& rows, Range groups,
+                             Lookahead ahead) {
+  constexpr bool kMasks = kMasksAreFree || kRows == 1 || kClips;
+  using Sums = GroupSums<T, kWindow, kTaps, kRows, kMasks>;
+  const typename Sums::D d;
+  constexpr int64_t kStep = Sums::kStep;
+  constexpr WindowShape kShape = Sums::kShape;
+  const int64_t channels = job.channels;
+  const int64_t taps = kTaps > 0 ? kTaps : kShape.padded(job.x->max_taps);
+  const int64_t readable = job.readable;
+  const int64_t origin = job.in.begin * channels;
+  const int64_t* starts = job.x->window_starts + groups.begin * kShape.starts;
+  const T* table = reinterpret_cast<const T*>(job.x->windows) + groups.begin * (taps + 1) * kStep;
+  const int64_t end = groups.end * kStep - job.out.begin * channels;
+  auto has_nan = hn::MaskFalse(d);
+  for (int64_t at = end - groups.size() * kStep; at < end;
+       at += kStep, table += (taps + 1) * kStep, starts += kShape.starts) {
+    const std::array from{starts[0] - origin, starts[kShape.starts - 1] - origin};
+    const Sums sums(table, taps, channels,
+                    [&](int row, int window, int64_t offset) BANDLOOM_INLINE_LAMBDA {
+                      if (!kClips) return load(d, rows.src[row] + from[window] + offset);
+                      return load_clipped(d, rows.src[row], from[window] + offset, readable);
+                    });
+    HWY_UNROLL(4)
+    for (int row = 0; row < kRows; ++row) {
+      hn::StoreU(sums[row], d, rows.dst[row] + at);
+      if (!kMasks && row % 2 == 1) {
+        has_nan = hn::Or(has_nan, hn::IsEitherNaN(sums[row - 1], sums[row]));
+      }
+    }
+    if (kRows > 1 && !kClips)
+      ahead.fetch<kRows * kShape.vectors * kShape.starts * kStep * sizeof(In)>();
+  }
+  return !hn::AllFalse(d, has_nan);
+}
+
+template <class In, class T, Window kWindow>
+HWY_NOINLINE void write_clipped(const RowJob& job, int64_t first_row, Range groups) {
+  write_groups<In, T, kWindow, 0, kRowsPerBlock, true>(job, {job, first_row}, groups, {});
+}
+
+template <class In, class T, Window kWindow>
+HWY_NOINLINE void write_row(const RowJob& job, int64_t row, Range groups) {
+  write_groups<In, T, kWindow, 0, 1, false>(job, {job, row}, groups, {});
+}
+
+template <class In, class T, Window kWindow, int kTaps>
+HWY_NOINLINE bool write_block(const RowJob& job, int64_t first_row, Range groups) {
+  const RowBlock<In, T, kRowsPerBlock> rows(job, first_row);
+  bool redo = false;
+  const LookaheadParts parts(job, rows, groups);
+  for (int i = 0; i < parts.count(); ++i) {
+    redo |= write_groups<In, T, kWindow, kTaps, kRowsPerBlock, false>(job, rows, parts.groups(i),
+                                                                      parts.lookahead(i));
+  }
+  return redo;
 }
 
 template <class In, class T, Window kWindow>
 void window(const RowJob& job) {
-  const auto block = job.x->max_taps == 2 ? window_rows<In, T, kWindow, 2, kRowsPerBlock>
-                                          : window_rows<In, T, kWindow, 0, kRowsPerBlock>;
-  for_row_blocks(job, block, window_rows<In, T, kWindow, 0, 1>);
+  constexpr int64_t kStep = kLanes<hn::ScalableTag<T>>;
+  constexpr WindowShape kShape = shape_of(kWindow);
+  const int64_t taps = kShape.padded(job.x->max_taps);
+  const WindowGroups groups(job, kStep, kShape.starts, kShape.loaded(kStep, taps, job.channels));
+  auto block = taps == 2 ? write_block<In, T, kWindow, 2> : write_block<In, T, kWindow, 0>;
+  if constexpr (kWindow == Window::one_fixed) {
+    if (taps == 4) block = write_block<In, T, kWindow, 4>;
+  }
+  for (int64_t first = 0; first < job.rows; first += kRowsPerBlock) {
+    const Range rows{first, std::min(first + kRowsPerBlock, job.rows)};
+    if (rows.size() == 1 || block(job, first, groups.inner)) {
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        write_row<In, T, kWindow>(job, row, groups.inner);
+      }
+    }
+    for (const Range end : groups.ends) {
+      if (end.size() > 0) write_clipped<In, T, kWindow>(job, first, end);
+    }
+  }
 }
 
 // A sliding window would convert each input once per tap, so it takes only the type of the sums.
 template <class In, class T>
-std::array<RowKernel, 4> windows() {
-  std::array<RowKernel, 4> all{window<In, T, Window::one_fixed>, window<In, T, Window::two_fixed>};
+std::array<RowKernel, kWindowKinds> windows() {
+  std::array<RowKernel, kWindowKinds> all{window<In, T, Window::one_fixed>,
+                                          window<In, T, Window::two_fixed>};
   if constexpr (hwy::IsSame<In, T>()) {
     all[2] = window<T, T, Window::one_sliding>;
     all[3] = window<T, T, Window::two_sliding>;
   }
+  // The others permute two vectors in one instruction.
+  if constexpr (HWY_TARGET == HWY_AVX2) all[4] = window<In, T, Window::halves>;
   return all;
 }
 
