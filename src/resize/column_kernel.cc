@@ -33,17 +33,20 @@ class FloatCosts {
   double window(Window kind) const {
     // Only AVX-512 and NEON permute two vectors in one instruction.
     const double two_tables = problem_.kernels.vector_bytes == 32 ? 2.2 : 0.8;
-    const std::array per_tap{0.8, two_tables, 1.2, two_tables + 1.2, 1.6};
-    const double loads = kind == Window::two_fixed ? 2 : 1;
-    const auto taps = static_cast<double>(shape_of(kind).padded(problem_.band.max_taps));
+    const std::array per_tap{0.8, two_tables, 1.2, two_tables + 1.2, 1.6, 0.8};
+    const int64_t taps = shape_of(kind, lanes_).padded(problem_.band.max_taps);
+    double loads = kind == Window::two_fixed ? 2 : 1;
+    if (kind == Window::per_output) loads += 0.7 * static_cast<double>(lanes_ * ceil_div(taps, 4));
     return out_vectors_ * waste(kRowsPerBlock) *
-           (loads + per_tap[static_cast<size_t>(kind)] * taps);
+           (loads + per_tap[static_cast<size_t>(kind)] * static_cast<double>(taps));
   }
 
   double across_channels() const {
     const auto per_pixel = static_cast<double>(ceil_div(problem_.channels, lanes_));
     return outputs_ * (1.5 + per_pixel * (0.5 + 0.75 * taps_));
   }
+
+  double few_channels() const { return across_channels() + outputs_ * 0.5 * taps_; }
 
   double across_rows() const {
     const auto rows = static_cast<double>(problem_.rows);
@@ -94,6 +97,15 @@ ColumnKernel best_by_pixel(const ColumnProblem& problem, const FloatCosts& costs
   }
   best.from = sum;
   best.cycles += costs.conversion(sum);
+  const RowKernel direct = kernels.few_channels[problem.stored];
+  if (direct != nullptr && sum == DType::f32 && problem.channels <= 4 &&
+      costs.few_channels() < best.cycles) {
+    best = {.name = "vectors across channels, converted as they are read",
+            .kernel = direct,
+            .from = problem.stored,
+            .block = kRowsPerBlock,
+            .cycles = costs.few_channels()};
+  }
   return best;
 }
 
@@ -108,18 +120,20 @@ bool doubles_each_pixel(const Band& band) {
 std::vector<std::pair<ColumnKernel, WindowShape>> window_candidates(const ColumnProblem& problem,
                                                                     const FloatCosts& costs) {
   constexpr std::array<std::string_view, kWindowKinds> kNames{
-      "permutes of one window", "permutes of a double window", "permutes of a sliding window",
-      "permutes of a sliding double window", "permutes of a window per half"};
+      "permutes of one window",        "permutes of a double window",
+      "permutes of a sliding window",  "permutes of a sliding double window",
+      "permutes of a window per half", "transposes of a window per output"};
   const auto& kernels = problem.kernels.window;
   std::vector<std::pair<ColumnKernel, WindowShape>> all;
   for (size_t i = 0; i < kWindowKinds; ++i) {
     const auto kind = static_cast<Window>(i);
     const bool reads_stored = costs.sum() == DType::f32 && kernels[problem.stored][i] != nullptr;
     const DType from = reads_stored ? problem.stored : costs.sum();
-    if (kernels[from][i] == nullptr) continue;
+    if (kernels[from][i] == nullptr || (kind == Window::per_output && problem.channels > 1))
+      continue;
     all.emplace_back(ColumnKernel{kNames[i], kernels[from][i], from, kRowsPerBlock, false,
                                   costs.window(kind) + costs.conversion(from)},
-                     shape_of(kind));
+                     shape_of(kind, costs.lanes()));
   }
   std::ranges::stable_sort(all, {}, [](const auto& entry) { return entry.first.cycles; });
   return all;
@@ -141,8 +155,8 @@ ColumnKernel float_columns(const ColumnProblem& problem, DType sum) {
       if (!packer || packer->taps() != padded)
         packer.emplace(problem.band, problem.channels, padded);
       const int64_t beyond_first = (shape.taps_in_view(padded) - 1) * problem.channels;
-      if (packer->spread(lanes / shape.starts) + beyond_first <= shape.vectors * lanes) {
-        window.packed = packer->floats(sum, lanes, shape);
+      if (packer->spread(lanes / shape.starts) + beyond_first <= shape.width) {
+        window.packed = packer->floats(sum, shape);
         return std::move(window);
       }
     }

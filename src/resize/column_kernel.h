@@ -9,6 +9,9 @@
 
 namespace bandloom::detail {
 
+/// Stands for rows in 16-bit fixed point, of which the planner needs only the size.
+inline constexpr DType kShorts = DType::u16;
+
 struct ColumnProblem {
   const ResizeKernels& kernels;
   const Band& band;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -34,6 +35,18 @@ void quantise(std::span<const double> weights, int bits, const Take& take) {
     given = due;
   }
 }
+
+class WeightErrors {
+ public:
+  void add(double error) { (error < 0 ? under_ : over_) += std::abs(error); }
+  /// At worst the taps that err one way are white, and the others black.
+  double in_levels() const { return 255 * std::max(under_, over_); }
+  double on_white() const { return 255 * std::abs(over_ - under_); }
+
+ private:
+  double under_ = 0;
+  double over_ = 0;
+};
 
 struct Pair {
   std::array<int16_t, 2> shorts{};
@@ -141,11 +154,17 @@ int short_weight_bits(const Band& band) {
 
 PackedBand pack_shorts(const Band& band, int bits) {
   PackedBand packed{.weight_bits = bits};
+  const double unit = std::ldexp(1.0, -bits);
   int16_t* const all = allocate_shorts(packed.weights, band);
   for (int64_t i = 0; i < band.out_size(); ++i) {
     int16_t* const weights = all + band.taps[i].offset + i;
-    quantise(band.weights_of(band.taps[i]), bits,
-             [&](int64_t tap, int16_t weight) { weights[tap] = weight; });
+    const std::span<const double> exact = band.weights_of(band.taps[i]);
+    WeightErrors errors;
+    quantise(exact, bits, [&](int64_t tap, int16_t weight) {
+      weights[tap] = weight;
+      errors.add(weight * unit - exact[tap]);
+    });
+    packed.largest_error = std::max(packed.largest_error, errors.in_levels());
   }
   return packed;
 }
@@ -161,7 +180,7 @@ PackedBand pack_pillow(const Band& band) {
   });
 }
 
-PackedBand pack_ratios(const Band& band) {
+PackedBand pack_ratios(const Band& band, int kept_bits) {
   constexpr double kOne = 1 << (15 + kShortRowBits);
   PackedBand packed = pack_pairs(band, [](std::array<double, 2> weights, Pair& pair) {
     const double total = std::abs(weights[0]) + std::abs(weights[1]);
@@ -172,24 +191,19 @@ PackedBand pack_ratios(const Band& band) {
     for (size_t i = 0; i < 2; ++i)
       pair.bytes[i] = static_cast<int8_t>(weights[i] < 0 ? -parts[i] : parts[i]);
   });
+  packed.weight_bits = kept_bits;
   const auto* const factors = reinterpret_cast<const int16_t*>(packed.weights.data());
   const auto* const ratios = reinterpret_cast<const int8_t*>(packed.byte_weights.data());
   for (int64_t i = 0; i < band.out_size(); ++i) {
     const Taps& output = band.taps[i];
-    double absolute = 0;
-    double sum = 0;
+    WeightErrors errors;
     for (int64_t tap = 0; tap < output.count; ++tap) {
       const int64_t at = output.offset + i + tap;
-      const double error =
-          factors[at] * ratios[2 * at + tap % 2] / kOne - band.weights[output.offset + tap];
-      absolute += std::abs(error);
-      sum += error;
+      errors.add(factors[at] * ratios[2 * at + tap % 2] / kOne - band.weights[output.offset + tap]);
     }
-    // At worst the taps that err one way are white, and every pair's product rounds that way too.
-    const double rounding =
-        std::ldexp(static_cast<double>(ceil_div(output.count, 2)), -kShortRowBits - 1);
-    packed.largest_error =
-        std::max(packed.largest_error, 127.5 * (absolute + std::abs(sum)) + rounding);
+    const double rounding = static_cast<double>(ceil_div(output.count, 2)) * kShortRowRounding;
+    packed.largest_error = std::max(packed.largest_error, errors.in_levels() + rounding);
+    packed.constant_error = std::max(packed.constant_error, errors.on_white() + rounding);
   }
   return packed;
 }
@@ -242,7 +256,7 @@ PackedBand WindowPacker::floats_as(int64_t lanes, int64_t per_window, int64_t lo
   for (int64_t at = 0; at < elements(); at += lanes, table += (taps_ + 1) * lanes) {
     const int64_t* const origins = &packed.window_starts[at / per_window];
     for (int64_t lane = 0; lane < std::min(lanes, elements() - at); ++lane) {
-      const int64_t origin = origins[lane < per_window ? 0 : 1];
+      const int64_t origin = origins[lane >> std::countr_zero(static_cast<uint64_t>(per_window))];
       reinterpret_cast<Index*>(table)[lane] = static_cast<Index>(firsts_[at + lane] - origin);
       int64_t row = 1 + output->first - padded_first(*output);
       for (const double weight : band_.weights_of(*output)) {
@@ -257,10 +271,12 @@ PackedBand WindowPacker::floats_as(int64_t lanes, int64_t per_window, int64_t lo
   return packed;
 }
 
-PackedBand WindowPacker::floats(DType sum, int64_t lanes, WindowShape shape) const {
-  const int64_t loaded = shape.loaded(lanes, taps_, channels_);
-  return sum == DType::f64 ? floats_as<double, int64_t>(lanes, lanes / shape.starts, loaded)
-                           : floats_as<float, int32_t>(lanes, lanes / shape.starts, loaded);
+PackedBand WindowPacker::floats(DType sum, WindowShape shape) const {
+  const int64_t per_window = shape.lanes / shape.starts;
+  // A window of one output has no indices, so it cannot be moved back.
+  const int64_t loaded = per_window == 1 ? 0 : shape.loaded(taps_, channels_);
+  return sum == DType::f64 ? floats_as<double, int64_t>(shape.lanes, per_window, loaded)
+                           : floats_as<float, int32_t>(shape.lanes, per_window, loaded);
 }
 
 PackedBand WindowPacker::bytes(int64_t vector_bytes, int64_t permute_bytes) const {

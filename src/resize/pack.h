@@ -16,7 +16,8 @@ struct PackedBand {
   Buffer weights = {};
   Buffer byte_weights = {};
   int weight_bits = 0;
-  double largest_error = 0;  // in levels, of a sum of bytes by ratios
+  double largest_error = 0;   // in levels, of a sum of bytes with integer weights
+  double constant_error = 0;  // the same, if all the bytes are equal
   std::vector<int64_t> window_starts = {};
   Buffer windows = {};
 
@@ -40,8 +41,9 @@ PackedBand pack_shorts(const Band& band, int bits);
 /// rest of both weights of a pair, as two bytes, at each of its taps.
 PackedBand pack_pillow(const Band& band);
 
-/// Like `pack_pillow`: each pair of weights as one 16-bit factor times two bytes.
-PackedBand pack_ratios(const Band& band);
+/// Like `pack_pillow`: each pair of weights as one 16-bit factor times two bytes. The kernel rounds
+/// its sums to `kept_bits` fractional bits, which the errors leave out.
+PackedBand pack_ratios(const Band& band, int kept_bits);
 
 /// Cuts the elements of an output row into groups that each read one window of the input row.
 /// Every output is padded with zero weights to `taps` taps that lie inside the row.
@@ -56,7 +58,7 @@ class WindowPacker {
 
   /// Per group of `lanes`: a start per window; a vector of first taps, counted from their window's
   /// start; and a vector of weights per tap.
-  PackedBand floats(DType sum, int64_t lanes, WindowShape shape) const;
+  PackedBand floats(DType sum, WindowShape shape) const;
 
   /// Per vector of 16-bit outputs: a start for each `permute_bytes` of it; two vectors of indices,
   /// which pick the bytes (tap, zero, next tap, zero) for a 32-bit lane; and two vectors of weights

@@ -5,6 +5,7 @@
 
 #include "core/element.h"
 #include "core/streaming.h"
+#include "resize/byte_passes.h"
 #include "resize/column_kernel.h"
 #include "resize/program.h"
 
@@ -15,9 +16,6 @@ namespace {
 constexpr int64_t kMaxSingleTaps = 4096;
 // Each tap of the 16-bit blend rounds by 1/64 of a level.
 constexpr int64_t kMaxShortTaps = 8;
-// In levels of u8: what integer weights may add to a result, so that it stays within 1 level once
-// rounded, and a constant stays itself.
-constexpr double kMaxByteError = 0.49;
 
 // Whether 255 times the gain on both axes fits the 16-bit sums.
 bool suits_shorts(const Band& band) {
@@ -63,11 +61,7 @@ class ChainBuilder {
     }
     if (decodes_) add_per_pixel("decode alpha and light", kernels_.decode);
     if (filters_planes_) add_plane_blend();
-    if (suits_corners()) {
-      add_corners();
-    } else {
-      add_passes();
-    }
+    add_passes();
     if (decodes_) add_per_pixel("encode alpha and light", kernels_.encode);
     if (affine_) add_per_pixel("gain and offset", kernels_.affine);
     add_ending();
@@ -158,46 +152,54 @@ class ChainBuilder {
   void add_columns() {
     const Band& band = *program_.x.band;
     const ColumnProblem problem{kernels_, band, channels_, std::max<int64_t>(rows_, 1), current_};
-    const bool picks = band.is_pick();
     ColumnKernel chosen;
     DType to = current_;
-    if (picks) {
+    if (band.is_pick()) {
       chosen = pick_columns(problem);
     } else if (pillow_) {
       chosen = pillow_columns(problem);
     } else if (auto shorts = try_shorts(problem)) {
       chosen = std::move(*shorts);
       has_shorts_ = true;
-      to = DType::u16;  // of which only the size matters
+      to = kShorts;
     } else {
       chosen = float_columns(problem, sum());
       to = sum();
     }
+    add_column_kernel(std::move(chosen), to);
+  }
+
+  void add_column_kernel(ColumnKernel chosen, DType to) {
     convert_to(chosen.from);
     has_output_columns_ = true;
-    add({.name = chosen.name, .kernel = chosen.kernel, .to = to, .loose = !picks}, 0);
+    add({.name = chosen.name, .kernel = chosen.kernel, .to = to, .loose = program_.x.is_filtered()},
+        0);
     charge_rows(chosen.cycles);
     program_.column_block = chosen.block;
     program_.x.packed = std::move(chosen.packed);
     if (chosen.transposes) program_.transposed_pixel_bytes = channels_ * kernels_.vector_bytes;
   }
 
-  // Gives the rows' band integer weights, if some are exact enough. Null if not.
-  RowKernel try_byte_blend() {
-    const bool is_picture =
-        options_.fixed_point || (program_.output.dtype == DType::u8 && !affine_);
-    if (current_ != DType::u8 || sum() != DType::f32 || !is_picture) return nullptr;
-    const Band& band = *program_.y.band;
-    const double allowed = kMaxByteError / (program_.x.band ? largest_gain(*program_.x.band) : 1);
-    if (largest_gain(band) < 2) {
-      program_.y.packed = pack_ratios(band);
-      if (program_.y.packed.largest_error <= allowed) return kernels_.blend_bytes_by_ratios;
+  std::optional<BytePasses> try_byte_passes() const {
+    const bool ends_in_bytes = program_.output.dtype == DType::u8 && !affine_;
+    const bool is_picture = ends_in_bytes || options_.fixed_point;
+    const Axis& x = program_.x;
+    if (current_ != DType::u8 || sum() != DType::f32 || !is_picture || pillow_ ||
+        !program_.blends_rows || (x.band && program_.columns_first)) {
+      return {};
     }
-    const int bits = short_weight_bits(band);
-    if (bits < 0 || std::ldexp(127.5 * static_cast<double>(band.max_taps), -bits) > allowed)
-      return nullptr;
-    program_.y.packed = pack_shorts(band, bits);
-    return kernels_.blend_bytes_by_shorts;
+    return choose_byte_passes(kernels_, *program_.y.band, x.band ? &*x.band : nullptr, channels_,
+                              ends_in_bytes);
+  }
+
+  void add_byte_passes(BytePasses passes) {
+    program_.y.packed = std::move(passes.rows);
+    add_blend(
+        {.name = "blend rows in fixed point", .kernel = passes.blend, .to = kShorts, .loose = true},
+        0.2);
+    if (passes.columns) return add_column_kernel(std::move(*passes.columns), sum());
+    add({.name = "convert", .kernel = kernels_.widen_shorts, .to = sum(), .loose = true}, 1);
+    if (program_.x.band) add_columns();
   }
 
   bool suits_corners() const {
@@ -222,16 +224,16 @@ class ChainBuilder {
   void add_corners() {
     program_.x.packed = pack_floats(*program_.x.band, sum());
     program_.y.packed = pack_floats(*program_.y.band, sum());
-    program_.ring_steps = static_cast<int>(program_.steps.size());
-    rows_ = program_.y.out_size;
     has_output_columns_ = true;
-    add({.name = "four corners at once, vectors across channels",
-         .kernel = kernels_.corners[current_],
-         .to = current_},
-        3);
+    add_blend({.name = "four corners at once, vectors across channels",
+               .kernel = kernels_.corners[current_],
+               .to = current_},
+              1);
   }
 
   void add_passes() {
+    if (suits_corners()) return add_corners();
+    if (auto passes = try_byte_passes()) return add_byte_passes(std::move(*passes));
     const bool columns_first = program_.columns_first || !program_.blends_rows;
     if (program_.x.band && columns_first) add_columns();
     if (program_.blends_rows) add_row_blend(program_.x.band && !columns_first);
@@ -250,10 +252,6 @@ class ChainBuilder {
     } else if (has_shorts_) {
       step.kernel = kernels_.blend_shorts_to_bytes;
       packed = pack_shorts(band, kShortWeightBits);
-    } else if (const RowKernel kernel = try_byte_blend()) {
-      step.kernel = kernel;
-      step.to = DType::f32;
-      step.loose = true;
     } else {
       if (kernels_.blend[current_][sum()] == nullptr) convert_to(sum());
       const bool is_last = !columns_follow && !decodes_ && !affine_;
@@ -263,9 +261,13 @@ class ChainBuilder {
       packed = pack_floats(band, sum());
       cycles_per_tap = 0.8;
     }
+    add_blend(step, cycles_per_tap);
+  }
+
+  void add_blend(const Step& step, double cycles_per_tap) {
     program_.ring_steps = static_cast<int>(program_.steps.size());
     rows_ = program_.y.out_size;
-    add(step, cycles_per_tap * (1 + band.mean_taps()));
+    add(step, cycles_per_tap * (1 + program_.y.band->mean_taps()));
   }
 
   void add_ending() {

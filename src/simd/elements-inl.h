@@ -54,10 +54,20 @@ HWY_INLINE hn::Vec<D> widen(D d, V stored) {
   }
 }
 
-/// NaN and negative values become 0.
+/// Right for a saturating store of up to 16 bits, which makes a NaN 0.
 template <class D>
 HWY_INLINE auto nearest_natural(D d, hn::Vec<D> v) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  // x86's minimum passes on a NaN in its second operand, which then converts to the least integer.
+  const auto capped = hn::Min(hn::Set(d, 0x1p16F), v).raw;
+#if HWY_TARGET == HWY_AVX2
+  return hn::Vec<hn::RebindToSigned<D>>{_mm256_cvtps_epi32(capped)};
+#else
+  return hn::Vec<hn::RebindToSigned<D>>{_mm512_cvtps_epi32(capped)};
+#endif
+#else
   return hn::NearestInt(hn::IfThenElseZero(hn::Gt(v, hn::Zero(d)), v));
+#endif
 }
 
 /// Rounds to nearest even; integers saturate.

@@ -63,9 +63,10 @@ def test_the_two_peers_crop_a_pixel_apart():
 
 @pytest.mark.parametrize("layout", ["nchw", "nhwc"])
 @pytest.mark.parametrize(
-    ("dtype", "bound"), [(np.float32, 2e-6), (np.float16, 1e-3), (ml_dtypes.bfloat16, 8e-3)]
+    ("dtype", "rounding"), [(np.float32, 0), (np.float16, 1e-3), (ml_dtypes.bfloat16, 8e-3)]
 )
-def test_equals_resize_then_crop_then_normalise(layout, dtype, bound):
+def test_equals_resize_then_crop_then_normalise(layout, dtype, rounding):
+    bound = rounding + 0.25 / 255 / min(STD)  # a quarter of the level that is promised
     images = random_images(1, count=20)
     sizes = [(30 + i, 60 - i) for i in range(20)]
     actual = bl.preprocess(
@@ -97,6 +98,14 @@ def test_letterbox_keeps_the_aspect_and_fills_the_rest():
     expected[:] = np.reshape([0, 0.2, 0.4], (3, 1, 1))
     expected[:, 6:10] = 1
     assert largest_difference(batch, [expected, expected.transpose(0, 2, 1)]) < 1e-6
+
+
+@pytest.mark.parametrize("name", ["linear", "cubic", "lanczos3"])
+@pytest.mark.parametrize("size", [(7, 9), (31, 45), (80, 70), (150, 200)])
+def test_every_constant_stays_exact(isa, name, size):
+    images = np.arange(256, dtype=np.uint8).reshape(-1, 1, 1, 1) * np.ones((97, 131, 3), np.uint8)
+    batch = bl.preprocess(images, size, filter=name)
+    assert np.abs(batch - np.arange(256).reshape(-1, 1, 1, 1) / 255).max() < 1e-6
 
 
 def test_tensors_batches_grey_images_and_out():

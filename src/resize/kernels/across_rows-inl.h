@@ -29,11 +29,8 @@ HWY_INLINE void filter_across_rows(const RowJob& job, const Filter& filter) {
     // In elements from the start of the row: what `inputs` holds.
     Range held;
     for (Range piece{0, job.out.begin}; piece.end < job.out.end;) {
-      piece.begin = piece.end;
+      piece = next_piece(job, piece);
       const int64_t first = reach[piece.begin].begin;
-      const int64_t limit = std::min(job.out.end, piece.begin + job.scratch_pixels);
-      while (piece.end < limit && reach[piece.end].end - first <= job.scratch_pixels) ++piece.end;
-
       const int64_t begin = (first - job.in.begin) * channels;
       const int64_t end = (reach[piece.end - 1].end - job.in.begin) * channels;
       const int64_t kept = std::max<int64_t>(held.end - begin, 0);

@@ -1,8 +1,9 @@
 // Floating-point filters along a row that take one output pixel at a time, with any number of taps.
 #include <algorithm>
 #include <cstring>
+#include <span>
 
-#include "resize/kernels/row_blocks.h"
+#include "resize/kernels/lookahead.h"
 #include "simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -21,6 +22,7 @@ HWY_INLINE void sum_taps(D d, hn::Vec<D> (&sums)[kCount], const hn::TFromD<D>* w
                          int64_t count, const Load& load_vector) {
   HWY_UNROLL(4)
   for (size_t i = 0; i < kCount; ++i) sums[i] = hn::Zero(d);
+  HWY_UNROLL(2)
   for (int64_t tap = count - 1; tap >= 0; --tap) {
     const auto weight = hn::Set(d, weights[tap]);
     HWY_UNROLL(4)
@@ -56,18 +58,20 @@ HWY_NOINLINE void filter_wide_pixels(const BandView& band, const T* src, int64_t
   }
 }
 
-// Pixels of just `kWhole` vectors. `kTogether` outputs go side by side, since a sum waits four
-// cycles for the one before. Each takes the taps that the others lack first.
+// Pixels of `kWhole` vectors, of which the last may overlap the one before. `kTogether` outputs go
+// side by side, since a sum waits four cycles for the one before. Each takes the taps that the
+// others lack first.
 template <class T, int kWhole, int kTogether>
 HWY_NOINLINE void filter_whole_pixels(const BandView& band, const T* src, int64_t first_position,
-                                      T* dst, Range outputs, int64_t /*channels*/) {
+                                      T* dst, Range outputs, int64_t channels) {
   const hn::ScalableTag<T> d;
   constexpr int64_t kStep = kLanes<decltype(d)>;
-  constexpr int64_t kPixel = kWhole * kStep;
+  if (kWhole == 1 || kTogether > 1) channels = kWhole * kStep;
+  const auto offset = [&](int v) { return v + 1 < kWhole ? v * kStep : channels - kStep; };
   const Taps* const all_taps = band.taps;
   const T* const all_weights = static_cast<const T*>(band.weights);
   int64_t output = outputs.begin;
-  for (; output + kTogether <= outputs.end; output += kTogether, dst += kTogether * kPixel) {
+  for (; output + kTogether <= outputs.end; output += kTogether, dst += kTogether * channels) {
     const Taps* const taps = all_taps + output;
     int64_t shared = kTogether > 1 ? taps[0].count : 0;
     HWY_UNROLL(4)
@@ -80,12 +84,12 @@ HWY_NOINLINE void filter_whole_pixels(const BandView& band, const T* src, int64_
       HWY_UNROLL(4)
       for (int v = 0; v < kWhole; ++v) {
         sums[i][v] =
-            mul_add(hn::LoadU(d, pixels[i] + tap * kPixel + v * kStep), weight, sums[i][v]);
+            mul_add(hn::LoadU(d, pixels[i] + tap * channels + offset(v)), weight, sums[i][v]);
       }
     };
     HWY_UNROLL(4)
     for (int i = 0; i < kTogether; ++i) {
-      pixels[i] = src + (taps[i].first - first_position) * kPixel;
+      pixels[i] = src + (taps[i].first - first_position) * channels;
       weights[i] = all_weights + taps[i].offset;
       HWY_UNROLL(4)
       for (auto& sum : sums[i]) sum = hn::Zero(d);
@@ -96,11 +100,14 @@ HWY_NOINLINE void filter_whole_pixels(const BandView& band, const T* src, int64_
       for (int i = 0; i < kTogether; ++i) add_tap(i, tap);
     }
     HWY_UNROLL(4)
-    for (int i = 0; i < kTogether; ++i) store(d, sums[i], dst + i * kPixel, false);
+    for (int i = 0; i < kTogether; ++i) {
+      HWY_UNROLL(4)
+      for (int v = 0; v < kWhole; ++v) hn::StoreU(sums[i][v], d, dst + i * channels + offset(v));
+    }
   }
   if constexpr (kTogether > 1) {
     filter_whole_pixels<T, kWhole, 1>(band, src, first_position, dst, {output, outputs.end},
-                                      kPixel);
+                                      channels);
   }
 }
 
@@ -113,54 +120,63 @@ auto wide_pixel_filter(int64_t channels, int64_t taps) {
                               filter_whole_pixels<T, 3, 1>, filter_whole_pixels<T, 4, 1>};
   constexpr std::array kLong{filter_whole_pixels<T, 1, 4>, filter_whole_pixels<T, 2, 3>,
                              filter_whole_pixels<T, 3, 2>, filter_whole_pixels<T, 4, 2>};
-  if (channels % kStep != 0 || channels > 4 * kStep) return &filter_wide_pixels<T>;
-  return (taps <= kMostShortTaps ? kShort : kLong)[channels / kStep - 1];
+  if (channels > 4 * kStep) return &filter_wide_pixels<T>;
+  return (taps <= kMostShortTaps || channels % kStep != 0 ? kShort : kLong)[(channels - 1) / kStep];
 }
 
 // Pixels that fit one vector of `D`. The lanes past a pixel compute its neighbour's channels, and
 // the next store overwrites them.
-template <class D, int kRows>
-HWY_NOINLINE void filter_narrow_pixels(const RowJob& job, int64_t first_row) {
-  using T = hn::TFromD<D>;
+template <class In, class D, int kRows>
+HWY_INLINE void write_narrow_pixels(const RowJob& job,
+                                    const RowBlock<In, hn::TFromD<D>, kRows>& rows, Range outputs,
+                                    Lookahead ahead) {
   const D d;
-  const RowBlock<T, T, kRows> rows(job, first_row);
   const int64_t channels = job.channels;
-  const int64_t readable = job.readable;
+  const int64_t last_whole = job.readable - kLanes<D> + channels;
   const int64_t first_position = job.in.begin;
-  const Taps* const all_taps = job.x->taps + job.out.begin;
-  const T* const all_weights = static_cast<const T*>(job.x->weights);
-  const int64_t outputs = job.out.size();
-  for (int64_t output = 0; output < outputs; ++output) {
-    const Taps taps = all_taps[output];
+  const auto* const all_weights = static_cast<const hn::TFromD<D>*>(job.x->weights);
+  int64_t to = (outputs.begin - job.out.begin) * channels;
+  for (const Taps taps : std::span(job.x->taps + outputs.begin, outputs.size())) {
     const int64_t at = (taps.first - first_position) * channels;
     hn::Vec<D> sums[kRows];
-    if (HWY_LIKELY(at + (taps.count - 1) * channels + kLanes<D> <= readable)) {
-      sum_taps(d, sums, all_weights + taps.offset, taps.count,
-               [&](size_t row, int64_t tap) BANDLOOM_INLINE_LAMBDA {
-                 return hn::LoadU(d, rows.src[row] + at + tap * channels);
-               });
-    } else {
+    const auto whole = [&](size_t row, int64_t tap) BANDLOOM_INLINE_LAMBDA {
+      return load(d, rows.src[row] + at + tap * channels);
+    };
+    if (HWY_UNLIKELY(at + taps.count * channels > last_whole)) {
       sum_taps(d, sums, all_weights + taps.offset, taps.count,
                [&](size_t row, int64_t tap) HWY_ATTR {
                  return load_first(d, rows.src[row] + at + tap * channels, channels);
                });
+    } else if (taps.count == 2) {
+      sum_taps(d, sums, all_weights + taps.offset, 2, whole);
+    } else {
+      sum_taps(d, sums, all_weights + taps.offset, taps.count, whole);
     }
     HWY_UNROLL(4)
-    for (int row = 0; row < kRows; ++row)
-      hn::StoreU(sums[row], d, rows.dst[row] + output * channels);
+    for (int row = 0; row < kRows; ++row) hn::StoreU(sums[row], d, rows.dst[row] + to);
+    to += channels;
+    if (kRows > 1) ahead.fetch<2 * kCacheLine>();
   }
 }
 
-template <class D>
+template <class In, class D>
 void narrow_pixels(const RowJob& job) {
-  for_row_blocks(job, filter_narrow_pixels<D, kRowsPerBlock>, filter_narrow_pixels<D, 1>);
+  for (int64_t row = 0; row + 1 < job.rows; row += kRowsPerBlock) {
+    const RowBlock<In, hn::TFromD<D>, kRowsPerBlock> rows(job, row);
+    const LookaheadParts parts(job, rows, job.out);
+    for (int i = 0; i < parts.count(); ++i) {
+      write_narrow_pixels<In, D>(job, rows, parts.groups(i), parts.lookahead(i));
+    }
+  }
+  if (job.rows % kRowsPerBlock == 1)
+    write_narrow_pixels<In, D, 1>(job, {job, job.rows - 1}, job.out, {});
 }
 
 template <class T>
 void across_channels(const RowJob& job) {
-  if (job.channels == 1) return narrow_pixels<hn::CappedTag<T, 1>>(job);
-  if (job.channels <= kBlockLanes<T>) return narrow_pixels<hn::Full128<T>>(job);
-  if (job.channels < kLanes<hn::ScalableTag<T>>) return narrow_pixels<hn::ScalableTag<T>>(job);
+  if (job.channels == 1) return narrow_pixels<T, hn::CappedTag<T, 1>>(job);
+  if (job.channels <= kBlockLanes<T>) return narrow_pixels<T, hn::Full128<T>>(job);
+  if (job.channels < kLanes<hn::ScalableTag<T>>) return narrow_pixels<T, hn::ScalableTag<T>>(job);
   const auto filter = wide_pixel_filter<T>(job.channels, job.x->max_taps);
   for (int64_t row = 0; row < job.rows; ++row) {
     filter(*job.x, static_cast<const T*>(job.src[row]), job.in.begin, static_cast<T*>(job.dst[row]),
@@ -208,6 +224,10 @@ void add_type(ResizeKernels& kernels, DType dtype) {
 void add(ResizeKernels& kernels) {
   add_type<float>(kernels, DType::f32);
   add_type<double>(kernels, DType::f64);
+  using Block = hn::Full128<float>;
+  kernels.few_channels[DType::f16] = narrow_pixels<hwy::float16_t, Block>;
+  kernels.few_channels[DType::bf16] = narrow_pixels<hwy::bfloat16_t, Block>;
+  kernels.few_channels[DType::u8] = narrow_pixels<uint8_t, Block>;
 }
 
 }  // namespace

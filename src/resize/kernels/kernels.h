@@ -24,6 +24,7 @@ inline constexpr int64_t kRowSlackAfter = 256;
 /// The fixed point of the u8 kernels with 16-bit sums: weights, and the sums.
 inline constexpr int kShortWeightBits = 14;
 inline constexpr int kShortRowBits = 6;
+inline constexpr double kShortRowRounding = 0.5 / (1 << kShortRowBits);
 /// The fixed point of Pillow's weights.
 inline constexpr int kPillowWeightBits = 22;
 
@@ -110,6 +111,7 @@ struct ResizeKernels {
   // Along rows, by the type of src; all loose.
   PerType<std::array<RowKernel, kWindowKinds>> window;
   PerType<RowKernel> across_channels;
+  PerType<RowKernel> few_channels;  // up to four, from a narrower type than f32
   PerType<RowKernel> across_rows;
   PerType<RowKernel> dot;
   // Both axes at once, by the type of src and dst. One or two taps, and a vector of channels or
@@ -117,8 +119,10 @@ struct ResizeKernels {
   PerType<RowKernel> corners;
 
   // u8 with integer weights.
-  RowKernel blend_bytes_by_shorts = nullptr;   // loose, to f32
-  RowKernel blend_bytes_by_ratios = nullptr;   // likewise
+  RowKernel blend_bytes_by_shorts = nullptr;   // loose
+  RowKernel blend_bytes_by_ratios = nullptr;   // loose
+  RowKernel filter_short_pixels = nullptr;     // loose; 3 or 4 channels, to f32
+  RowKernel widen_shorts = nullptr;            // loose
   RowKernel window_bytes_to_shorts = nullptr;  // loose
   RowKernel blend_shorts_to_bytes = nullptr;
   RowKernel pillow_across_rows = nullptr;  // loose

@@ -82,10 +82,14 @@ void pick_pixels(const RowJob& job) {
       return pick_pixels_of<3>(job);
     case 4:
       return pick_pixels_of<4>(job);
+    case 6:
+      return pick_pixels_of<6>(job);
     case 8:
       return pick_pixels_of<8>(job);
     case 12:
       return pick_pixels_of<12>(job);
+    case 16:
+      return pick_pixels_of<16>(job);
     default:
       return pick_pixels_of<0>(job);
   }

@@ -21,7 +21,7 @@ struct RowBlock {
   std::array<Out*, kRows> dst;
 
   RowBlock(const RowJob& job, int64_t first) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
       const int64_t row = std::min(first + i, job.rows - 1);
       src[i] = static_cast<const In*>(job.src[row]);
@@ -55,12 +55,13 @@ struct WindowGroups {
   }
 };
 
-/// Runs `block` on the job's rows `kRowsPerBlock` at a time, and `single` on a last odd one.
-inline void for_row_blocks(const RowJob& job, void (*block)(const RowJob&, int64_t),
-                           void (*single)(const RowJob&, int64_t)) {
-  for (int64_t row = 0; row < job.rows; row += kRowsPerBlock) {
-    (row + 1 < job.rows ? block : single)(job, row);
-  }
+/// As many outputs after `last` as fit `job.scratch` with their inputs.
+inline Range next_piece(const RowJob& job, Range last) {
+  const Range* const reach = job.x->reach;
+  const int64_t room = reach[last.end].begin + job.scratch_pixels;
+  const int64_t limit = std::min(job.out.end, last.end + job.scratch_pixels);
+  const auto fits = [room](Range positions) { return positions.end <= room; };
+  return {last.end, std::partition_point(reach + last.end, reach + limit, fits) - reach};
 }
 
 }  // namespace bandloom::detail

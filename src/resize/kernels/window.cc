@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "resize/kernels/window.cc"
 #include <hwy/foreach_target.h>
 
-#include "simd/elements-inl.h"
+#include "simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {
@@ -27,27 +27,29 @@ class GroupSums {
   using V = hn::Vec<D>;
   using Indices = hn::RebindToSigned<D>;
   static constexpr int64_t kStep = kLanes<D>;
-  static constexpr WindowShape kShape = shape_of(kWindow);
+  static constexpr WindowShape kShape = shape_of(kWindow, kStep);
 
-  /// `load_window(row, window, offset)` reads `offset` elements past the start of a window.
+  /// `load_window(tag, row, window, offset)` reads `offset` elements past the start of a window.
   template <class Load>
   HWY_INLINE GroupSums(const T* table, int64_t taps, int64_t channels, const Load& load_window)
       : weights_(table + kStep), channels_(channels) {
     const auto first_taps = hn::BitCast(Indices(), hn::Load(D(), table));
+    const int64_t at_once = kShape.taps_at_once == 4 && taps == 2 ? 2 : kShape.taps_at_once;
     const auto add_taps = [&](int64_t tap, bool is_last) BANDLOOM_INLINE_LAMBDA {
       if constexpr (kWindow == Window::halves) {
         add_pair(first_taps, tap, is_last, load_window);
+      } else if constexpr (kWindow == Window::per_output) {
+        add_block(tap, at_once, is_last, load_window);
       } else {
         add_one(first_taps, tap, is_last, load_window);
       }
     };
-    constexpr int kAtOnce = kShape.taps_at_once;
-    add_taps(taps - kAtOnce, true);
+    add_taps(taps - at_once, true);
     if constexpr (kTaps > 0) {
       HWY_UNROLL(4)
-      for (int tap = kTaps - 2 * kAtOnce; tap >= 0; tap -= kAtOnce) add_taps(tap, false);
+      for (int64_t tap = kTaps - 2 * at_once; tap >= 0; tap -= at_once) add_taps(tap, false);
     } else {
-      for (int64_t tap = taps - 2 * kAtOnce; tap >= 0; tap -= kAtOnce) add_taps(tap, false);
+      for (int64_t tap = taps - 2 * at_once; tap >= 0; tap -= at_once) add_taps(tap, false);
     }
   }
 
@@ -58,7 +60,7 @@ class GroupSums {
     using Index = hn::TFromD<Indices>;
     lanes = hn::Add(lanes, hn::Set(Indices(), static_cast<Index>(taps * channels_)));
     // Lanes past the row's end may leave the window, which only x86 ignores.
-    constexpr Index kLast = kShape.vectors * kStep - 1;
+    constexpr Index kLast = kShape.width - 1;
     return HWY_TARGET <= HWY_AVX2 ? lanes : hn::And(lanes, hn::Set(Indices(), kLast));
   }
 
@@ -78,12 +80,12 @@ class GroupSums {
     for (int row = 0; row < kRows; ++row) {
       if (kShape.slides || is_last) {
         const int64_t offset = kShape.slides ? tap * channels_ : 0;
-        low_[row] = load_window(row, 0, offset);
-        high_[row] = kShape.vectors == 2 ? load_window(row, 0, offset + kStep) : low_[row];
+        low_[row] = load_window(d, row, 0, offset);
+        high_[row] = kShape.width > kStep ? load_window(d, row, 0, offset + kStep) : low_[row];
       }
       add(row,
-          kShape.vectors == 2 ? hn::TwoTablesLookupLanes(d, low_[row], high_[row], indices)
-                              : hn::TableLookupLanes(low_[row], indices),
+          kShape.width > kStep ? hn::TwoTablesLookupLanes(d, low_[row], high_[row], indices)
+                               : hn::TableLookupLanes(low_[row], indices),
           tap, is_last);
     }
   }
@@ -99,10 +101,29 @@ class GroupSums {
         hn::IndicesFromVec(d, hn::ConcatUpperUpper(Indices(), first_taps, next_taps));
     HWY_UNROLL(4)
     for (int row = 0; row < kRows; ++row) {
-      const V lower = hn::TableLookupLanes(load_window(row, 0, tap * channels_), of_lower);
-      const V upper = hn::TableLookupLanes(load_window(row, 1, tap * channels_), of_upper);
+      const V lower = hn::TableLookupLanes(load_window(d, row, 0, tap * channels_), of_lower);
+      const V upper = hn::TableLookupLanes(load_window(d, row, 1, tap * channels_), of_upper);
       add(row, hn::ConcatLowerUpper(d, upper, lower), tap + 1, is_last);
       add(row, hn::ConcatUpperLower(d, upper, lower), tap, false);
+    }
+  }
+
+  template <class Load>
+  HWY_INLINE void add_block(int64_t tap, int64_t count, bool is_last, const Load& load_window) {
+    HWY_UNROLL(4)
+    for (int row = 0; row < kRows; ++row) {
+      V taps[4];
+      HWY_UNROLL(4)
+      for (int i = 0; i < 4; ++i) {
+        taps[i] = join_blocks(D(), [&](int block) BANDLOOM_INLINE_LAMBDA {
+          return load_window(hn::Full128<T>(), row, 4 * block + i, tap);
+        });
+      }
+      transpose_in_blocks(D(), taps);
+      HWY_UNROLL(4)
+      for (int i = 3; i >= 0; --i) {
+        if (i < count) add(row, taps[i], tap + i, is_last && i + 1 == count);
+      }
     }
   }
 
@@ -130,14 +151,17 @@ HWY_INLINE bool write_groups(const RowJob& job, const RowBlock<In, T, kRows>& ro
   const int64_t* starts = job.x->window_starts + groups.begin * kShape.starts;
   const T* table = reinterpret_cast<const T*>(job.x->windows) + groups.begin * (taps + 1) * kStep;
   const int64_t end = groups.end * kStep - job.out.begin * channels;
+  const In* whole_rows[kRows];
+  HWY_UNROLL(4)
+  for (int row = 0; row < kRows; ++row) whole_rows[row] = rows.src[row] - origin;
   auto has_nan = hn::MaskFalse(d);
   for (int64_t at = end - groups.size() * kStep; at < end;
        at += kStep, table += (taps + 1) * kStep, starts += kShape.starts) {
-    const std::array from{starts[0] - origin, starts[kShape.starts - 1] - origin};
     const Sums sums(table, taps, channels,
-                    [&](int row, int window, int64_t offset) BANDLOOM_INLINE_LAMBDA {
-                      if (!kClips) return load(d, rows.src[row] + from[window] + offset);
-                      return load_clipped(d, rows.src[row], from[window] + offset, readable);
+                    [&](auto tag, int row, int window, int64_t offset) BANDLOOM_INLINE_LAMBDA {
+                      const int64_t from = starts[window] + offset;
+                      if (kClips) return load_clipped(tag, rows.src[row], from - origin, readable);
+                      return load(tag, whole_rows[row] + from);
                     });
     HWY_UNROLL(4)
     for (int row = 0; row < kRows; ++row) {
@@ -146,15 +170,18 @@ HWY_INLINE bool write_groups(const RowJob& job, const RowBlock<In, T, kRows>& ro
         has_nan = hn::Or(has_nan, hn::IsEitherNaN(sums[row - 1], sums[row]));
       }
     }
-    if (kRows > 1 && !kClips)
-      ahead.fetch<kRows * kShape.vectors * kShape.starts * kStep * sizeof(In)>();
+    if (kRows > 1 && !kClips) ahead.fetch<kRows * kShape.width * kShape.starts * sizeof(In)>();
   }
   return !hn::AllFalse(d, has_nan);
 }
 
 template <class In, class T, Window kWindow>
-HWY_NOINLINE void write_clipped(const RowJob& job, int64_t first_row, Range groups) {
-  write_groups<In, T, kWindow, 0, kRowsPerBlock, true>(job, {job, first_row}, groups, {});
+HWY_NOINLINE void write_clipped(const RowJob& job, Range rows, Range groups) {
+  // A window per output is too much code to have four times more.
+  constexpr int kRows = kWindow == Window::per_output ? 1 : kRowsPerBlock;
+  for (int64_t row = rows.begin; row < rows.end; row += kRows) {
+    write_groups<In, T, kWindow, 0, kRows, true>(job, {job, row}, groups, {});
+  }
 }
 
 template <class In, class T, Window kWindow>
@@ -177,9 +204,9 @@ HWY_NOINLINE bool write_block(const RowJob& job, int64_t first_row, Range groups
 template <class In, class T, Window kWindow>
 void window(const RowJob& job) {
   constexpr int64_t kStep = kLanes<hn::ScalableTag<T>>;
-  constexpr WindowShape kShape = shape_of(kWindow);
+  constexpr WindowShape kShape = shape_of(kWindow, kStep);
   const int64_t taps = kShape.padded(job.x->max_taps);
-  const WindowGroups groups(job, kStep, kShape.starts, kShape.loaded(kStep, taps, job.channels));
+  const WindowGroups groups(job, kStep, kShape.starts, kShape.loaded(taps, job.channels));
   auto block = taps == 2 ? write_block<In, T, kWindow, 2> : write_block<In, T, kWindow, 0>;
   if constexpr (kWindow == Window::one_fixed) {
     if (taps == 4) block = write_block<In, T, kWindow, 4>;
@@ -192,7 +219,7 @@ void window(const RowJob& job) {
       }
     }
     for (const Range end : groups.ends) {
-      if (end.size() > 0) write_clipped<In, T, kWindow>(job, first, end);
+      if (end.size() > 0) write_clipped<In, T, kWindow>(job, rows, end);
     }
   }
 }
@@ -208,6 +235,7 @@ std::array<RowKernel, kWindowKinds> windows() {
   }
   // The others permute two vectors in one instruction.
   if constexpr (HWY_TARGET == HWY_AVX2) all[4] = window<In, T, Window::halves>;
+  if constexpr (hwy::IsSame<T, float>()) all[5] = window<In, T, Window::per_output>;
   return all;
 }
 

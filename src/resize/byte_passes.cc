@@ -1,0 +1,66 @@
+#include "resize/byte_passes.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace bandloom::detail {
+namespace {
+
+// In levels; most of it is left to the rows, which have more to gain.
+constexpr double kMaxError = 0.49;
+constexpr double kMaxColumnError = 0.2;
+
+std::optional<ColumnKernel> integer_columns(const ResizeKernels& kernels, const Band& band,
+                                            int64_t channels, double row_gain) {
+  // A sum of up to 255 * (1 + 3) / 2 levels then fits 32 bits.
+  constexpr int kMostBits = 16;
+  const int bits = std::min(short_weight_bits(band), kMostBits);
+  if (channels < 3 || channels > 4 || band.is_pick() || bits < 0 ||
+      row_gain * largest_gain(band) > 2.99) {
+    return {};
+  }
+  PackedBand packed = pack_shorts(band, bits);
+  if (packed.largest_error * row_gain > kMaxColumnError) return {};
+  const double cycles = 3 * static_cast<double>(band.position_count()) +
+                        static_cast<double>(band.out_size()) * (8 + 1.5 * band.mean_taps());
+  const int64_t block = kernels.vector_bytes / 4;
+  return ColumnKernel{.name = "fixed point, pairs of pixels across rows",
+                      .kernel = kernels.filter_short_pixels,
+                      .from = kShorts,
+                      .block = block,
+                      .transposes = true,
+                      .cycles = cycles / static_cast<double>(block),
+                      .packed = std::move(packed)};
+}
+
+}  // namespace
+
+std::optional<BytePasses> choose_byte_passes(const ResizeKernels& kernels, const Band& rows,
+                                             const Band* columns, int64_t channels,
+                                             bool ends_in_bytes) {
+  // Beyond this, 255 levels overflow the 16-bit rows.
+  const double row_gain = largest_gain(rows);
+  if (row_gain > 2) return {};
+  // With no rounding to levels at the end, one to quarters keeps a constant; it adds at most a
+  // third of a level.
+  constexpr int kQuarters = 2;
+  BytePasses passes{kernels.blend_bytes_by_ratios,
+                    pack_ratios(rows, ends_in_bytes ? kShortRowBits : kQuarters),
+                    {}};
+  const bool keeps_constants = ends_in_bytes || passes.rows.constant_error < 0.125;
+  double allowed = kMaxError;
+  if (columns != nullptr) {
+    passes.columns = integer_columns(kernels, *columns, channels, row_gain);
+    if (passes.columns) allowed -= passes.columns->packed.largest_error * row_gain;
+    allowed /= largest_gain(*columns);
+  }
+  if (keeps_constants && passes.rows.largest_error <= allowed) return passes;
+
+  const int bits = short_weight_bits(rows);
+  passes.blend = kernels.blend_bytes_by_shorts;
+  passes.rows = pack_shorts(rows, bits);
+  if (passes.rows.largest_error + kShortRowRounding <= allowed) return passes;
+  return {};
+}
+
+}  // namespace bandloom::detail
