@@ -6,9 +6,11 @@
 namespace bandloom::detail {
 namespace {
 
-// In levels; most of it is left to the rows, which have more to gain.
-constexpr double kMaxError = 0.49;
+// In levels. A picture can bring about the whole error of the weights, so that stays under a half.
+// Roundings on the way, which would all have to fall to one side, get a little more.
+constexpr double kMaxWeightError = 0.49;
 constexpr double kMaxColumnError = 0.2;
+constexpr double kMaxError = 0.6;
 
 std::optional<ColumnKernel> integer_columns(const ResizeKernels& kernels, const Band& band,
                                             int64_t channels, double row_gain) {
@@ -47,19 +49,20 @@ std::optional<BytePasses> choose_byte_passes(const ResizeKernels& kernels, const
   BytePasses passes{kernels.blend_bytes_by_ratios,
                     pack_ratios(rows, ends_in_bytes ? kShortRowBits : kQuarters),
                     {}};
-  const bool keeps_constants = ends_in_bytes || passes.rows.constant_error < 0.125;
-  double allowed = kMaxError;
-  if (columns != nullptr) {
-    passes.columns = integer_columns(kernels, *columns, channels, row_gain);
-    if (passes.columns) allowed -= passes.columns->packed.largest_error * row_gain;
-    allowed /= largest_gain(*columns);
-  }
-  if (keeps_constants && passes.rows.largest_error <= allowed) return passes;
+  if (columns != nullptr) passes.columns = integer_columns(kernels, *columns, channels, row_gain);
+  const double column_gain = columns != nullptr ? largest_gain(*columns) : 1;
+  const double column_error = passes.columns ? passes.columns->packed.largest_error * row_gain : 0;
+  const auto is_exact_enough = [&](int64_t roundings) {
+    const double of_weights = passes.rows.largest_error * column_gain + column_error;
+    const double of_rounding = static_cast<double>(roundings) * kShortRowRounding;
+    return of_weights <= kMaxWeightError && of_weights + of_rounding * column_gain <= kMaxError &&
+           passes.rows.constant_error + of_rounding < (ends_in_bytes ? 0.5 : 0.125);
+  };
+  if (is_exact_enough(ceil_div(rows.max_taps, 2))) return passes;
 
-  const int bits = short_weight_bits(rows);
   passes.blend = kernels.blend_bytes_by_shorts;
-  passes.rows = pack_shorts(rows, bits);
-  if (passes.rows.largest_error + kShortRowRounding <= allowed) return passes;
+  passes.rows = pack_shorts(rows, short_weight_bits(rows));
+  if (is_exact_enough(1)) return passes;
   return {};
 }
 

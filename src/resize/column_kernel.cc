@@ -36,7 +36,8 @@ class FloatCosts {
     const std::array per_tap{0.8, two_tables, 1.2, two_tables + 1.2, 1.6, 0.8};
     const int64_t taps = shape_of(kind, lanes_).padded(problem_.band.max_taps);
     double loads = kind == Window::two_fixed ? 2 : 1;
-    if (kind == Window::per_output) loads += 0.7 * static_cast<double>(lanes_ * ceil_div(taps, 4));
+    if (kind == Window::per_output)
+      loads += (taps == 2 ? 0.7 : 1.3) * static_cast<double>(lanes_ * ceil_div(taps, 4));
     return out_vectors_ * waste(kRowsPerBlock) *
            (loads + per_tap[static_cast<size_t>(kind)] * static_cast<double>(taps));
   }

@@ -201,9 +201,8 @@ PackedBand pack_ratios(const Band& band, int kept_bits) {
       const int64_t at = output.offset + i + tap;
       errors.add(factors[at] * ratios[2 * at + tap % 2] / kOne - band.weights[output.offset + tap]);
     }
-    const double rounding = static_cast<double>(ceil_div(output.count, 2)) * kShortRowRounding;
-    packed.largest_error = std::max(packed.largest_error, errors.in_levels() + rounding);
-    packed.constant_error = std::max(packed.constant_error, errors.on_white() + rounding);
+    packed.largest_error = std::max(packed.largest_error, errors.in_levels());
+    packed.constant_error = std::max(packed.constant_error, errors.on_white());
   }
   return packed;
 }

@@ -16,7 +16,7 @@ struct PackedBand {
   Buffer weights = {};
   Buffer byte_weights = {};
   int weight_bits = 0;
-  double largest_error = 0;   // in levels, of a sum of bytes with integer weights
+  double largest_error = 0;   // in levels: what integer weights add to a sum of bytes
   double constant_error = 0;  // the same, if all the bytes are equal
   std::vector<int64_t> window_starts = {};
   Buffer windows = {};
@@ -42,7 +42,7 @@ PackedBand pack_shorts(const Band& band, int bits);
 PackedBand pack_pillow(const Band& band);
 
 /// Like `pack_pillow`: each pair of weights as one 16-bit factor times two bytes. The kernel rounds
-/// its sums to `kept_bits` fractional bits, which the errors leave out.
+/// its sums to `kept_bits` fractional bits.
 PackedBand pack_ratios(const Band& band, int kept_bits);
 
 /// Cuts the elements of an output row into groups that each read one window of the input row.
