@@ -23,6 +23,7 @@ build: build/dev/build.ninja
 
 test: build
 	build/dev/tests/cpp/bandloom_tests --gtest_brief=1
+	build/dev/examples/plan > /dev/null
 	python -m pytest -q
 
 lint: build/dev/build.ninja
