@@ -19,7 +19,7 @@ def preprocess(
     filter: str | None = None,
     antialias: bool = True,
     layout: str = "nchw",
-    out_dtype: object = "float32",
+    out_dtype: object = None,
     out: Any = None,
 ) -> Any:
     """Resize, crop and normalise images into one batch, with no intermediate image.
@@ -37,7 +37,7 @@ def preprocess(
         filter: As for `resize`; "linear" by default, but "cubic" like transformers.
         antialias: As for `resize`.
         layout: "nchw" or "nhwc".
-        out_dtype: float32, float16, bfloat16 or float64.
+        out_dtype: float32, float16, bfloat16 or float64; by default that of `out`, or float32.
         out: Receives the batch.
 
     Returns:
@@ -52,6 +52,13 @@ def preprocess(
         wants_colour = like == "transformers" or any(map(_has_several, (mean, std, fill)))
         mode = "L" if not wants_colour and all(map(_is_grey, items)) else "RGB"
         items = [_pil.as_grey_or_rgb(item, mode) if _pil.is_pil(item) else item for item in items]
+    if items and (shape := _native.shape_of(items[0], "image 0"))[2:] > [4] and shape[0] <= 4:
+        raise ValueError(
+            f"image 0 has shape {tuple(shape)}, which looks like (C, H, W); it must be (H, W, C), "
+            "which permute(1, 2, 0) gives without a copy"
+        )
+    if out_dtype is None:
+        out_dtype = getattr(out, "dtype", "float32")
     options = {
         "size": size,
         "crop": crop,

@@ -98,7 +98,7 @@ def resize_backward(
     if len(shape) != len(input_shape):
         raise ValueError(f"grad has shape {tuple(shape)}, but input_shape is {tuple(input_shape)}")
     if size is None and options.get("scale") is None:
-        options["axes"] = axes = _axes_of_gradient(shape, input_shape, options.get("axes"))
+        options["axes"] = axes = _axes_of_gradient(shape, input_shape, options)
         # An axis out of range is reported with the other options.
         size = [shape[axis % len(shape)] for axis in axes]
     options["size"] = size
@@ -107,11 +107,23 @@ def resize_backward(
 
 
 def _axes_of_gradient(
-    shape: Sequence[int], input_shape: Sequence[int], axes: int | Sequence[int] | None
+    shape: Sequence[int], input_shape: Sequence[int], options: dict[str, Any]
 ) -> list[int]:
-    if axes is not None:
-        return [axes] if isinstance(axes, int) else list(axes)
+    if (axes := options.get("axes")) is not None:
+        return list(axes) if hasattr(axes, "__iter__") else [axes]
     changed = [axis for axis, length in enumerate(shape) if length != input_shape[axis]]
+    mixes_at_scale_one = (
+        options.get("filter") in {"gaussian", "mitchell"}
+        or options.get("coordinates") == "tf_half_pixel_for_nn"
+        or options.get("box") is not None
+    )
+    if mixes_at_scale_one and (
+        len(changed) < min(len(shape), 2) or changed[-1] - changed[0] >= len(changed)
+    ):
+        raise ValueError(
+            "give size or axes: with these options, an axis that keeps its length may have been "
+            f"resized too, and grad has shape {tuple(shape)} for an input of {tuple(input_shape)}"
+        )
     return changed or [-1]
 
 
@@ -135,6 +147,7 @@ def resize_image(
     alpha: bool | None = None,
     linear_light: bool = False,
     out_dtype: object = None,
+    memory_format: str | None = None,
     out: Array | None = None,
     **options: Any,
 ) -> Array:
@@ -148,6 +161,7 @@ def resize_image(
             transparent pixels does not bleed. By default it is, if there are 2 or 4 channels.
         linear_light: Mixes sRGB colours as light does, which keeps fine bright detail bright.
         out_dtype: As for `resize`.
+        memory_format: As for `resize`.
         out: As for `resize`.
         **options: Others of `resize`, such as `box`, `edge` and `aspect`.
     """
@@ -168,5 +182,5 @@ def resize_image(
         alpha=alpha,
         linear_light=linear_light,
     )
-    result: Array = _native.resize(image, options, out, out_dtype, None, None)
+    result: Array = _native.resize(image, options, out, out_dtype, memory_format, None)
     return result

@@ -63,7 +63,9 @@ def resize(
     else:
         raise ValueError(f"without dsize, fx and fy must be above 0, but are {fx} and {fy}")
 
-    if src.dtype.kind == "i" and src.itemsize <= 4:
+    if not isinstance(dst, np.ndarray):
+        dst = None  # OpenCV ignores a flag in this place too.
+    if src.dtype.kind == "i":
         result = _resize_signed(src, options)
     elif dst is not None and _receives(dst, src, dsize):
         result = _native.resize(src, options, dst, None, None, None)
@@ -85,6 +87,8 @@ def _receives(dst: NDArray[Any], src: NDArray[Any], dsize: Sequence[int] | None)
 
 
 def _resize_signed(src: NDArray[Any], options: dict[str, object]) -> NDArray[Any]:
+    if src.itemsize == 8:
+        src = src.astype(np.int32)  # as OpenCV does
     exact = src.astype(np.float64 if src.itemsize == 4 else np.float32)
     result: NDArray[Any] = _native.resize(exact, options, None, None, "contiguous", None)
     limits = np.iinfo(src.dtype)

@@ -27,10 +27,12 @@ def resize(
     size: Sequence[int],
     resample: int | None = None,
     box: Sequence[float] | None = None,
+    reducing_gap: float | None = None,
 ) -> Image.Image:
     """Return `image` resized to `size`, which is (width, height), as `Image.resize`.
 
     `resample` is bicubic by default, and `box` is (left, top, right, bottom) in the source.
+    `reducing_gap`, which lets Pillow approximate, is ignored.
     """
     if not isinstance(image, Image.Image):
         raise TypeError(f"image is a {type(image).__name__}; it must be a PIL image")

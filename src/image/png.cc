@@ -102,7 +102,12 @@ Image read_png(std::FILE* file) {
   for (int pass = 0; pass < passes; ++pass) {
     for (int64_t y = 0; y < image.height(); ++y) png_read_row(png, image.row(y), nullptr);
   }
-  png_read_end(png, info);
+  try {
+    png_read_end(png, info);
+  } catch (const Error&) {
+    // Every pixel has been read, so a missing end costs nothing.
+    if (std::feof(file) == 0) throw;
+  }
   image.colour_space = read_colour_space(png, info);
   png_bytep exif = nullptr;
   png_uint_32 size = 0;

@@ -55,9 +55,9 @@ class Placement {
     const double extent = box.end - box.begin;
     const auto out_size = static_cast<double>(axis.out_size);
     // ONNX places samples by the unrounded length of the output.
-    const double length = axis.scale ? *axis.scale * std::abs(extent) : out_size;
+    const double length = axis.scale ? *axis.scale * axis.extent : out_size;
     const bool single = axis.out_size == 1;
-    shrink_ = std::abs(extent) / length;
+    shrink_ = axis.extent / length;
     is_rational_ =
         length == out_size && box.begin == std::floor(box.begin) && box.end == std::floor(box.end);
     if (is_rational_) {

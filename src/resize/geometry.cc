@@ -91,10 +91,6 @@ Interval checked_box(Interval box, int64_t size, const ResizeOptions& options) {
   return box;
 }
 
-double extent(const AxisGeometry& axis) {
-  return axis.box ? std::abs(axis.box->end - axis.box->begin) : static_cast<double>(axis.in_size);
-}
-
 void set_size(AxisGeometry& axis, double size) {
   if (!(size <= kMaxSide)) {
     fail<MemoryError>("an output of size ", size, " on axis ", axis.axis,
@@ -104,7 +100,7 @@ void set_size(AxisGeometry& axis, double size) {
 }
 
 void apply_scale(AxisGeometry& axis, double scale, Convention convention) {
-  const double size = extent(axis) * scale;
+  const double size = axis.extent * scale;
   set_size(axis, convention == Convention::opencv ? std::nearbyint(size) : std::floor(size));
   if (axis.out_size < 1) {
     fail("scale is ", scale, ", which leaves nothing of the ", axis.in_size, " pixels on axis ",
@@ -115,13 +111,13 @@ void apply_scale(AxisGeometry& axis, double scale, Convention convention) {
 
 void keep_aspect(std::vector<AxisGeometry>& axes, Aspect aspect) {
   const auto ratio = [](const AxisGeometry& axis) {
-    return static_cast<double>(axis.out_size) / extent(axis);
+    return static_cast<double>(axis.out_size) / axis.extent;
   };
   const auto [least, most] = std::ranges::minmax_element(axes, {}, ratio);
   const double scale = ratio(aspect == Aspect::not_larger ? *least : *most);
   for (AxisGeometry& axis : axes) {
     if (ratio(axis) == scale) continue;
-    set_size(axis, std::max(1.0, std::floor(scale * extent(axis) + 0.5)));
+    set_size(axis, std::max(1.0, std::floor(scale * axis.extent + 0.5)));
     axis.scale = scale;
   }
 }
@@ -151,6 +147,9 @@ std::vector<AxisGeometry> resolve_geometry(const Dims& input_shape, const Resize
       fail("the input has shape ", input_shape, "; resized axis ", axis.axis, " must not be empty");
     }
     if (!options.box.empty()) axis.box = checked_box(options.box[i], axis.in_size, options);
+    // ONNX's runtime and reference leave the box of that mode out of every scale.
+    const bool of_box = axis.box && options.coordinates != Coordinates::tf_crop_and_resize;
+    axis.extent = of_box ? axis.box->end - axis.box->begin : static_cast<double>(axis.in_size);
     if (options.size.empty()) {
       apply_scale(axis, options.scale[given == 1 ? 0 : i], options.convention);
     } else {

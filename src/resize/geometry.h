@@ -17,6 +17,8 @@ struct AxisGeometry {
   std::optional<double> scale;
   std::optional<Interval> box;
   Range crop;
+  /// The length of the input that a scale applies to.
+  double extent = static_cast<double>(in_size);
 };
 
 /// Checks every option. The result is sorted by axis.

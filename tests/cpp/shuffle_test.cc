@@ -64,7 +64,7 @@ TEST_P(Shuffle, SmallPixelsArePermutedInWindows) {
   Random random(1);
   for (const auto& [channels, factor] : {std::pair{3, 2}, {3, 4}, {1, 5}}) {
     const ShuffleOptions options{.factor = factor, .channel_axis = 1};
-    const Dims shape{1, int64_t{channels} * factor * factor, 110, 263, 1};
+    const Dims shape{1, int64_t{channels} * factor * factor, 150, 263, 1};
     const Tensor deep((channels > 1 ? Layout::channels_last : Layout::contiguous)(DType::u8, shape),
                       true);
     const Tensor wide(

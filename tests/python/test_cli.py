@@ -1,3 +1,6 @@
+import os
+import resource
+import signal
 import struct
 import subprocess
 import sys
@@ -207,3 +210,22 @@ def test_a_wrong_call_exits_with_2(picture, arguments, cause):
     assert result.returncode == 2
     assert cause in result.stderr
     assert [path.name for path in Path().iterdir()] == ["in.png"]
+
+
+def test_a_png_that_lacks_only_its_end_is_read(picture):
+    Path("open.png").write_bytes(Path("in.png").read_bytes()[:-12])
+    assert resized("open.png", "out.png", "--scale", 1).tobytes() == picture.tobytes()
+
+
+def test_a_process_that_is_killed_while_writing_leaves_nothing(picture):
+    try:
+        os.close(os.open(".", os.O_TMPFILE | os.O_WRONLY))
+    except OSError:
+        pytest.skip("this file system has no unnamed files")
+    before = set(Path().iterdir())
+    result = subprocess.run(
+        [PROGRAM, "resize", "in.png", "out.png", "--scale", "4"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+    )
+    assert result.returncode == -signal.SIGXFSZ
+    assert set(Path().iterdir()) - before <= {Path("core")}

@@ -56,10 +56,8 @@ def test_modes_match_the_reference(coordinates, seed, mode, antialias, exclude_o
     rounding = str(rng.choice(list(ROUNDINGS)))
     roi = box = None
     if coordinates == "tf_crop_and_resize":
-        by_size = True
         roi = np.concatenate([rng.uniform(-0.2, 0.4, 2), rng.uniform(0.6, 1.2, 2)])
         box = [(roi[i] * (n - 1), roi[i + 2] * (n - 1) + 1) for i, n in enumerate(x.shape)]
-        antialias = False
     if mode == "nearest":
         antialias = exclude_outside = False
         # The last sample then lies exactly on the last pixel.

@@ -94,5 +94,14 @@ def test_bad_arguments_are_named():
         opencv.resize(src, None)
     with pytest.raises(ValueError, match="interpolation is 99"):
         opencv.resize(src, (2, 2), interpolation=99)
-    with pytest.raises(TypeError, match="int64"):
-        opencv.resize(src.astype(np.int64), (2, 2))
+    with pytest.raises(TypeError, match="complex64"):
+        opencv.resize(src.astype(np.complex64), (2, 2))
+
+
+def test_int64_masks_and_a_misplaced_flag_go_as_in_opencv():
+    mask = random_array(0, (10, 12), np.int16).astype(np.int64)
+    expected = cv2.resize(mask, (5, 7), interpolation=cv2.INTER_NEAREST)
+    actual = opencv.resize(mask, (5, 7), interpolation=cv2.INTER_NEAREST)
+    np.testing.assert_array_equal(actual, expected, strict=True)
+    src = mask.astype(np.uint8)
+    assert np.array_equal(opencv.resize(src, (5, 7), cv2.INTER_AREA), opencv.resize(src, (5, 7)))

@@ -145,3 +145,10 @@ def test_floats_and_a_lone_image_are_refused():
         bl.preprocess([np.zeros((9, 9, 3), np.float32)], 4)
     with pytest.raises(TypeError, match="put one image in a list"):
         bl.preprocess(np.zeros((9, 9, 3), np.uint8), 4)
+
+
+def test_out_gives_the_type_and_channels_first_is_noticed():
+    out = np.zeros((1, 3, 4, 4), np.float16)
+    assert np.all(bl.preprocess([np.full((9, 9, 3), 255, np.uint8)], 4, out=out) == 1)
+    with pytest.raises(ValueError, match=r"looks like \(C, H, W\)"):
+        bl.preprocess([np.zeros((3, 30, 40), np.uint8)], (5, 5))

@@ -163,3 +163,9 @@ def test_explain_names_the_kernel_and_the_threads():
     assert "blend rows" in text
     assert bl.info()["isa"] in text
     assert "workers" in text
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 8, 8), (1, 1, 8, 4)])
+def test_backward_does_not_guess_axes_that_a_blur_would_change(shape):
+    with pytest.raises(ValueError, match="give size or axes"):
+        bl.resize_backward(np.ones(shape), (1, 1, 8, 8), filter="gaussian")

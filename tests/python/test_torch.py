@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import itertools
 import pickle
 
 import pytest
@@ -182,3 +183,45 @@ def test_accelerate_reaches_every_resize_of_real_models(build):
     assert operators.count("bandloom.interpolate") >= 4
     assert operators.count("upsample") == 0
     torch.testing.assert_close(actual, expected)
+
+
+def test_an_accelerated_model_still_copies_exports_scripts_and_traces():
+    model, x = Decoder(), torch.rand(1, 3, 5, 5)
+    layers, expected = model.layers, model.layers(x)
+    bt.accelerate(layers)
+    for twin in (
+        torch.export.export(layers, (x,)).module(),
+        torch.jit.script(layers),
+        torch.fx.symbolic_trace(layers),
+        torch.compile(layers, fullgraph=True, dynamic=True, backend="aot_eager"),
+    ):
+        torch.testing.assert_close(twin(x), expected)
+    shallow = copy.copy(layers)
+    shallow._modules = {"0": nn.Identity()}
+    assert shallow(x) is x
+
+
+def test_accelerate_reaches_submodules_that_are_called_directly():
+    models = nn.ModuleDict({"decoder": Decoder()})
+    bt.accelerate(models)
+    with Operators() as operators:
+        models["decoder"](torch.rand(1, 3, 5, 5))
+    assert (operators.count("bandloom"), operators.count("upsample")) == (3, 0)
+
+
+def test_compiled_function_transforms_give_torchs_derivatives():
+    def derivatives(interpolate, x):
+        resize = lambda a: interpolate(a, 5, mode="bilinear")  # noqa: E731
+        return torch.func.jvp(resize, (x,), (x,))[1], torch.func.grad(lambda a: resize(a).sum())(x)
+
+    x = torch.rand(2, 4, 9, 11)
+    compiled = torch.compile(derivatives, backend="aot_eager")
+    torch.testing.assert_close(compiled(bt.interpolate, x), derivatives(F.interpolate, x))
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(4))))
+@pytest.mark.parametrize("shape", [(2, 3, 9, 11), (1, 3, 9, 11), (2, 1, 9, 11)])
+def test_results_have_torchs_strides(shape, order):
+    x = torch.empty_permuted(shape, order).uniform_()
+    for tensor in (x, x[0][None]):
+        assert bt.interpolate(tensor, 5).stride() == F.interpolate(tensor, 5).stride()

@@ -3,12 +3,16 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from types import CodeType
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+from torch._jit_internal import is_scripting
 from torch.overrides import TorchFunctionMode
+from torch.overrides import _get_current_function_mode as _current_mode
 
 from bandloom.torch._functional import (
     interpolate,
@@ -18,19 +22,18 @@ from bandloom.torch._functional import (
 )
 
 
+# TorchScript compiles only the first branch of each `forward`, and so gets torch's operators.
 class Upsample(nn.Upsample):
     """`torch.nn.Upsample`."""
 
     def forward(self, input: Tensor) -> Tensor:
         """Resize `input`."""
-        return interpolate(
-            input,
-            self.size,
-            self.scale_factor,
-            self.mode,
-            self.align_corners,
-            self.recompute_scale_factor,
-        )
+        options = (self.size, self.scale_factor, self.mode, self.align_corners)
+        if is_scripting():
+            resized: Tensor = F.interpolate(input, *options, self.recompute_scale_factor)
+        else:
+            resized = interpolate(input, *options, self.recompute_scale_factor)
+        return resized
 
 
 class PixelShuffle(nn.PixelShuffle):
@@ -38,6 +41,8 @@ class PixelShuffle(nn.PixelShuffle):
 
     def forward(self, input: Tensor) -> Tensor:
         """Shuffle `input`."""
+        if is_scripting():
+            return torch.pixel_shuffle(input, self.upscale_factor)
         return pixel_shuffle(input, self.upscale_factor)
 
 
@@ -46,6 +51,8 @@ class PixelUnshuffle(nn.PixelUnshuffle):
 
     def forward(self, input: Tensor) -> Tensor:
         """Unshuffle `input`."""
+        if is_scripting():
+            return torch.pixel_unshuffle(input, self.downscale_factor)
         return pixel_unshuffle(input, self.downscale_factor)
 
 
@@ -57,6 +64,7 @@ _LAYERS: dict[type[nn.Module], type[nn.Module]] = {
     nn.PixelShuffle: PixelShuffle,
     nn.PixelUnshuffle: PixelUnshuffle,
 }
+_MARK = "_redirects_to_bandloom"
 _FUNCTION_NAMES = ("interpolate", "pixel_shuffle", "pixel_unshuffle")
 
 
@@ -77,23 +85,32 @@ class _Redirect(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-class _RedirectedForward:
-    """A module's `forward`. It is an object, not a closure, so that the module can be pickled."""
+@cache
+def _redirecting(kind: type[nn.Module]) -> type[nn.Module]:
+    """A subclass of the same name. It leaves `forward` alone, which many tools inspect."""
 
-    def __init__(self, module: nn.Module) -> None:
-        self.module = module
-        self.own_forward = vars(module).get("forward")
-
-    @property
-    def __wrapped__(self) -> Any:
-        """The original, whose signature libraries look up."""
-        return self.own_forward or type(self.module).forward.__get__(self.module)
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def call(self: nn.Module, *args: Any, **kwargs: Any) -> Any:
+        if not torch.compiler.is_compiling() and isinstance(_current_mode(), _Redirect):
+            return kind.__call__(self, *args, **kwargs)
         with _Redirect():
-            if self.own_forward is not None:
-                return self.own_forward(*args, **kwargs)
-            return type(self.module).forward(self.module, *args, **kwargs)
+            return kind.__call__(self, *args, **kwargs)
+
+    def reduce(self: nn.Module, _protocol: int) -> tuple[Any, ...]:
+        return _new_redirecting, (kind,), self.__getstate__()
+
+    members = {
+        "__call__": call,
+        "__reduce_ex__": reduce,
+        "__module__": kind.__module__,
+        "__qualname__": kind.__qualname__,
+        _MARK: True,
+    }
+    return type(kind.__name__, (kind,), members)
+
+
+def _new_redirecting(kind: type[nn.Module]) -> nn.Module:
+    """Pickles name this function."""
+    return kind.__new__(_redirecting(kind))
 
 
 @dataclass(frozen=True)
@@ -132,8 +149,9 @@ def _functions_named_by(kind: type[nn.Module]) -> list[str]:
 def accelerate(module: nn.Module) -> Report:
     """Make `module` resize and shuffle with Bandloom, in place, and report what was replaced.
 
-    Upsample, PixelShuffle and PixelUnshuffle layers are swapped. While `module` runs, calls of
-    `F.interpolate`, `F.pixel_shuffle` and `F.pixel_unshuffle` on that thread are redirected.
+    Upsample, PixelShuffle and PixelUnshuffle layers are swapped. `F.interpolate`,
+    `F.pixel_shuffle` and `F.pixel_unshuffle` are redirected during a call of `module`, or of a
+    submodule that names one of them.
     Parameters, hooks and the state dict stay as they are.
     """
     if not isinstance(module, nn.Module):
@@ -146,8 +164,9 @@ def accelerate(module: nn.Module) -> Report:
         if kind in _LAYERS:
             layer.__class__ = _LAYERS[kind]
             report.layers[name] = kind.__name__
-        elif kind not in _LAYERS.values() and (functions := _functions_named_by(kind)):
-            report.functions[name] = functions
-    if not isinstance(vars(module).get("forward"), _RedirectedForward):
-        module.forward = _RedirectedForward(module)
+        elif kind not in _LAYERS.values() and not isinstance(layer, torch.jit.ScriptModule):
+            if functions := _functions_named_by(kind):
+                report.functions[name] = functions
+            if (functions or layer is module) and not hasattr(kind, _MARK):
+                layer.__class__ = _redirecting(kind)
     return report

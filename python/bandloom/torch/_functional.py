@@ -29,11 +29,11 @@ _RESIZABLE_TYPES = (
 def _is_ours(x: Tensor) -> bool:
     """Whether our operators can stand in for torch's here."""
     if not isinstance(x, Tensor):
+        if hasattr(x, "__torch_function__"):  # such as a proxy of torch.fx
+            return False
         raise TypeError(f"input is a {type(x).__name__}; it must be a tensor")
     if not x.is_cpu or x.layout != torch.strided or x.is_quantized or x.is_nested:
         return False
-    if torch.compiler.is_compiling():
-        return True
     # A trace should not depend on this package; and torch gives custom operators no forward-mode
     # derivative and no rules for `torch.func`.
     return not (
@@ -43,9 +43,14 @@ def _is_ours(x: Tensor) -> bool:
     )
 
 
+def _is_scalar(value: Any) -> bool:
+    if isinstance(value, (int, float, torch.SymInt, torch.SymFloat)):
+        return True
+    return not isinstance(value, (list, tuple)) and getattr(value, "ndim", 0) == 0
+
+
 def _per_axis(value: Any, axes: int, name: str) -> list[Any]:
-    is_scalar = not isinstance(value, (list, tuple)) and getattr(value, "ndim", 0) == 0
-    values = [value] if is_scalar else list(value)
+    values = [value] if _is_scalar(value) else list(value)
     if len(values) not in {1, axes}:
         raise ValueError(f"{name} is {value}, but the input has {axes} spatial dimensions")
     return values * axes if len(values) == 1 else values

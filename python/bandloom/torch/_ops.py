@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._prims_common import suggest_memory_format
 
 from bandloom import _native
 
@@ -31,8 +32,9 @@ pixel_shuffle = torch.ops.bandloom.pixel_shuffle.default
 def _new_result(x: Tensor, shape: Sequence[int]) -> Tensor:
     """Allocate for real and fake tensors alike, so that a compiled graph knows the strides."""
     memory_format = torch.contiguous_format
-    if x.dim() in {4, 5} and x.stride(1) == 1 and x.shape[1] > 1 and x.stride(-1) > 1:
-        memory_format = torch.channels_last if x.dim() == 4 else torch.channels_last_3d
+    # torch's own rule, which is slow, for the tensors that could meet it.
+    if x.dim() in {4, 5} and x.stride(1) <= x.stride(-1):
+        memory_format = suggest_memory_format(x)
     return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=memory_format)
 
 
