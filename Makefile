@@ -31,7 +31,10 @@ lint: build/dev/build.ninja
 	ruff format --check
 	ruff check
 	mypy
-	run-clang-tidy -quiet -j $(JOBS) -p build/dev -extra-arg="-isystem$(CURDIR)/.devenv/include" \
+	@# Clang refuses this flag of GCC's.
+	@mkdir -p build/lint
+	@sed 's/ -fno-tree-pre//' build/dev/compile_commands.json > build/lint/compile_commands.json
+	run-clang-tidy -quiet -j $(JOBS) -p build/lint -extra-arg="-isystem$(CURDIR)/.devenv/include" \
 	  '^(?!.*/\.devenv/)'
 
 format: .devenv/.ready

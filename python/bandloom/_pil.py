@@ -42,7 +42,7 @@ def shared_bytes(image: "Image") -> NDArray[np.uint8] | None:
 
 
 def new_image(mode: str, size: tuple[int, int]) -> "Image":
-    """Return an image that is not cleared, and lies in one block of memory if Pillow can do that."""
+    """Return an image that is not cleared, in one block of memory if Pillow can do that."""
     pillow = sys.modules["PIL.Image"]
     image: Image = pillow.new(mode, (0, 0))
     if not hasattr(pillow.core, "new_block") or size[0] * size[1] * 4 >= _MOST_BLOCK_BYTES:

@@ -90,13 +90,13 @@ def _redirecting(kind: type[nn.Module]) -> type[nn.Module]:
     """A subclass of the same name. It leaves `forward` alone, which many tools inspect."""
 
     def call(self: nn.Module, *args: Any, **kwargs: Any) -> Any:
-        if not torch.compiler.is_compiling() and isinstance(_current_mode(), _Redirect):
+        if not torch.compiler.is_compiling() and isinstance(_current_mode(), _Redirect):  # type: ignore[no-untyped-call]
             return kind.__call__(self, *args, **kwargs)
         with _Redirect():
             return kind.__call__(self, *args, **kwargs)
 
     def reduce(self: nn.Module, _protocol: int) -> tuple[Any, ...]:
-        return _new_redirecting, (kind,), self.__getstate__()
+        return _new_redirecting, (kind,), self.__getstate__()  # type: ignore[no-untyped-call]
 
     members = {
         "__call__": call,
@@ -110,7 +110,7 @@ def _redirecting(kind: type[nn.Module]) -> type[nn.Module]:
 
 def _new_redirecting(kind: type[nn.Module]) -> nn.Module:
     """Pickles name this function."""
-    return kind.__new__(_redirecting(kind))
+    return kind.__new__(_redirecting(kind))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -168,5 +168,5 @@ def accelerate(module: nn.Module) -> Report:
             if functions := _functions_named_by(kind):
                 report.functions[name] = functions
             if (functions or layer is module) and not hasattr(kind, _MARK):
-                layer.__class__ = _redirecting(kind)
+                layer.__class__ = _redirecting(kind)  # type: ignore[arg-type]
     return report
