@@ -1,7 +1,8 @@
 find_package(hwy 1.3 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS core/*.cc resize/*.cc shuffle/*.cc)
+file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS
+  core/*.cc simd/*.cc resize/*.cc shuffle/*.cc matmul/*.cc conv/*.cc)
 add_library(bandloom STATIC ${operator_sources})
 add_library(bandloom::bandloom ALIAS bandloom)
 target_include_directories(bandloom PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
@@ -11,7 +12,7 @@ target_compile_definitions(bandloom PRIVATE BANDLOOM_VERSION="${PROJECT_VERSION}
 # kernels read one buffer as several types.
 target_compile_options(bandloom PRIVATE -ffp-contract=off -fno-strict-aliasing)
 # GCC otherwise keeps each integer vector sum in two registers, and copies it in every iteration.
-file(GLOB kernel_sources resize/kernels/*.cc)
+file(GLOB kernel_sources resize/kernels/*.cc matmul/*_tiles.cc matmul/inner_kernels.cc)
 set_source_files_properties(${kernel_sources} PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
 target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads)

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "bandloom/buffer.h"
+#include "bandloom/conv.h"
 #include "bandloom/cpu.h"
+#include "bandloom/epilogue.h"
 #include "bandloom/error.h"
 #include "bandloom/executor.h"
 #include "bandloom/interpolate.h"
+#include "bandloom/matmul.h"
 #include "bandloom/pixel_shuffle.h"
 #include "bandloom/preprocess.h"
 #include "bandloom/resize.h"

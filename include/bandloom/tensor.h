@@ -6,13 +6,16 @@
 
 namespace bandloom {
 
-enum class DType : uint8_t { f32, f16, bf16, f64, u8, u16 };
+/// i8 and i32 are for matmul and convolution only.
+enum class DType : uint8_t { f32, f16, bf16, f64, u8, u16, i8, i32 };
 
 constexpr int64_t size_of(DType dtype) {
   switch (dtype) {
     case DType::u8:
+    case DType::i8:
       return 1;
     case DType::f32:
+    case DType::i32:
       return 4;
     case DType::f64:
       return 8;

@@ -1,4 +1,4 @@
-"""Resizing on the CPU at the speed of memory, with the numbers of the library you already use.
+"""Resize, matmul and convolution on the CPU, with the numbers of the library you already use.
 
 Functions take NumPy arrays, torch tensors or any DLPack producer, with any strides and without a
 copy. They return the same kind of array in the same memory format, and release the GIL.
@@ -7,8 +7,11 @@ copy. They return the same kind of array in the same memory format, and release 
 import importlib
 from types import ModuleType
 
+from bandloom._conv import conv2d, conv_transpose2d, explain_conv2d
+from bandloom._epilogue import Activation, Quantization
 from bandloom._interpolate import interpolate, resize_bilinear
-from bandloom._native import TooLargeError
+from bandloom._matmul import explain_matmul, matmul
+from bandloom._native import PackedConv, PackedMatrix, TooLargeError
 from bandloom._native import version as __version__
 from bandloom._preprocess import preprocess
 from bandloom._resize import explain_resize, resize, resize_backward, resize_image
@@ -16,12 +19,21 @@ from bandloom._runtime import get_num_threads, info, set_isa, set_num_threads
 from bandloom._shuffle import pixel_shuffle, pixel_unshuffle
 
 __all__ = [
+    "Activation",
+    "PackedConv",
+    "PackedMatrix",
+    "Quantization",
     "TooLargeError",
     "__version__",
+    "conv2d",
+    "conv_transpose2d",
+    "explain_conv2d",
+    "explain_matmul",
     "explain_resize",
     "get_num_threads",
     "info",
     "interpolate",
+    "matmul",
     "pixel_shuffle",
     "pixel_unshuffle",
     "preprocess",

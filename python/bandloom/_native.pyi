@@ -8,6 +8,36 @@ version: str
 
 class TooLargeError(MemoryError, ValueError): ...
 
+class PackedMatrix:
+    def __init__(self, b: object) -> None: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def nbytes(self) -> int: ...
+
+class PackedConv:
+    def __init__(self, weight: object) -> None: ...
+    @property
+    def shape(self) -> tuple[int, int, int, int]: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def nbytes(self) -> int: ...
+
+def matmul(
+    a: object, b: object, epilogue: tuple[object, ...], out: object, explains: bool, /
+) -> Any: ...
+def conv2d(
+    x: object,
+    weight: object,
+    options: Mapping[str, object],
+    epilogue: tuple[object, ...],
+    out: object,
+    explains: bool,
+    /,
+) -> Any: ...
 def interpolate(
     x: object,
     size: object,

@@ -38,12 +38,6 @@ auto as_list(nb::handle value, std::string_view name, const Convert& convert) {
   return items;
 }
 
-double as_real(nb::handle value, std::string_view name) {
-  const double real = PyFloat_AsDouble(value.ptr());
-  if (PyErr_Occurred() != nullptr) wrong_type(value, name, "a number");
-  return real;
-}
-
 Interval as_interval(nb::handle value, std::string_view name) {
   const std::vector<double> ends = as_reals(value, name);
   if (ends.size() != 2) wrong_type(value, "an entry of box", "(begin, end) on one axis");
@@ -110,6 +104,12 @@ nb::handle keyword(const nb::dict& keywords, const char* name) {
 
 }  // namespace
 
+double as_real(nb::handle value, std::string_view name) {
+  const double real = PyFloat_AsDouble(value.ptr());
+  if (PyErr_Occurred() != nullptr) wrong_type(value, name, "a number");
+  return real;
+}
+
 int64_t as_integer(nb::handle value, std::string_view name) {
   int overflow = 0;
   const int64_t integer = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
@@ -136,6 +136,14 @@ Dims as_integers(nb::handle value, std::string_view name) {
 
 std::vector<double> as_reals(nb::handle value, std::string_view name) {
   return as_list(value, name, as_real);
+}
+
+ShuffleOrder as_shuffle_order(nb::handle value, std::string_view name) {
+  const std::string_view order = as_text(value, name);
+  if (order == "crd" || order == "CRD") return ShuffleOrder::crd;
+  if (order != "dcr" && order != "DCR")
+    fail({name, " is '", order, "'; it must be 'crd' or 'dcr'"});
+  return ShuffleOrder::dcr;
 }
 
 InterpolateOptions interpolate_options(nb::handle size, nb::handle scale_factor, nb::handle mode,

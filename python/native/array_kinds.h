@@ -8,8 +8,8 @@
 
 namespace bandloom::python {
 
-inline constexpr std::array kDTypes{DType::f32, DType::f16, DType::bf16,
-                                    DType::f64, DType::u8,  DType::u16};
+inline constexpr std::array kDTypes{DType::f32, DType::f16, DType::bf16, DType::f64,
+                                    DType::u8,  DType::u16, DType::i8,   DType::i32};
 
 [[noreturn]] void unsupported_type(std::string_view name, std::string_view type);
 /// Appends the last axis of `Elements::bits`.

@@ -13,12 +13,13 @@ namespace bandloom::python {
 namespace {
 
 // In the order of `DType`.
-constexpr std::array<std::string_view, 6> kShortNames{"f32", "f16", "bf16", "f64", "u8", "u16"};
+constexpr std::array<std::string_view, 8> kShortNames{"f32", "f16", "bf16", "f64",
+                                                      "u8",  "u16", "i8",   "i32"};
 
 DType dlpack_dtype(nb::dlpack::dtype type, std::string_view name) {
   using Code = nb::dlpack::dtype_code;
-  constexpr std::array kCodes{Code::Float, Code::Float, Code::Bfloat,
-                              Code::Float, Code::UInt,  Code::UInt};
+  constexpr std::array kCodes{Code::Float, Code::Float, Code::Bfloat, Code::Float,
+                              Code::UInt,  Code::UInt,  Code::Int,    Code::Int};
   for (const DType dtype : kDTypes) {
     if (type.code == static_cast<uint8_t>(kCodes[static_cast<size_t>(dtype)]) &&
         type.bits == 8 * size_of(dtype) && type.lanes == 1) {
@@ -52,7 +53,8 @@ Array from_dlpack(nb::handle object, std::string_view name) {
 
 void unsupported_type(std::string_view name, std::string_view type) {
   fail<TypeError>({name, " has type ", type,
-                   "; it must be float32, float16, bfloat16, float64, uint8 or uint16"});
+                   "; it must be float32, float16, bfloat16 or uint8; or float64 or uint16 to "
+                   "resize, or int8 to multiply"});
 }
 
 void split_into_bits(Layout& layout, int64_t element_size) {

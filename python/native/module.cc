@@ -11,33 +11,11 @@
 #include "arrays.h"
 #include "bandloom/bandloom.h"
 #include "errors.h"
+#include "module.h"
+#include "results.h"
 
 namespace bandloom::python {
 namespace {
-
-std::string show_shape(const Dims& shape) {
-  return show(nb::tuple(nb::cast(shape)));
-}
-
-Layout result_layout(const Layout& input, Dims shape, nb::handle dtype, nb::handle memory_format) {
-  const DType type = dtype.is_none() ? input.dtype : as_dtype(dtype, "out_dtype");
-  if (memory_format.is_none()) return Layout::like(input, type, std::move(shape));
-  const std::string_view format = as_text(memory_format, "memory_format");
-  if (format == "contiguous") return Layout::contiguous(type, std::move(shape));
-  if (format == "channels_last") return Layout::channels_last(type, std::move(shape));
-  fail({"memory_format is '", format, "'; it must be 'contiguous', 'channels_last' or None"});
-}
-
-// `out` if it is given, which must have the type of `layout`; else a new array.
-Array result_array(nb::handle out, const Array& model, const Layout& layout) {
-  if (out.is_none()) return new_array(model, layout);
-  Array result = as_array(out, "out", Access::write);
-  if (result.view.layout.dtype != layout.dtype) {
-    fail<TypeError>({"out has type ", name_of(result.view.layout.dtype),
-                     ", but the result has type ", name_of(layout.dtype)});
-  }
-  return result;
-}
 
 // Runs the resize, or its gradient if there is an `input_shape`.
 nb::object run_resize(const Array& source, const ResizeOptions& options, const Dims* input_shape,
@@ -106,12 +84,8 @@ nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, bool
   if (layout.rank() < 4) {
     fail({"x has ", std::to_string(layout.rank() - 1), " dimensions; it must be (..., C, H, W)"});
   }
-  const std::string_view name = as_text(order, "order");
-  const bool crd = name == "crd" || name == "CRD";
-  if (!crd && name != "dcr" && name != "DCR")
-    fail({"order is '", name, "'; it must be 'crd' or 'dcr'"});
   const ShuffleOptions options{.factor = as_integer(factor, "factor"),
-                               .order = crd ? ShuffleOrder::crd : ShuffleOrder::dcr,
+                               .order = as_shuffle_order(order, "order"),
                                .channel_axis = -4};
   Dims shape = (inverse ? pixel_unshuffled_shape : pixel_shuffled_shape)(layout.shape, options);
 
@@ -218,12 +192,6 @@ void register_errors(nb::module_& module) {
       too_large);
 }
 
-// Every argument may be None, so that our own checks word the error.
-template <class Result, class... Arguments>
-void define(nb::module_& module, const char* name, Result (*function)(Arguments...)) {
-  module.def(name, function, (static_cast<void>(sizeof(Arguments)), nb::arg().none())...);
-}
-
 void define_all(nb::module_& module) {
   import_numpy();
   register_errors(module);
@@ -232,6 +200,7 @@ void define_all(nb::module_& module) {
   define(module, "explain_resize", explain_resize);
   define(module, "shuffle", shuffle_array);
   define(module, "preprocess", preprocess_arrays);
+  define_products(module);
   define(module, "set_isa", choose_isa);
   define(
       module, "set_num_threads", +[](nb::handle count) {

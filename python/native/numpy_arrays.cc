@@ -14,8 +14,8 @@ namespace {
 static_assert(sizeof(npy_intp) == sizeof(int64_t));
 
 // In the order of `DType`. ml_dtypes registers bfloat16 under a number of its own.
-constexpr std::array<int, 6> kTypeNumbers{NPY_FLOAT32, NPY_FLOAT16, NPY_NOTYPE,
-                                          NPY_FLOAT64, NPY_UINT8,   NPY_UINT16};
+constexpr std::array<int, 8> kTypeNumbers{NPY_FLOAT32, NPY_FLOAT16, NPY_NOTYPE, NPY_FLOAT64,
+                                          NPY_UINT8,   NPY_UINT16,  NPY_INT8,   NPY_INT32};
 
 PyArrayObject* raw(nb::handle array) {
   return reinterpret_cast<PyArrayObject*>(array.ptr());

@@ -24,7 +24,7 @@ struct Torch {
   nb::handle strided;
   nb::handle empty_strided;
   nb::handle cpu;
-  std::array<nb::handle, 6> dtypes;  // in the order of `DType`
+  std::array<nb::handle, kDTypes.size()> dtypes;  // in the order of `DType`
 
   nb::handle data_ptr = interned("data_ptr");
   nb::handle dtype = interned("dtype");

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/arithmetic.h"
+
 namespace bandloom::detail {
 namespace {
 
@@ -94,7 +96,28 @@ void check_matches(const Layout& layout, DType dtype, const Dims& shape, std::st
   check_layout(layout, name);
 }
 
-void check_disjoint(const ConstView& input, const View& output) {
+void check_planned(const Layout& layout, const Layout& planned, std::string_view name) {
+  check_matches(layout, planned.dtype, planned.shape, name);
+  if (layout.byte_strides != planned.byte_strides) {
+    fail(name, " has byte strides ", layout.byte_strides, ", but the plan was made for ",
+         planned.byte_strides);
+  }
+}
+
+void check_weight(const ConstView& weight, int rank, std::string_view name) {
+  const Layout& layout = weight.layout;
+  check_layout(layout, name);
+  if (layout.rank() != rank) {
+    fail(name, " has shape ", layout.shape, "; it must have ", rank, " dimensions");
+  }
+  if (layout.dtype > DType::bf16 && layout.dtype != DType::i8) {
+    fail<TypeError>(name, " has type ", layout.dtype,
+                    "; it must be float32, float16, bfloat16 or int8");
+  }
+  if (weight.data == nullptr && layout.element_count() != 0) fail(name, " has a null data pointer");
+}
+
+void check_disjoint(const ConstView& input, const View& output, std::string_view input_name) {
   if (output.layout.element_count() == 0) return;
   if (output.data == nullptr) fail("out has a null data pointer");
   if (overlaps_itself(output.layout)) {
@@ -102,13 +125,20 @@ void check_disjoint(const ConstView& input, const View& output) {
          ", so its elements overlap one another");
   }
   if (input.layout.element_count() == 0) return;
-  if (input.data == nullptr) fail("the input has a null data pointer");
+  if (input.data == nullptr) fail(input_name, " has a null data pointer");
   const Range in = address_range(input.data, input.layout);
   const Range out = address_range(output.data, output.layout);
   if (in.begin < out.end && out.begin < in.end &&
       !interleave(input.layout, output.layout, out.begin - in.begin)) {
-    fail("out overlaps the input in memory; it must be a separate array");
+    fail("out overlaps ", input_name, " in memory; it must be a separate array");
   }
+}
+
+std::byte* checked_workspace(std::span<std::byte> workspace, size_t needed) {
+  if (workspace.size() < needed || workspace.data() == nullptr) {
+    fail("the workspace has ", workspace.size(), " bytes, but the plan needs ", needed);
+  }
+  return workspace.data() + -reinterpret_cast<uintptr_t>(workspace.data()) % kCacheLine;
 }
 
 }  // namespace bandloom::detail

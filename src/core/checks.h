@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -57,8 +58,18 @@ void check_region(const Region& region, const Dims& shape);
 /// `layout` has this type and shape.
 void check_matches(const Layout& layout, DType dtype, const Dims& shape, std::string_view name);
 
+/// And these strides.
+void check_planned(const Layout& layout, const Layout& planned, std::string_view name);
+
+/// A constant operand of a product has this rank, a type that can be packed, and its data.
+void check_weight(const ConstView& weight, int rank, std::string_view name);
+
 /// Neither pointer is null, and no byte of the output is shared with the input or with another
 /// output element. Empty tensors pass.
-void check_disjoint(const ConstView& input, const View& output);
+void check_disjoint(const ConstView& input, const View& output,
+                    std::string_view input_name = "the input");
+
+/// The first aligned byte of `workspace`. Throws Error if it has less than `needed` bytes.
+std::byte* checked_workspace(std::span<std::byte> workspace, size_t needed);
 
 }  // namespace bandloom::detail

@@ -23,8 +23,9 @@ void write(T value, void* address) {
 
 template <class T>
 T saturate(double value) {
-  return value > 0 ? static_cast<T>(std::nearbyint(std::min<double>(value, hwy::LimitsMax<T>())))
-                   : T{0};
+  if (std::isnan(value)) return 0;
+  return static_cast<T>(
+      std::nearbyint(std::clamp<double>(value, hwy::LimitsMin<T>(), hwy::LimitsMax<T>())));
 }
 
 }  // namespace
@@ -41,6 +42,10 @@ double load_element(const void* address, DType dtype) {
       return read<uint8_t>(address);
     case DType::u16:
       return read<uint16_t>(address);
+    case DType::i8:
+      return read<int8_t>(address);
+    case DType::i32:
+      return read<int32_t>(address);
     case DType::f64:
       break;
   }
@@ -63,6 +68,12 @@ void store_element(double value, void* address, DType dtype) {
       break;
     case DType::u16:
       write(saturate<uint16_t>(value), address);
+      break;
+    case DType::i8:
+      write(saturate<int8_t>(value), address);
+      break;
+    case DType::i32:
+      write(saturate<int32_t>(value), address);
       break;
     case DType::f64:
       write(value, address);

@@ -6,7 +6,11 @@
 namespace bandloom::detail {
 
 constexpr bool is_integer(DType dtype) {
-  return dtype == DType::u8 || dtype == DType::u16;
+  return dtype >= DType::u8;
+}
+
+constexpr bool is_byte(DType dtype) {
+  return size_of(dtype) == 1;
 }
 
 /// The value of white and of full opacity.

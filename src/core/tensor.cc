@@ -43,8 +43,8 @@ int64_t narrow(Layout& layout, const Region& region) {
 }  // namespace
 
 std::string_view name_of(DType dtype) {
-  constexpr std::array<std::string_view, 6> kNames{"float32", "float16", "bfloat16",
-                                                   "float64", "uint8",   "uint16"};
+  constexpr std::array<std::string_view, 8> kNames{"float32", "float16", "bfloat16", "float64",
+                                                   "uint8",   "uint16",  "int8",     "int32"};
   return kNames.at(static_cast<size_t>(dtype));
 }
 

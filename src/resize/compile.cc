@@ -51,6 +51,12 @@ std::shared_ptr<const ResizeProgram> compile(const Layout& input, const Layout& 
   const bool forward = direction == Direction::forward;
   const Layout& original = forward ? input : output;
   const Layout& result = forward ? output : input;
+  for (const Layout* layout : {&input, &output}) {
+    if (layout->dtype > DType::u16) {
+      fail<TypeError>(layout == &input ? "the input" : "out", " has type ", layout->dtype,
+                      "; it must be float32, float16, bfloat16, float64, uint8 or uint16");
+    }
+  }
   check_layout(original, forward ? "the input" : "out");
   const std::vector<AxisGeometry> geometry = resolve_geometry(original.shape, options);
   Dims result_shape = original.shape;

@@ -15,13 +15,6 @@ const std::byte* address_of(const RowAddresses& rows, int64_t row) {
 
 }  // namespace
 
-std::byte* checked_workspace(std::span<std::byte> workspace, size_t needed) {
-  if (workspace.size() < needed || workspace.data() == nullptr) {
-    fail("the workspace has ", workspace.size(), " bytes, but the plan needs ", needed);
-  }
-  return workspace.data() + -reinterpret_cast<uintptr_t>(workspace.data()) % kCacheLine;
-}
-
 void check_input_strides(const ResizeProgram& program, PixelStrides strides, int64_t pixels) {
   if (!program.gathers &&
       !is_gapless(strides, pixels, program.channel.in_size, program.input.dtype)) {

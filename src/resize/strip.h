@@ -39,8 +39,6 @@ struct StripShape {
   bool prefetch = false;
 };
 
-/// The first aligned byte of `workspace`. Throws Error if it has less than `needed` bytes.
-std::byte* checked_workspace(std::span<std::byte> workspace, size_t needed);
 /// Throws Error if the program cannot read rows of `pixels` with these strides.
 void check_input_strides(const ResizeProgram& program, PixelStrides strides, int64_t pixels);
 

@@ -51,14 +51,6 @@ std::vector<Loop> shuffle_loops(const Layout& deep, const Layout& wide, int axis
   return loops;
 }
 
-void check_planned(const Layout& layout, const Layout& planned, std::string_view name) {
-  detail::check_matches(layout, planned.dtype, planned.shape, name);
-  if (layout.byte_strides != planned.byte_strides) {
-    fail(name, " has byte strides ", layout.byte_strides, ", but the plan was made for ",
-         planned.byte_strides);
-  }
-}
-
 }  // namespace
 
 Dims pixel_shuffled_shape(const Dims& input_shape, const ShuffleOptions& options) {
@@ -124,8 +116,8 @@ std::string ShufflePlan::explain() const {
 }
 
 void ShufflePlan::run(const ConstView& input, const View& output, Executor& executor) const {
-  check_planned(input.layout, input_, "the input");
-  check_planned(output.layout, output_, "out");
+  detail::check_planned(input.layout, input_, "the input");
+  detail::check_planned(output.layout, output_, "out");
   detail::check_disjoint(input, output);
   if (!permutation_) return;
   permutation_->run(static_cast<const std::byte*>(input.data), static_cast<std::byte*>(output.data),

@@ -26,6 +26,7 @@ Range extent_of(const Layout& layout) {
 
 void walk(const Layout& layout, int axis, std::byte* data,
           const std::function<void(std::byte*)>& visit) {
+  if (layout.rank() == 0) return visit(data);
   for (int64_t i = 0; i < layout.shape[axis]; ++i, data += layout.byte_strides[axis]) {
     axis + 1 == layout.rank() ? visit(data) : walk(layout, axis + 1, data, visit);
   }

@@ -1,6 +1,7 @@
 import ml_dtypes
 import numpy as np
 import torch
+import torch.nn.functional as F
 from hypothesis import strategies as st
 
 FILTERS = [
@@ -67,3 +68,22 @@ def largest_difference(a, b):
     a, b = np.asarray(a), np.asarray(b)
     assert a.shape == b.shape
     return np.abs(a.astype(np.float64) - b.astype(np.float64)).max()
+
+
+TORCH_ACTIVATIONS = {
+    None: lambda x: x,
+    "relu": F.relu,
+    "leaky_relu": F.leaky_relu,
+    "tanh": torch.tanh,
+    "sigmoid": torch.sigmoid,
+    "silu": F.silu,
+    "gelu": F.gelu,
+    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+}
+
+
+def assert_close_to_range(actual, golden, sums):
+    """One rounding to the type of `actual`, after an error in proportion to the largest sum."""
+    rounding = torch.finfo(actual.dtype).eps / 2
+    slack = 1e-5 * (sums.abs().max().item() + 1)
+    torch.testing.assert_close(actual.double(), golden, rtol=rounding, atol=slack)

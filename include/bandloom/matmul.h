@@ -1,0 +1,80 @@
+// `out = activation(a · b + bias) + residual`, with NumPy's rules for batches and vectors.
+//
+// The operands are both f32, f16 or bf16, and the output is any of these. Or `a` is u8 or i8 and
+// `b` is i8, and the output may also be i32, u8 or i8. A transposed operand is a view with its
+// strides swapped.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "bandloom/epilogue.h"
+#include "bandloom/executor.h"
+#include "bandloom/tensor.h"
+
+namespace bandloom {
+
+namespace detail {
+struct Panels;
+struct MatmulProgram;
+}  // namespace detail
+
+/// A copy of a constant (K, N) right operand, in the order in which the kernels read it. Products
+/// with it use the instruction set that was active when it was made. Immutable and cheap to copy.
+class PackedMatrix {
+ public:
+  explicit PackedMatrix(const ConstView& b);
+
+  DType dtype() const;
+  Dims shape() const;
+  size_t byte_count() const;
+
+ private:
+  friend class MatmulPlan;
+  std::shared_ptr<const detail::Panels> panels_;
+};
+
+struct MatmulOptions {
+  Epilogue epilogue = {};
+  /// 0 takes `get_num_threads()`.
+  int max_workers = 0;
+};
+
+/// Throws Error if the shapes do not multiply.
+Dims matmul_shape(const Dims& a, const Dims& b);
+
+/// `residual` has the output's shape and a floating-point type. It may be `out` itself.
+void matmul(const ConstView& a, const ConstView& b, const View& out,
+            const MatmulOptions& options = {}, const std::optional<ConstView>& residual = {});
+void matmul(const ConstView& a, const PackedMatrix& b, const View& out,
+            const MatmulOptions& options = {}, const std::optional<ConstView>& residual = {});
+
+/// Immutable, cheap to copy, and safe to run from several threads with a workspace each.
+class MatmulPlan {
+ public:
+  MatmulPlan(const Layout& a, const Layout& b, const Layout& out, const MatmulOptions& options);
+  /// Keeps `b`.
+  MatmulPlan(const Layout& a, const PackedMatrix& b, const Layout& out,
+             const MatmulOptions& options);
+
+  /// The bytes that `run` needs, at any alignment.
+  size_t workspace_size() const;
+  std::string explain() const;
+
+  /// Allocates nothing. The views have the planned layouts.
+  void run(const ConstView& a, const ConstView& b, const View& out, std::span<std::byte> workspace,
+           Executor& executor = default_executor(),
+           const std::optional<ConstView>& residual = {}) const;
+  /// For a plan that was made with a `PackedMatrix`.
+  void run(const ConstView& a, const View& out, std::span<std::byte> workspace,
+           Executor& executor = default_executor(),
+           const std::optional<ConstView>& residual = {}) const;
+
+ private:
+  std::shared_ptr<const detail::MatmulProgram> program_;
+};
+
+}  // namespace bandloom

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace bandloom::python {
+
+namespace nb = nanobind;
+
+/// Every argument may be None, so that our own checks word the error.
+template <class Result, class... Arguments>
+void define(nb::module_& module, const char* name, Result (*function)(Arguments...)) {
+  module.def(name, function, (static_cast<void>(sizeof(Arguments)), nb::arg().none())...);
+}
+
+/// Matmul and convolution.
+void define_products(nb::module_& module);
+
+}  // namespace bandloom::python

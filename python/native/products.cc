@@ -1,0 +1,193 @@
+// The bindings of matmul and convolution.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <string>
+
+#include "arguments.h"
+#include "bandloom/bandloom.h"
+#include "epilogue_arguments.h"
+#include "errors.h"
+#include "module.h"
+#include "results.h"
+
+namespace bandloom::python {
+namespace {
+
+// A weight as the caller gave it: packed, or an array.
+template <class Packed>
+struct Weight {
+  const Packed* packed = nullptr;
+  Array array;
+
+  Weight(nb::handle object, std::string_view name) {
+    if (nb::isinstance<Packed>(object)) {
+      packed = nb::cast<const Packed*>(object);
+    } else {
+      array = as_array(object, name, Access::read);
+    }
+  }
+  Dims shape() const { return packed != nullptr ? packed->shape() : array.view.layout.shape; }
+};
+
+nb::object matmul_arrays(nb::handle a, nb::handle b, const nb::tuple& epilogue, nb::handle out,
+                         bool explains) {
+  const Array left = as_array(a, "a", Access::read);
+  const Weight<PackedMatrix> right(b, "b");
+  const Layout& layout = left.view.layout;
+  EpilogueArguments arguments(epilogue, layout.dtype);
+  const Dims b_shape = right.shape();
+  const Layout wanted =
+      Layout::contiguous(arguments.out_dtype, matmul_shape(layout.shape, b_shape));
+  arguments.check_channels(b_shape.size() == 1 ? 1 : b_shape.back());
+  const MatmulOptions options{std::move(arguments.epilogue)};
+  if (explains) {
+    const MatmulPlan plan = right.packed != nullptr
+                                ? MatmulPlan(layout, *right.packed, wanted, options)
+                                : MatmulPlan(layout, right.array.view.layout, wanted, options);
+    return nb::cast(plan.explain());
+  }
+  const Array result = result_array(out, left, wanted);
+  {
+    const nb::gil_scoped_release unlocked;
+    if (right.packed != nullptr) {
+      matmul(left.view, *right.packed, result.view, options, arguments.residual_view());
+    } else {
+      matmul(left.view, right.array.view, result.view, options, arguments.residual_view());
+    }
+  }
+  return finish(result, left, !out.is_none());
+}
+
+Pair as_pair(const nb::dict& keywords, const char* name) {
+  const Dims values = as_integers(keywords[name], name);
+  if (values.empty() || values.size() > 2) {
+    fail({name, " is ", show(keywords[name]), "; it must be an integer or (height, width)"});
+  }
+  return {values.front(), values.back()};
+}
+
+void read_padding(nb::handle padding, const Dims& weight, ConvOptions& options) {
+  const auto refuse = [&] {
+    fail({"padding is ", show(padding),
+          "; it must be an integer, (height, width) or (top, left, bottom, right)",
+          options.transposed ? "" : ", or 'valid', or 'same' with a stride of 1"});
+  };
+  if (!nb::isinstance<nb::str>(padding)) {
+    Dims sides = as_integers(padding, "padding");
+    if (sides.size() == 1 || sides.size() == 2)
+      sides = {sides[0], sides.back(), sides[0], sides.back()};
+    if (sides.size() != 4) refuse();
+    options.padding_before = {sides[0], sides[1]};
+    options.padding_after = {sides[2], sides[3]};
+    return;
+  }
+  const std::string_view name = as_text(padding, "padding");
+  if (options.transposed || (name != "valid" && (name != "same" || options.stride != Pair{1, 1}))) {
+    refuse();
+  }
+  for (size_t axis = 0; axis < 2 && name == "same" && weight.size() == 4; ++axis) {
+    int64_t total = 0;
+    // A wrong dilation or kernel is reported by its own name later.
+    if (__builtin_mul_overflow(weight[2 + axis] - 1, options.dilation[axis], &total) || total < 0) {
+      continue;
+    }
+    options.padding_before[axis] = total / 2;
+    options.padding_after[axis] = total - total / 2;
+  }
+}
+
+ConvOptions conv_options(const nb::dict& keywords, const Dims& weight) {
+  ConvOptions options;
+  options.stride = as_pair(keywords, "stride");
+  options.dilation = as_pair(keywords, "dilation");
+  options.groups = as_integer(keywords["groups"], "groups");
+  options.transposed = keywords.contains("output_padding");
+  if (options.transposed) options.output_padding = as_pair(keywords, "output_padding");
+  if (keywords.contains("winograd")) options.winograd = as_flag(keywords["winograd"], "winograd");
+  if (keywords.contains("padding_mode")) {
+    options.padding_mode = parse_padding_mode(as_text(keywords["padding_mode"], "padding_mode"));
+  }
+  if (keywords.contains("shuffle")) {
+    options.shuffle = as_integer(keywords["shuffle"], "shuffle");
+    options.shuffle_order = as_shuffle_order(keywords["shuffle_order"], "shuffle_order");
+  }
+  read_padding(keywords["padding"], weight, options);
+  return options;
+}
+
+void add_batch(Layout& layout) {
+  layout.shape.insert(layout.shape.begin(), 1);
+  layout.byte_strides.insert(layout.byte_strides.begin(), 0);
+}
+
+nb::object conv_arrays(nb::handle x, nb::handle weight, const nb::dict& keywords,
+                       const nb::tuple& epilogue, nb::handle out, bool explains) {
+  Array input = as_array(x, "x", Access::read);
+  const Weight<PackedConv> kernel(weight, "weight");
+  Layout& layout = input.view.layout;
+  const bool single = layout.rank() == 3;
+  if (single) add_batch(layout);
+  EpilogueArguments arguments(epilogue, layout.dtype);
+  ConvOptions options = conv_options(keywords, kernel.shape());
+  options.epilogue = std::move(arguments.epilogue);
+  Layout model = layout;
+  model.dtype = arguments.out_dtype;
+  Layout wanted = result_layout(model, conv_shape(layout.shape, kernel.shape(), options),
+                                nb::none(), keywords.attr("get")("memory_format"));
+  arguments.check_channels(wanted.shape[1]);
+  if (explains) {
+    const ConvPlan plan = kernel.packed != nullptr
+                              ? ConvPlan(layout, *kernel.packed, wanted, options)
+                              : ConvPlan(layout, kernel.array.view, wanted, options);
+    return nb::cast(plan.explain());
+  }
+  if (single) {
+    wanted.shape.erase(wanted.shape.begin());
+    wanted.byte_strides.erase(wanted.byte_strides.begin());
+  }
+  Array result = result_array(out, input, wanted);
+  if (single) add_batch(result.view.layout);
+  if (single && arguments.residual) add_batch(arguments.residual->view.layout);
+  {
+    const nb::gil_scoped_release unlocked;
+    if (kernel.packed != nullptr) {
+      conv2d(input.view, *kernel.packed, result.view, options, arguments.residual_view());
+    } else {
+      conv2d(input.view, kernel.array.view, result.view, options, arguments.residual_view());
+    }
+  }
+  return finish(result, input, !out.is_none());
+}
+
+template <class Packed>
+void define_packed(nb::module_& module, const char* name, const char* argument, const char* doc) {
+  nb::class_<Packed>(module, name, doc)
+      .def(
+          "__init__",
+          [argument](Packed* self, nb::handle weight) {
+            const Array array = as_array(weight, argument, Access::read);
+            const nb::gil_scoped_release unlocked;
+            new (self) Packed(array.view);
+          },
+          nb::arg(argument).none())
+      .def_prop_ro("shape", [](const Packed& self) { return nb::tuple(nb::cast(self.shape())); })
+      .def_prop_ro("dtype", [](const Packed& self) { return name_of(self.dtype()); })
+      .def_prop_ro("nbytes", &Packed::byte_count)
+      .attr("__module__") = "bandloom";
+}
+
+}  // namespace
+
+void define_products(nb::module_& module) {
+  define_packed<PackedMatrix>(module, "PackedMatrix", "b",
+                              "A copy of a constant (K, N) matrix, packed once for `matmul`.");
+  define_packed<PackedConv>(module, "PackedConv", "weight",
+                            "A copy of a constant weight for `conv2d` or `conv_transpose2d`, which "
+                            "is packed on its first use.");
+  define(module, "matmul", matmul_arrays);
+  define(module, "conv2d", conv_arrays);
+}
+
+}  // namespace bandloom::python

@@ -1,0 +1,18 @@
+// The array that a function returns.
+#pragma once
+
+#include <string>
+
+#include "arrays.h"
+
+namespace bandloom::python {
+
+std::string show_shape(const Dims& shape);
+
+/// `dtype` and `memory_format` are the arguments of those names; None follows `input`.
+Layout result_layout(const Layout& input, Dims shape, nb::handle dtype, nb::handle memory_format);
+
+/// `out` if it is given, which must have the type of `layout`; else a new array.
+Array result_array(nb::handle out, const Array& model, const Layout& layout);
+
+}  // namespace bandloom::python

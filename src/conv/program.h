@@ -1,0 +1,71 @@
+// What the planner decides about a convolution.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "bandloom/conv.h"
+#include "conv/method.h"
+
+namespace bandloom::detail {
+
+/// One pair of windows. A plain convolution has one part, and a transposed one a few.
+///
+/// A task goes down a strip of the positions, a batch of rows at a time. It loads the input rows
+/// that it needs into a ring, where they are converted, interleaved and padded, so that a method
+/// sees one layout and no edge.
+struct ConvPart {
+  Window y;
+  Window x;
+  ColumnOrder order;
+  std::unique_ptr<const ConvMethod> method;
+  Converter load;
+  double cycles = 0;  ///< per position
+
+  int64_t strip = 0;  ///< the most positions across
+  int64_t rows = 0;   ///< of a batch
+  int64_t pixel_bytes = 0;
+  int64_t slots = 0;  ///< rows in the ring
+  /// Whether the ring holds every row between a batch's first and last. If not, rows that lie far
+  /// apart get a slot per tap.
+  bool slides = true;
+  int64_t slot_stride = 0;
+  int64_t staging_stride = 0;
+  struct {
+    int64_t ring, tags, taps, staging, method, end;
+  } offsets{};
+};
+
+struct ConvProgram {
+  Layout input;
+  Layout output;
+  Isa isa = Isa::scalar;
+  int64_t groups = 1;
+  std::vector<ConvPart> parts;
+  int workers = 1;
+  int64_t workspace = 0;  ///< bytes per worker
+};
+
+std::shared_ptr<const ConvProgram> compile(const Layout& input, const WeightStore& weights,
+                                           const Layout& output, const ConvOptions& options);
+
+using Box = std::array<Range, 4>;
+
+/// The views hold just their regions.
+struct ConvCall {
+  const ConstView& input;
+  const View& output;
+  const std::optional<ConstView>& residual;
+  Box input_region;
+  Box output_region;
+  const Converter* add_residual = nullptr;
+};
+
+/// Computes some positions of one image, which counts from the region's first.
+void run_strip(const ConvProgram& program, const ConvPart& part, const ConvCall& call,
+               int64_t image, Range rows, Range pixels, std::byte* workspace);
+
+}  // namespace bandloom::detail

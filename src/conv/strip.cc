@@ -1,0 +1,194 @@
+// One task: rows go into the ring, through a method, and out to their places.
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "conv/program.h"
+#include "core/arithmetic.h"
+
+namespace bandloom::detail {
+namespace {
+
+class Strip {
+ public:
+  Strip(const ConvProgram& program, const ConvPart& part, const ConvCall& call, int64_t image,
+        Range pixels, std::byte* workspace)
+      : program_(program),
+        part_(part),
+        format_(part.method->format()),
+        call_(call),
+        image_(image),
+        pixels_(pixels),
+        reach_(part.x.reach(pixels)),
+        workspace_(workspace),
+        tags_(reinterpret_cast<int64_t*>(workspace + part.offsets.tags)),
+        taps_(reinterpret_cast<const std::byte**>(workspace + part.offsets.taps)) {
+    std::fill_n(tags_, part.slots, std::numeric_limits<int64_t>::min());
+    if (format_.group_elements != depth()) {
+      std::memset(workspace + part.offsets.ring, 0, part.slots * part.slot_stride);
+    }
+  }
+
+  void run(Range rows) {
+    find_taps(rows);
+    const Matrix staging{workspace_ + part_.offsets.staging, part_.staging_stride,
+                         4 * format_.staged_columns};
+    if (part_.method->run({rows.size(), pixels_.size(), taps_, part_.pixel_bytes, staging,
+                           direct_output(rows), workspace_ + part_.offsets.method})) {
+      return;
+    }
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      store(row, staging.from(row - rows.begin, 0).data);
+    }
+  }
+
+ private:
+  int64_t depth() const { return program_.input.shape[1] / program_.groups; }
+
+  void find_taps(Range rows) {
+    const std::byte** next = taps_;
+    if (format_.tile > 1) {
+      const Range reach = part_.y.reach(rows);
+      for (int64_t y = reach.begin; y < reach.end; ++y) *next++ = ring_row(y, 0);
+      return;
+    }
+    const Window& down = part_.y;
+    const int64_t across = format_.joins_taps ? 1 : part_.x.taps.count;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      for (int64_t tap = 0; tap < down.taps.count; ++tap) {
+        const std::byte* const first =
+            ring_row(down.start + row * down.stride + tap * down.dilation,
+                     (row - rows.begin) * down.taps.count + tap);
+        for (int64_t i = 0; i < across; ++i) {
+          *next++ = first + i * part_.x.dilation * part_.pixel_bytes;
+        }
+      }
+    }
+  }
+
+  const std::byte* ring_row(int64_t y, int64_t slot_of_tap) {
+    const int64_t slot = part_.slides ? floor_mod(y, part_.slots) : slot_of_tap;
+    std::byte* const row = workspace_ + part_.offsets.ring + slot * part_.slot_stride;
+    if (tags_[slot] != y) load_row(part_.y.source(y), row);
+    tags_[slot] = y;
+    return row;
+  }
+
+  // In runs of padding and runs of consecutive pixels.
+  void load_row(int64_t y, std::byte* row) const {
+    const Window& across = part_.x;
+    for (int64_t x = reach_.begin, count = 0; x < reach_.end; x += count) {
+      const int64_t source = y == Window::kZeros ? y : across.source(x);
+      count = 1;
+      if (y == Window::kZeros) count = reach_.size();
+      if (source == x && x >= 0) count = std::min(reach_.end, across.size) - x;
+      std::byte* const to = row + (x - reach_.begin) * part_.pixel_bytes;
+      if (source == Window::kZeros) {
+        std::memset(to, std::to_integer<int>(format_.padding), count * part_.pixel_bytes);
+      } else {
+        load_pixels(y, source, count, to);
+      }
+    }
+  }
+
+  void load_pixels(int64_t y, int64_t x, int64_t count, std::byte* to) const {
+    const Dims& strides = call_.input.layout.byte_strides;
+    const ConstMatrix from{static_cast<const std::byte*>(call_.input.data) + image_ * strides[0] +
+                               (y - call_.input_region[2].begin) * strides[2] +
+                               (x - call_.input_region[3].begin) * strides[3],
+                           strides[3], strides[1]};
+    const Matrix pixels{to, part_.pixel_bytes, size_of(format_.conversion.to)};
+    const int64_t pieces = format_.group_elements == depth() ? 1 : program_.groups;
+    const int64_t channels = program_.input.shape[1] / pieces;
+    for (int64_t piece = 0; piece < pieces; ++piece) {
+      part_.load(from.from(0, piece * channels), pixels.from(0, piece * format_.group_elements),
+                 count, channels);
+    }
+  }
+
+  // Positions by channels, from output (y, x) of the whole.
+  template <class Byte>
+  MatrixOf<Byte> pixels_of(Byte* data, const Layout& layout, int64_t y, int64_t x) const {
+    const Dims& strides = layout.byte_strides;
+    return {data + image_ * strides[0] + (y - call_.output_region[2].begin) * strides[2] +
+                (x - call_.output_region[3].begin) * strides[3],
+            part_.x.step * strides[3], strides[1]};
+  }
+
+  Destination destination(int64_t y, int64_t x) const {
+    Destination to{pixels_of(static_cast<std::byte*>(call_.output.data), call_.output.layout, y, x),
+                   {},
+                   call_.add_residual};
+    if (call_.residual) {
+      to.residual = pixels_of(static_cast<const std::byte*>(call_.residual->data),
+                              call_.residual->layout, y, x);
+    }
+    return to;
+  }
+
+  // The positions at which output `phase` of a block lies in the region.
+  static Range inside(Window window, int64_t phase, Range outputs, Range positions) {
+    window.origin += phase;
+    window.block = 1;
+    const Range all = window.positions(outputs, 1);
+    const int64_t begin = std::max(all.begin, positions.begin);
+    return {begin, std::max(begin, std::min(all.end, positions.end))};
+  }
+
+  Matrix direct_output(Range rows) const {
+    const Box& region = call_.output_region;
+    const Dims& strides = call_.output.layout.byte_strides;
+    if (call_.residual || !part_.method->epilogue().ends_in_registers() || strides[1] != 4 ||
+        region[1].size() != program_.output.shape[1] || part_.y.block * part_.x.block != 1 ||
+        inside(part_.y, 0, region[2], rows) != rows ||
+        inside(part_.x, 0, region[3], pixels_) != pixels_) {
+      return {};
+    }
+    const Matrix first = destination(part_.y.origin + rows.begin * part_.y.step,
+                                     part_.x.origin + pixels_.begin * part_.x.step)
+                             .out;
+    return {first.data, part_.y.step * strides[2], first.row_stride};
+  }
+
+  void store(int64_t row, std::byte* sums) const {
+    const CompiledEpilogue& epilogue = part_.method->epilogue();
+    const Box& region = call_.output_region;
+    const ColumnOrder& order = part_.order;
+    epilogue.curve({sums, 0, 4}, 1, pixels_.size() * format_.staged_columns);
+    for (int64_t j = 0; j < part_.x.block; ++j) {
+      const Range pixels = inside(part_.x, j, region[3], pixels_);
+      for (int64_t i = 0; i < part_.y.block && pixels.size() > 0; ++i) {
+        const int64_t y = part_.y.origin + row * part_.y.step + i;
+        if (y < region[2].begin || y >= region[2].end) continue;
+        const Matrix phase{sums + 4 * (i * order.per_row + j * order.per_column),
+                           4 * format_.staged_columns, 4 * order.per_channel};
+        epilogue.store(phase.from(pixels.begin - pixels_.begin, region[1].begin),
+                       destination(y, part_.x.origin + pixels.begin * part_.x.step + j),
+                       pixels.size(), region[1].size());
+      }
+    }
+  }
+
+  const ConvProgram& program_;
+  const ConvPart& part_;
+  const RowFormat& format_;
+  const ConvCall& call_;
+  int64_t image_;
+  Range pixels_;
+  Range reach_;
+  std::byte* workspace_;
+  int64_t* tags_;  // the row in each slot
+  const std::byte** taps_;
+};
+
+}  // namespace
+
+void run_strip(const ConvProgram& program, const ConvPart& part, const ConvCall& call,
+               int64_t image, Range rows, Range pixels, std::byte* workspace) {
+  Strip strip(program, part, call, image, pixels, workspace);
+  for (int64_t row = rows.begin; row < rows.end; row += part.rows) {
+    strip.run({row, std::min(row + part.rows, rows.end)});
+  }
+}
+
+}  // namespace bandloom::detail

@@ -1,0 +1,167 @@
+// 3×3 convolution as 36 matmuls of transformed tiles by transformed weights.
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "conv/kernels.h"
+#include "conv/method.h"
+#include "core/arithmetic.h"
+#include "core/checks.h"
+#include "matmul/pack.h"
+
+namespace bandloom::detail {
+namespace {
+
+constexpr int64_t kTileArea = kWinogradTile * kWinogradTile;
+// Columns whose products are kept at once; a multiple of every panel's width.
+constexpr int64_t kBlockColumns = 64;
+
+// An odd number of lines, so that the planes fall in different sets.
+int64_t plane_stride(int64_t tiles, int64_t channels) {
+  return (ceil_div(4 * tiles * channels, kCacheLine) | 1) * kCacheLine;
+}
+
+class Winograd final : public ConvMethod {
+ public:
+  explicit Winograd(const ConvProblem& problem)
+      : kernels_(tile_kernels(problem.isa(), Dot::f32)),
+        transform_(winograd_kernels(problem.isa())),
+        depth_(problem.depth),
+        columns_(problem.columns),
+        panel_bytes_(4 * depth_ * kernels_.width()) {
+    WeightKey key = problem.key;
+    key.layout = "winograd";
+    weights_ = problem.weights->packing(
+        key, [&](const GatheredWeights& gathered) { return pack(problem.isa(), gathered); });
+    // The weights are read once per batch, so a batch is larger if they come from afar.
+    const bool leaves_l3 = std::cmp_greater(weights_->data.size(), cpu_info().l3_bytes / 8);
+    format_ = {.conversion = {problem.dtype, DType::f32},
+               .group_elements = round_up(depth_, kernels_.lanes),
+               .staged_columns = round_up(columns_, kernels_.lanes),
+               .tile = kWinogradTile,
+               .batch = (leaves_l3 ? 8 : 3) * kTileRows * kTileArea};
+    epilogue_ = CompiledEpilogue(problem.isa(), *problem.epilogue, false, problem.out,
+                                 {columns_, problem.channels});
+  }
+
+  std::string explain() const override { return "Winograd F(4x4, 3x3), in f32"; }
+
+  int64_t workspace_size(int64_t positions) const override {
+    return kWinogradPlanes * (plane_stride(positions / kTileArea, format_.group_elements) +
+                              plane_stride(positions / kTileArea, kBlockColumns));
+  }
+
+  bool run(const Batch& batch) const override {
+    const int64_t down = batch.rows / kWinogradTile;
+    const int64_t across = batch.pixels / kWinogradTile;
+    const auto planes = [&](std::byte* data, int64_t channels) {
+      return WinogradPlanes{data, plane_stride(down * across, channels), 4 * channels, across,
+                            channels};
+    };
+    const auto row_of = [&](WinogradPlanes all, int64_t row) {
+      all.data += row * across * all.tile_stride;
+      return all;
+    };
+    const WinogradPlanes inputs = planes(batch.workspace, format_.group_elements);
+    for (int64_t row = 0; row < down; ++row) {
+      transform_.input(batch.taps + row * kWinogradTile, batch.pixel_bytes, row_of(inputs, row));
+    }
+    const bool direct = batch.out.data != nullptr && columns_ == format_.staged_columns;
+    const std::byte* weights = weights_->data.data();
+    for (int64_t column = 0; column < columns_; column += kBlockColumns) {
+      const WinogradPlanes products =
+          planes(inputs.data + kWinogradPlanes * inputs.plane_stride,
+                 std::min(kBlockColumns, format_.staged_columns - column));
+      weights = multiply(inputs, weights, products, down * across);
+      for (int64_t row = 0; row < down; ++row) {
+        Matrix to = (direct ? batch.out : batch.staging).from(row * kWinogradTile, 0);
+        to.data += 4 * column;
+        transform_.output(row_of(products, row), epilogue_.finish().from(column), to);
+      }
+    }
+    return direct;
+  }
+
+ private:
+  // Block of columns, plane, panel, channel.
+  Packing pack(Isa isa, const GatheredWeights& gathered) const {
+    const int64_t width = kernels_.width();
+    Packing packing{zeroed_buffer({kWinogradPlanes, ceil_div(columns_, width), panel_bytes_})};
+    const PanelPacker packer(isa, gathered.dtype, Dot::f32);
+    const Buffer taps(gathered.taps * panel_bytes_);
+    for (int64_t column = 0; column < columns_; column += width) {
+      packer.pack(gathered.of_tap(0).from(0, column), gathered.taps * depth_,
+                  std::min(width, columns_ - column), taps.data(), 0);
+      const int64_t block = column / kBlockColumns * kBlockColumns;
+      const int64_t panels = ceil_div(std::min(kBlockColumns, columns_ - block), width);
+      const int64_t before = (kWinogradPlanes * block + column - block) / width;
+      transform_.weights(reinterpret_cast<const float*>(taps.data()), depth_ * width,
+                         {.data = packing.data.data() + before * panel_bytes_,
+                          .plane_stride = panels * panel_bytes_,
+                          .channels = depth_ * width});
+    }
+    return packing;
+  }
+
+  // Returns the end of the weights that it used. Each panel prefetches the next.
+  const std::byte* multiply(const WinogradPlanes& inputs, const std::byte* weights,
+                            const WinogradPlanes& products, int64_t tiles) const {
+    const int64_t width = kernels_.width();
+    const int64_t runs = ceil_div(tiles, kTileRows);
+    const std::byte* const first = inputs.data;
+    TileJob job{.a = &first,
+                .a_stride = inputs.tile_stride,
+                .steps = depth_,
+                .b_stride = 4 * width,
+                .ahead_stride = ceil_div(4 * width, runs),
+                .out_stride = products.tile_stride,
+                .next = {}};
+    for (int64_t plane = 0; plane < kWinogradPlanes; ++plane) {
+      for (int64_t column = 0; column < products.channels; column += width) {
+        job.b = weights;
+        job.ahead = weights += panel_bytes_;
+        job.a_offset = plane * inputs.plane_stride;
+        job.out = products.data + plane * products.plane_stride + 4 * column;
+        multiply_down(kernels_, job, tiles, std::min(width, products.channels - column));
+      }
+    }
+    return weights;
+  }
+
+  const TileKernels& kernels_;
+  WinogradKernels transform_;
+  int64_t depth_;
+  int64_t columns_;
+  int64_t panel_bytes_;
+  std::shared_ptr<const Packing> weights_;
+};
+
+double winograd_cycles(const ConvProblem& problem) {
+  const auto plain = [](const Window& window) {
+    return window.taps.count == 3 && window.stride == 1 && window.dilation == 1;
+  };
+  if (!plain(problem.y) || !plain(problem.x) || problem.groups != 1 || problem.depth == 0 ||
+      problem.weights->layout().dtype == DType::i8) {
+    return std::numeric_limits<double>::infinity();
+  }
+  const TileKernels& kernels = tile_kernels(problem.isa(), Dot::f32);
+  const auto in_vectors = static_cast<double>(kernels.vectors_for(problem.depth));
+  const auto out_vectors = static_cast<double>(kernels.vectors_for(problem.columns));
+  const auto [rows, columns] = problem.positions;
+  const auto tiles =
+      static_cast<double>(ceil_div(rows, kWinogradTile) * ceil_div(columns, kWinogradTile));
+  // Reading the weights, four times those of the direct method, costs as much as eight tiles.
+  const double products =
+      kWinogradPlanes * out_vectors * (0.55 * static_cast<double>(problem.depth) + 3);
+  return (tiles * (products + 170 * in_vectors + 130 * out_vectors) + 8 * products) /
+         static_cast<double>(rows * columns);
+}
+
+}  // namespace
+
+const MethodChoice kWinogradMethod{winograd_cycles,
+                                   [](const ConvProblem& problem) -> std::unique_ptr<ConvMethod> {
+                                     return std::make_unique<Winograd>(problem);
+                                   }};
+
+}  // namespace bandloom::detail

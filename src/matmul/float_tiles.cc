@@ -1,0 +1,47 @@
+// Tile kernels that multiply in f32, and widen a 16-bit B as they load it.
+#include "matmul/kernels.h"
+#include "simd/dispatch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "matmul/float_tiles.cc"
+#include <hwy/foreach_target.h>
+
+#include "matmul/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace bandloom::detail::HWY_NAMESPACE {
+namespace {
+
+template <Dot kKind, class Stored>
+struct Widening {
+  static constexpr Dot kDot = kKind;
+  using Sum = float;
+
+  static HWY_INLINE FloatVector load_a(const std::byte* from) { return broadcast(Floats(), from); }
+  static HWY_INLINE FloatVector load_b(const std::byte* from) {
+    return load(Floats(), reinterpret_cast<const Stored*>(from));
+  }
+  static HWY_INLINE FloatVector add_product(FloatVector a, FloatVector b, FloatVector sum) {
+    return hn::MulAdd(a, b, sum);
+  }
+};
+
+const TileKernels& choose_float_tiles(Dot dot) {
+  if (dot == Dot::f32) return tile_kernels_of<Widening<Dot::f32, float>>();
+  if (dot == Dot::f32_by_f16) return tile_kernels_of<Widening<Dot::f32_by_f16, hwy::float16_t>>();
+  return tile_kernels_of<Widening<Dot::f32_by_bf16, hwy::bfloat16_t>>();
+}
+
+}  // namespace
+}  // namespace bandloom::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace bandloom::detail {
+
+const TileKernels& float_tile_kernels(Isa isa, Dot dot) {
+  return BANDLOOM_FOR_ISA(isa, choose_float_tiles)(dot);
+}
+
+}  // namespace bandloom::detail
+#endif

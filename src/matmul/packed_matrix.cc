@@ -1,0 +1,56 @@
+#include <algorithm>
+
+#include "bandloom/matmul.h"
+#include "core/arithmetic.h"
+#include "core/checks.h"
+#include "core/parallel.h"
+#include "matmul/pack.h"
+
+namespace bandloom {
+
+PackedMatrix::PackedMatrix(const ConstView& b) {
+  using detail::ceil_div;
+  const Layout& layout = b.layout;
+  detail::check_weight(b, 2, "b");
+  const Isa isa = active_isa();
+  const detail::Dot dot = dot_for(isa, layout.dtype, detail::Halves::kept);
+  const detail::PanelPacker packer(isa, layout.dtype, dot);
+  const int64_t depth = layout.shape[0];
+  const int64_t columns = layout.shape[1];
+  const int64_t per_step = format_of(dot).depth;
+  const int64_t panel_count = ceil_div(columns, tile_kernels(isa, dot).width());
+  check_fits_in_memory(static_cast<double>(ceil_div(depth, per_step)) *
+                           static_cast<double>(panel_count) *
+                           static_cast<double>(packer.step_bytes()),
+                       "the packed matrix");
+  const int64_t step_of_all = panel_count * packer.step_bytes();
+  Buffer data(ceil_div(depth, per_step) * step_of_all);
+
+  const detail::ConstMatrix source{static_cast<const std::byte*>(b.data), layout.byte_strides[0],
+                                   layout.byte_strides[1]};
+  const int64_t block_depth = detail::kBlockSteps * per_step;
+  const int workers = detail::workers_for(static_cast<double>(layout.element_count()), 0);
+  const int64_t blocks = columns == 0 ? 0 : ceil_div(depth, block_depth);
+  detail::parallel_for(default_executor(), blocks, workers, [&](int64_t block, int) {
+    const int64_t rows = std::min(block_depth, depth - block * block_depth);
+    packer.pack(source.from(block * block_depth, 0), rows, columns,
+                data.data() + block * detail::kBlockSteps * step_of_all,
+                ceil_div(rows, per_step) * packer.step_bytes());
+  });
+  panels_ = std::make_shared<detail::Panels>(
+      detail::Panels{isa, layout.dtype, dot, depth, columns, std::move(data)});
+}
+
+DType PackedMatrix::dtype() const {
+  return panels_->dtype;
+}
+
+Dims PackedMatrix::shape() const {
+  return {panels_->depth, panels_->columns};
+}
+
+size_t PackedMatrix::byte_count() const {
+  return panels_->data.size();
+}
+
+}  // namespace bandloom

@@ -1,0 +1,113 @@
+// The register-tile kernel. An `Arithmetic` gives its types, its loads and its multiply-add.
+#if defined(BANDLOOM_MATMUL_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef BANDLOOM_MATMUL_TILE_INL_H
+#undef BANDLOOM_MATMUL_TILE_INL_H
+#else
+#define BANDLOOM_MATMUL_TILE_INL_H
+#endif
+
+#include <cstring>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "matmul/kernels.h"
+#include "simd/finish-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace bandloom::detail::HWY_NAMESPACE {
+
+/// AVX2 alone has 16 registers.
+inline constexpr size_t kTileVectors = HWY_TARGET == HWY_AVX2 ? 2 : kMaxTileVectors;
+
+/// The 4 bytes at `from` in every lane.
+template <class D>
+HWY_INLINE hn::Vec<D> broadcast(D d, const std::byte* from) {
+  hn::TFromD<D> value;
+  std::memcpy(&value, from, sizeof(value));
+  return hn::Set(d, value);
+}
+
+template <class Arithmetic, size_t kRows, size_t kVectors>
+void multiply_tiles(const TileJob& job) {
+  using Sum = typename Arithmetic::Sum;
+  const hn::ScalableTag<Sum> d;
+  constexpr int64_t kVectorOfUnits = kSumLanes * format_of(Arithmetic::kDot).unit_bytes();
+  for (int64_t tile = 0; tile < job.tiles; ++tile) {
+    hn::Vec<decltype(d)> sums[kRows][kVectors];
+    for_tile<kRows, kVectors>([&](size_t r, size_t v)
+                                  BANDLOOM_INLINE_LAMBDA { sums[r][v] = hn::Zero(d); });
+    const std::byte* b = job.b + tile * job.next.b;
+    const std::byte* ahead = job.ahead + tile * job.next.ahead;
+    const int64_t a_offset = job.a_offset + tile * job.next.a_offset;
+    const int64_t a_stride = job.a_stride;
+    const int64_t b_stride = job.b_stride;
+    const int64_t ahead_stride = job.ahead_stride;
+    const int64_t a_bytes = 4 * job.steps;
+    for (int64_t tap = 0; tap < job.taps; ++tap) {
+      const std::byte* const a = job.a[tap] + a_offset;
+      for (int64_t k = 0; k < a_bytes; k += 4, b += b_stride, ahead += ahead_stride) {
+        decltype(Arithmetic::load_b(b)) units[kVectors];
+        HWY_UNROLL(4)
+        for (size_t v = 0; v < kVectors; ++v) {
+          units[v] = Arithmetic::load_b(b + v * kVectorOfUnits);
+          if (v * kVectorOfUnits % kCacheLine == 0) hwy::Prefetch(ahead + v * kVectorOfUnits);
+        }
+        HWY_UNROLL(8)
+        for (size_t r = 0; r < kRows; ++r) {
+          const auto value = Arithmetic::load_a(a + r * a_stride + k);
+          HWY_UNROLL(4)
+          for (size_t v = 0; v < kVectors; ++v) {
+            sums[r][v] = Arithmetic::add_product(value, units[v], sums[r][v]);
+          }
+        }
+      }
+    }
+    if (job.partial != nullptr) {
+      const std::byte* const partial = job.partial + tile * job.next.partial;
+      for_tile<kRows, kVectors>([&](size_t r, size_t v) BANDLOOM_INLINE_LAMBDA {
+        const auto* row = reinterpret_cast<const Sum*>(partial + r * job.partial_stride);
+        sums[r][v] = hn::Add(sums[r][v], hn::LoadU(d, row + v * kSumLanes));
+      });
+    }
+    if (job.finish != nullptr) {
+      const int64_t column = job.column + tile * job.next.column;
+      if constexpr (hwy::IsFloat<Sum>()) {
+        finish_tile(*job.finish, column, sums);
+      } else {
+        finish_tile(*job.finish, column, sums, job.row_sums);
+      }
+    }
+    std::byte* const out = job.out + tile * job.next.out;
+    const int64_t out_stride = job.out_stride;
+    const auto store_all = [&](bool streams) BANDLOOM_INLINE_LAMBDA {
+      for_tile<kVectors, kRows>([&](size_t v, size_t r) BANDLOOM_INLINE_LAMBDA {
+        put(sums[r][v], out + r * out_stride + v * kVectorBytes, streams);
+      });
+    };
+    job.streams ? store_all(true) : store_all(false);
+  }
+}
+
+template <class Arithmetic, size_t... kShapes>
+TileKernels collect_shapes(std::index_sequence<kShapes...> /*shapes*/) {
+  TileKernels kernels{.lanes = kSumLanes, .vectors = kTileVectors};
+  const auto add = [&]<size_t kRows, size_t kVectors>() {
+    if constexpr (kRows <= kTileRows || kVectors == 1) {
+      kernels.by_shape[kVectors - 1][kRows - 1] = multiply_tiles<Arithmetic, kRows, kVectors>;
+    }
+  };
+  (add.template operator()<kShapes % kNarrowTileRows + 1, kShapes / kNarrowTileRows + 1>(), ...);
+  return kernels;
+}
+
+template <class Arithmetic>
+const TileKernels& tile_kernels_of() {
+  static const TileKernels kernels =
+      collect_shapes<Arithmetic>(std::make_index_sequence<kNarrowTileRows * kTileVectors>());
+  return kernels;
+}
+
+}  // namespace bandloom::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,149 @@
+// The choices of a `TiledProduct`: kernel, packing, blocks, tasks and workspace.
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/arithmetic.h"
+#include "core/checks.h"
+#include "core/element.h"
+#include "core/parallel.h"
+#include "core/streaming.h"
+#include "matmul/program.h"
+
+namespace bandloom::detail {
+namespace {
+
+// Up to here, packing B costs more than its three passes through the kernel lose without it.
+constexpr int64_t kSkinnyRows = 3 * kTileRows;
+// From here on, widening a 16-bit B once beats widening it in every pass.
+constexpr int64_t kRowsToWiden = 8 * kTileRows;
+// A skinny product reads this many rows of a large B side by side.
+constexpr int64_t kSkinnySteps = 16;
+constexpr int64_t kSkinnyColumns = 256;
+// A staged row of tiles then stays in L1.
+constexpr int64_t kMostBlockColumns = 1024;
+// A task packs each element of A once per this many columns, and of B once per half as many rows,
+// which costs about 2% each.
+constexpr int64_t kMostTaskColumns = 2048;
+constexpr int64_t kAllWorkspaces = 64 << 20;
+
+}  // namespace
+
+TiledProduct::TiledProduct(const MatmulProblem& problem, const Epilogue& options)
+    : k_(problem.k),
+      panels_(problem.panels),
+      epilogue_(problem.isa, options, is_byte(problem.a_type), problem.out_type, {problem.n}) {
+  choose_kernels(problem);
+  const DotFormat format = format_of(dot_);
+  left_ = LeftOperand(problem.a_type, options.quant.a_zero_point, format.a);
+  pack_a_ = Converter(problem.isa, left_.conversion);
+  if (source_ == Source::widened_panels) {
+    widen_b_ = Converter(problem.isa, {problem.b_type, DType::f32});
+  }
+  pack_b_ = PanelPacker(problem.isa, problem.b_type, dot_);
+  choose_blocks(problem);
+  // A copy pays if A is read many times, from rows that lie far apart.
+  packs_a_ = problem.a_type != format.a || problem.a.column_stride != size_of(format.a) ||
+             k_ % format.depth != 0 ||
+             (std::abs(problem.a.row_stride) > 4 * block_steps_ && !skinny_ &&
+              grid_.columns > 2 * block_columns_);
+  streams_ = should_stream(problem.batch * problem.m * k_ * size_of(problem.a_type),
+                           problem.batch * problem.m * problem.n * size_of(problem.out_type));
+  lay_out_workspace();
+}
+
+void TiledProduct::choose_kernels(const MatmulProblem& problem) {
+  const bool along_rows = problem.b.column_stride == size_of(problem.b_type);
+  const bool fits_l1 = problem.k * std::abs(problem.b.row_stride) <= cpu_info().l1_bytes;
+  skinny_ = problem.m <= kSkinnyRows;
+  block_steps_ = kBlockSteps;
+  if (panels_) {
+    dot_ = panels_->dot;
+    const bool widens =
+        (dot_ == Dot::f32_by_f16 || dot_ == Dot::f32_by_bf16) && problem.m >= kRowsToWiden;
+    if (widens) dot_ = Dot::f32;
+    source_ = widens ? Source::widened_panels : Source::panels;
+  } else if (along_rows && !is_byte(problem.b_type) &&
+             (skinny_ || (fits_l1 && problem.b_type == DType::f32))) {
+    source_ = Source::in_place;
+    dot_ = problem.b_type == DType::bf16 ? Dot::f32_by_bf16
+                                         : dot_for(problem.isa, problem.b_type, Halves::kept);
+  } else {
+    source_ = Source::packed_in_blocks;
+    dot_ = dot_for(problem.isa, problem.b_type, Halves::widened);
+  }
+  const bool long_rows = std::abs(problem.b.row_stride) > 4 * kSkinnyColumns;
+  if (!panels_ && along_rows && skinny_ && !fits_l1 && long_rows) block_steps_ = kSkinnySteps;
+  kernels_ = &tile_kernels(problem.isa, dot_);
+  block_steps_ = std::clamp<int64_t>(ceil_div(k_, format_of(dot_).depth), 1, block_steps_);
+  tile_rows_ = ceil_div(problem.m, ceil_div(problem.m, kernels_->most_rows(problem.n)));
+}
+
+void TiledProduct::choose_blocks(const MatmulProblem& problem) {
+  const DotFormat format = format_of(dot_);
+  const int64_t width = kernels_->width();
+  // Half of L2, or a quarter where the next block is fetched beside it.
+  const int64_t room = cpu_info().l2_bytes / (source_ == Source::panels ? 4 : 2);
+  block_columns_ = std::clamp(room / (block_steps_ * format.unit_bytes()) / width * width, width,
+                              kMostBlockColumns);
+  if (skinny_ && source_ == Source::panels && block_steps_ == kBlockSteps) block_columns_ = width;
+  if (skinny_ && source_ == Source::in_place) block_columns_ = kSkinnyColumns;
+
+  // One row takes as long as four, waiting for B.
+  const double cycles = static_cast<double>(problem.batch) *
+                        static_cast<double>(std::max<int64_t>(problem.m, 4)) *
+                        static_cast<double>(problem.n) * static_cast<double>(k_ + 8) /
+                        static_cast<double>(2 * kernels_->lanes * format.depth);
+  grid_.workers = workers_for(cycles, problem.max_workers);
+  int64_t most_columns = kMostTaskColumns;
+  while (most_columns > 256 && 3 * most_columns * most_columns * grid_.workers > kAllWorkspaces) {
+    most_columns /= 2;
+  }
+  const int64_t row_tiles = ceil_div(problem.m, tile_rows_);
+  const int64_t panel_count = ceil_div(problem.n, width);
+  int64_t down = ceil_div(problem.m, most_columns / 2);
+  int64_t across = ceil_div(problem.n, skinny_ ? 8 * most_columns : most_columns);
+  // Halve whichever side repeats less packing, until every worker has as many tasks, or many.
+  const auto uneven = [&] {
+    const int64_t tasks = problem.batch * down * across;
+    return tasks % grid_.workers != 0 && tasks < 8 * int64_t{grid_.workers};
+  };
+  while (uneven() && (down < row_tiles || across < panel_count)) {
+    const bool splits_rows =
+        across >= panel_count || (down < row_tiles && problem.m / down >= problem.n / across);
+    ++(splits_rows ? down : across);
+  }
+  grid_.rows = ceil_div(row_tiles, down) * tile_rows_;
+  grid_.columns = ceil_div(panel_count, across) * width;
+  block_columns_ = std::min(block_columns_, grid_.columns);
+}
+
+void TiledProduct::lay_out_workspace() {
+  const DotFormat format = format_of(dot_);
+  const auto take = [&](int64_t bytes) {
+    const int64_t offset = grid_.workspace;
+    grid_.workspace += round_up(bytes, kCacheLine);
+    return offset;
+  };
+  // An odd number of lines, so that the rows of a tile fall in different sets.
+  a_stride_ = (ceil_div(4 * block_steps_, kCacheLine) | 1) * kCacheLine;
+  offsets_.a = take(packs_a_ ? grid_.rows * a_stride_ : 0);
+  const int64_t b_columns = source_ == Source::in_place ? kernels_->width() : block_columns_;
+  offsets_.b = take(source_ == Source::panels ? 0 : b_columns * block_steps_ * format.unit_bytes());
+  offsets_.partial = take(k_ > block_steps_ * format.depth ? 4 * grid_.rows * grid_.columns : 0);
+  offsets_.staging = take(4 * tile_rows_ * block_columns_);
+  const bool integers = format.b == DType::i8;
+  offsets_.constants = take(integers ? 4 * (kMaxLanes + block_steps_) : 0);
+  offsets_.row_sums = take(integers ? 4 * grid_.rows * kernels_->lanes : 0);
+  offsets_.excess = take(integers ? 4 * grid_.columns : 0);
+}
+
+std::string TiledProduct::explain() const {
+  constexpr std::array<std::string_view, 4> kSources{"read in place", "packed in blocks",
+                                                     "prepacked", "prepacked, widened in blocks"};
+  return concat("tiles of ", tile_rows_, " by ", kernels_->width(), " in ", format_of(dot_).name,
+                "\n  a: ", packs_a_ ? "packed in blocks" : "read in place",
+                "\n  b: ", kSources[static_cast<size_t>(source_)], ", ",
+                block_steps_ * format_of(dot_).depth, " by ", block_columns_, " at a time");
+}
+
+}  // namespace bandloom::detail

@@ -1,0 +1,76 @@
+// An `Epilogue` in the form that kernels take. A tile of sums is finished, curved and stored.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "bandloom/epilogue.h"
+#include "simd/finish.h"
+#include "simd/matrix.h"
+
+namespace bandloom::detail {
+
+/// Entry `channel` of a vector that has one entry for all channels or one for each.
+template <class T>
+T of_channel(const std::vector<T>& values, int64_t channel, T if_empty) {
+  return values.empty() ? if_empty : values[values.size() == 1 ? 0 : channel];
+}
+
+/// Where a tile goes. The residual is null if there is none.
+struct Destination {
+  Matrix out;
+  ConstMatrix residual;
+  const Converter* add_residual = nullptr;
+
+  Destination from(int64_t row, int64_t column) const {
+    return {out.from(row, column), residual.from(row, column), add_residual};
+  }
+};
+
+class CompiledEpilogue {
+ public:
+  struct Columns {
+    int64_t count = 0;
+    /// The channel of each column, where they differ.
+    std::span<const int64_t> channels = {};
+    /// Added to the integer sum of each column, or empty.
+    std::span<const int32_t> offsets = {};
+  };
+
+  CompiledEpilogue() = default;
+  /// `epilogue` has passed `check_product`.
+  CompiledEpilogue(Isa isa, const Epilogue& epilogue, bool integer_sums, DType out,
+                   const Columns& columns);
+
+  Finish finish() const;
+  /// Whether a finished tile is the output already, given that there is no residual.
+  bool ends_in_registers() const { return ends_in_registers_; }
+
+  /// For kernels that leave raw sums: `count` of them from column `first` on, in gapless rows.
+  void finish_run(std::byte* sums, int64_t count, int64_t first = 0) const;
+  /// Applies a smooth activation in place. Rows are gapless, with room for a vector after each.
+  void curve(Matrix tile, int64_t rows, int64_t columns) const;
+  /// Adds the residual to the tile, and converts it into the output.
+  void store(Matrix tile, const Destination& to, int64_t rows, int64_t columns) const;
+
+ private:
+  int64_t columns_ = 0;
+  std::vector<int32_t> offset_;
+  std::vector<int32_t> zero_point_;
+  std::vector<float> scale_;
+  std::vector<float> bias_;
+  std::vector<float> slope_;
+  Finish bounds_;
+  FinishKernels::Run run_ = nullptr;
+  FinishKernels::Curve curve_ = nullptr;
+  Converter cast_;
+  bool ends_in_registers_ = false;
+};
+
+inline Converter residual_adder(Isa isa, DType residual) {
+  return {isa, {.from = residual, .adds = true}};
+}
+
+}  // namespace bandloom::detail

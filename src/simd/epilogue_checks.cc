@@ -1,0 +1,168 @@
+#include "simd/epilogue_checks.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "core/checks.h"
+#include "core/element.h"
+
+namespace bandloom {
+namespace {
+
+// In the order of `ActivationKind`.
+constexpr std::array<std::string_view, 10> kActivationNames{
+    "none", "relu", "leaky_relu", "prelu", "clamp", "tanh", "sigmoid", "silu", "gelu", "gelu_tanh"};
+
+}  // namespace
+
+std::string_view name_of(ActivationKind kind) {
+  return kActivationNames.at(static_cast<size_t>(kind));
+}
+
+ActivationKind parse_activation(std::string_view name) {
+  const auto* found = std::ranges::find(kActivationNames, name);
+  if (found == kActivationNames.end()) {
+    detail::fail("activation is '", name, "'; it must be one of ",
+                 std::vector(kActivationNames.begin(), kActivationNames.end()));
+  }
+  return static_cast<ActivationKind>(found - kActivationNames.begin());
+}
+
+namespace detail {
+namespace {
+
+bool is_narrow_float(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16;
+}
+
+void check_types(const Product& product) {
+  const bool floats = is_narrow_float(product.a) && product.a == product.b;
+  if (!floats && !(is_byte(product.a) && product.b == DType::i8)) {
+    fail<TypeError>(product.a_name, " has type ", product.a, " and ", product.b_name, " has type ",
+                    product.b, "; both must be float32, float16 or bfloat16, or else uint8 or int8",
+                    " by int8");
+  }
+  if (is_narrow_float(product.out)) return;
+  if (floats || !(is_byte(product.out) || product.out == DType::i32)) {
+    fail<TypeError>("out has type ", product.out, "; for ", product.a, " operands it must be ",
+                    floats ? "" : "int32, uint8, int8, ", "float32, float16 or bfloat16");
+  }
+}
+
+template <class T>
+void check_count(const std::vector<T>& values, std::string_view name, int64_t channels,
+                 bool may_be_shared) {
+  const int64_t count = std::ssize(values);
+  if (count != 0 && count != channels && !(may_be_shared && count == 1)) {
+    fail(name, " has ", count, " values; it must have ", may_be_shared ? "1 or " : "", channels,
+         ", one per output channel");
+  }
+}
+
+void check_activation(const Activation& activation, int64_t channels) {
+  const ActivationKind kind = activation.kind;
+  if (static_cast<size_t>(kind) >= kActivationNames.size()) {
+    fail("activation is unknown: ", static_cast<int>(kind));
+  }
+  check_count(activation.slope, "slope", channels, true);
+  if (kind == ActivationKind::prelu && activation.slope.empty() && channels > 0) {
+    fail("prelu needs a slope: one for all channels, or one for each");
+  }
+  if (kind != ActivationKind::prelu && kind != ActivationKind::leaky_relu &&
+      !activation.slope.empty()) {
+    fail("activation ", name_of(kind), " takes no slope");
+  }
+  const bool bounded = activation.min != Activation{}.min || activation.max != Activation{}.max;
+  if (kind != ActivationKind::clamp && bounded) {
+    fail("activation ", name_of(kind), " takes no min or max");
+  }
+  if (kind == ActivationKind::clamp && !bounded) fail("clamp needs a min or a max");
+  if (!(activation.min <= activation.max)) {
+    fail("clamp has min ", activation.min, " and max ", activation.max,
+         "; min must not exceed max");
+  }
+}
+
+void check_scale(float scale, std::string_view name) {
+  if (!(scale > 0) || std::isinf(scale)) {
+    fail(name, " is ", scale, "; it must be positive and finite");
+  }
+}
+
+// Returns the largest distance of a value of this type from the zero point.
+int64_t check_zero_point(int32_t zero_point, DType dtype, std::string_view name) {
+  const int least = dtype == DType::i8 ? -128 : 0;
+  if (zero_point < least || zero_point > least + 255) {
+    fail(name, " is ", zero_point, "; for ", dtype, " it must be from ", least, " to ",
+         least + 255);
+  }
+  return std::max(zero_point - least, least + 255 - zero_point);
+}
+
+void check_quantization(const Product& product, const Quantization& quant) {
+  check_count(quant.b_scale, "b_scale", product.channels, true);
+  check_count(quant.b_zero_point, "b_zero_point", product.channels, true);
+  check_count(quant.bias, "bias", product.channels, false);
+  check_scale(quant.a_scale, "a_scale");
+  check_scale(quant.out_scale, "out_scale");
+  // Calibration gives a channel of zeros a scale of 0.
+  for (const float scale : quant.b_scale) check_scale(scale == 0 ? 1 : scale, "b_scale");
+  if (is_byte(product.out)) {
+    check_zero_point(quant.out_zero_point, product.out, "out_zero_point");
+  } else if (quant.out_scale != 1 || quant.out_zero_point != 0) {
+    fail("out_scale and out_zero_point need a uint8 or int8 output, not ", product.out);
+  }
+  const int64_t most_a = check_zero_point(quant.a_zero_point, product.a, "a_zero_point");
+  int64_t most_b = 128;
+  for (const int32_t zero_point : quant.b_zero_point) {
+    most_b = std::max(most_b, check_zero_point(zero_point, DType::i8, "b_zero_point"));
+  }
+  int64_t room = std::numeric_limits<int32_t>::max();
+  for (const int64_t bias : quant.bias) {
+    room = std::min(room, std::numeric_limits<int32_t>::max() - std::abs(bias));
+  }
+  if (product.depth > room / (most_a * most_b)) {
+    fail("a sum of ", product.depth, " terms could overflow int32; with these types, zero points ",
+         "and bias the limit is ", room / (most_a * most_b));
+  }
+}
+
+}  // namespace
+
+void check_product(const Product& product, const Epilogue& epilogue) {
+  check_types(product);
+  check_count(epilogue.bias, "bias", product.channels, false);
+  check_activation(epilogue.activation, product.channels);
+  const Quantization& quant = epilogue.quant;
+  if (!is_byte(product.a)) {
+    if (quant != Quantization{}) fail("quant needs integer operands, not ", product.a);
+    return;
+  }
+  check_quantization(product, quant);
+  if (product.out == DType::i32 &&
+      (!epilogue.bias.empty() || epilogue.activation.kind != ActivationKind::none ||
+       quant.a_scale != 1 || !quant.b_scale.empty())) {
+    fail(
+        "an int32 output holds the exact sums, so it takes no scale, activation or "
+        "floating-point bias");
+  }
+}
+
+void check_residual(const std::optional<ConstView>& residual, const View& out) {
+  if (!residual) return;
+  const Layout& layout = residual->layout;
+  if (!is_narrow_float(layout.dtype)) {
+    fail<TypeError>("residual has type ", layout.dtype,
+                    "; it must be float32, float16 or bfloat16");
+  }
+  if (out.layout.dtype == DType::i32) fail("an int32 output takes no residual");
+  check_matches(layout, layout.dtype, out.layout.shape, "residual");
+  if (residual->data != out.data || layout != out.layout) {
+    check_disjoint(*residual, out, "residual");
+  }
+}
+
+}  // namespace detail
+}  // namespace bandloom
