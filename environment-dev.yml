@@ -24,3 +24,4 @@ dependencies:
   - onnxruntime * *cpu*
   - py-opencv * headless*
   - pillow
+  - onednn * omp*

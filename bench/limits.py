@@ -1,4 +1,4 @@
-"""The native helper: the memory floor, and the lower rungs of the ladder."""
+"""The native helper: the memory floor, the peak, and the lower rungs of the ladder."""
 
 import ctypes
 import sys
@@ -14,6 +14,8 @@ _library.bench_floor.argtypes = [ctypes.c_int64] * 7
 _library.bench_floor.restype = None
 _library.bench_ladder.argtypes = [ctypes.c_int64] * 5
 _library.bench_ladder.restype = None
+_library.bench_peak.argtypes = [ctypes.c_int64] * 3
+_library.bench_peak.restype = None
 
 
 def floors(x: torch.Tensor, out: torch.Tensor, threads: int) -> dict[str, Call]:
@@ -32,6 +34,11 @@ def floors(x: torch.Tensor, out: torch.Tensor, threads: int) -> dict[str, Call]:
 def read(tensor: torch.Tensor, threads: int) -> None:
     """Read all of a dense tensor."""
     _library.bench_floor(tensor.data_ptr(), tensor.nbytes, 0, 0, 16384, 0, threads)
+
+
+def peak(kind: int, count: int, threads: int) -> None:
+    """Do `count` multiply-adds on registers alone."""
+    _library.bench_peak(kind, count, threads)
 
 
 def rung(index: int, x: torch.Tensor, out: torch.Tensor) -> torch.Tensor:

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-_NOT_PEERS = {"bandloom", "floor", "copy"}
+_LIMITS = ("floor", "peak")
+# Other ways to use Bandloom.
+_VARIANTS = ("unpacked", "separate", "planar", "direct")
+NOT_PEERS = {"bandloom", "copy", *_LIMITS, *_VARIANTS}
 
 
 @dataclass(frozen=True)
@@ -17,15 +20,17 @@ class Row:
     def ratios(self) -> dict[str, float]:
         """Another's time over ours: above 1, we are faster."""
         others = {
-            name: self.times[name] for name in ("torch", "copy", "floor") if name in self.times
+            name: self.times[name]
+            for name in ("torch", "copy", *_LIMITS, *_VARIANTS)
+            if name in self.times
         }
-        if peers := [time for name, time in self.times.items() if name not in _NOT_PEERS]:
+        if peers := [time for name, time in self.times.items() if name not in NOT_PEERS]:
             others = {"fastest peer": min(peers), **others}
         return {name: time / self.times["bandloom"] for name, time in others.items()}
 
 
 def _ratio(name: str, ratio: float) -> str:
-    return f"{ratio:.0%} of floor" if name == "floor" else f"{ratio:.2f}x {name}"
+    return f"{ratio:.0%} of {name}" if name in _LIMITS else f"{ratio:.2f}x {name}"
 
 
 def format_row(row: Row) -> str:

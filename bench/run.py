@@ -15,11 +15,12 @@ import cv2
 import bandloom as bl
 from bench.peers import set_peer_threads
 from bench.report import format_row, format_summary
-from bench.suites import SUITES, Settings
+from bench.settings import Settings
+from bench.suites import SUITES
 
 # Freed memory stays mapped, so that nobody pays for page faults on a fresh output.
 _STEADY_ALLOCATOR = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"
-_PACKAGES = ["torch", "onnxruntime", "pillow", "pic-scale", "cykooz.resizer"]
+_PACKAGES = ["torch", "onnxruntime", "pillow", "pic-scale", "cykooz.resizer", "scipy-openblas32"]
 
 
 def _run_suite(name: str, settings: Settings) -> dict[str, Any]:
@@ -71,7 +72,7 @@ def main() -> None:
     print(machine, versions, sep="\n")
     thread_counts = arguments.threads or sorted({1, machine["threads"]})
     tables = []
-    for name in arguments.suites or SUITES:
+    for name in arguments.suites or [name for name in SUITES if not SUITES[name].on_request]:
         suite = SUITES[name]
         if suite.isa is not None and suite.isa not in machine["isas"][1:]:
             print(f"\n== {suite.title}: skipped; the best instruction set is {machine['isas'][0]}")

@@ -1,220 +1,15 @@
 """What is measured. A suite yields one row of times per case."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-import cv2
-import numpy as np
 import torch
-import torch.nn.functional as F
 
-import bandloom as bl
-from bandloom import pillow
-from bench import limits, peers
-from bench.cases import BYTE_CASES, FLOAT_CASES, TINY_CASE, Case, random_cases, random_tensor
+from bench import products, resizes
+from bench.cases import BYTE_CASES, FLOAT_CASES, TINY_CASE
 from bench.report import Row
-from bench.timing import Call, race
-
-
-@dataclass(frozen=True)
-class Settings:
-    threads: int
-    only: Sequence[str]  # names of cases; all if empty
-    seed: int
-    random_count: int
-
-    def wants(self, name: str) -> bool:
-        return not self.only or name in self.only
-
-    def chosen(self, cases: Sequence[Case]) -> list[Case]:
-        return [case for case in cases if self.wants(case.name)]
-
-
-def _require(is_right: bool, name: str) -> None:
-    if not is_right:
-        raise AssertionError(f"{name}: the result is wrong, so it is not timed")
-
-
-def _ours(case: Case, x: Any, out: Any = None) -> Call:
-    if case.mode == "lanczos3":
-        return partial(bl.resize, x, case.size, filter=case.mode, out=out)
-    arguments = (x, case.size, None, case.mode, case.align_corners, None, case.antialias)
-    return partial(bl.interpolate, *arguments, out=out)
-
-
-def _golden(case: Case, x: torch.Tensor) -> torch.Tensor:
-    if case.mode == "lanczos3":
-        images = peers.pil_images(peers.Problem(case, x, None, 1))
-        size = (case.size[1], case.size[0])
-        return peers.from_pictures([image.resize(size, peers.pil_filter(case)) for image in images])
-    wide: torch.Tensor = F.interpolate(
-        x.float(), case.size, None, case.mode, case.align_corners, None, case.antialias
-    )
-    return (wide.round().clamp(0, 255) if case.dtype == torch.uint8 else wide).to(case.dtype)
-
-
-def _then_read(way: peers.Way, threads: int) -> None:
-    limits.read(way.as_tensor(way.run()), threads)
-
-
-def _resize_row(case: Case, threads: int, allocates: bool = False, reads: bool = False) -> Row:
-    x = case.new_input()
-    out = None if allocates else case.new_output()
-    golden = _golden(case, x)
-    ours = peers.Way("bandloom", _ours(case, x, out))
-    tolerance = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 2e-2, torch.uint8: 1}
-    error = (ours.run().float() - golden.float()).abs_().max()
-    _require(bool(error <= tolerance[case.dtype]), case.name)
-    ways = [ours, *peers.ways_that_agree(peers.Problem(case, x, out, threads), golden)]
-    calls = {way.name: partial(_then_read, way, threads) if reads else way.run for way in ways}
-    if out is not None and not reads:
-        calls.update(limits.floors(x, out, threads))
-    return Row(case.name, case.describe(), race(calls))
-
-
-def _resize_suite(cases: Sequence[Case], settings: Settings, **method: bool) -> Iterator[Row]:
-    for case in settings.chosen(cases):
-        yield _resize_row(case, settings.threads, **method)
-
-
-def _random(settings: Settings) -> Iterator[Row]:
-    return _resize_suite(random_cases(settings.random_count, settings.seed), settings)
-
-
-def _pillow_exact(settings: Settings) -> Iterator[Row]:
-    for case in settings.chosen(BYTE_CASES):
-        [image] = peers.pil_images(peers.Problem(case, case.new_input(), None, 1))
-        arguments = ((case.size[1], case.size[0]), peers.pil_filter(case))
-        calls = {
-            "bandloom": partial(pillow.resize, image, *arguments),
-            "pillow": partial(image.resize, *arguments),
-        }
-        _require(calls["bandloom"]() == calls["pillow"](), case.name)
-        yield Row(case.name, case.describe(), race(calls))
-
-
-def _backward_row(case: Case) -> Row:
-    grad = case.new_output()
-    calls: dict[str, Call] = {}
-    gradients = []
-    for name, interpolate in {"bandloom": bl.torch.interpolate, "torch": F.interpolate}.items():
-        x = case.new_input().requires_grad_()
-        y = interpolate(x, case.size, None, case.mode, case.align_corners, None, case.antialias)
-        calls[name] = gradient = partial(torch.autograd.grad, y, x, grad, retain_graph=True)
-        gradients.append(gradient()[0].float())
-    tolerance = 1e-4 if case.dtype == torch.float32 else 0.05
-    _require(torch.allclose(gradients[0], gradients[1], rtol=tolerance, atol=tolerance), case.name)
-    return Row(case.name, case.describe(), race(calls, rounds=3))
-
-
-def _backward(settings: Settings) -> Iterator[Row]:
-    return map(_backward_row, settings.chosen(FLOAT_CASES))
-
-
-def _shuffle(settings: Settings) -> Iterator[Row]:
-    for name, shape, factor in [("P1", (1, 64, 64, 64), 2), ("P2", (1, 48, 512, 512), 4)]:
-        if not settings.wants(name):
-            continue
-        x = random_tensor(shape)
-        golden = F.pixel_shuffle(x, factor)
-        out = random_tensor(golden.shape)
-        _require(torch.equal(bl.pixel_shuffle(x, factor, out=out), golden), name)
-        calls: dict[str, Call] = {
-            "bandloom": partial(bl.pixel_shuffle, x, factor, out=out),
-            "torch": partial(F.pixel_shuffle, x, factor),
-            "copy/numpy": partial(np.copyto, out.numpy().reshape(shape), x.numpy()),
-            "copy/torch": partial(out.view(shape).copy_, x),
-            **limits.floors(x, out, settings.threads),
-        }
-        yield Row(name, f"{'x'.join(map(str, shape))} factor {factor} f32", race(calls))
-
-
-def _preprocess_row(name: str, mode: str, antialias: bool) -> Row:
-    frames = random_tensor((8, 3, 1080, 1920), torch.uint8, channels_last=True)
-    arrays = list(frames.movedim(1, -1).numpy())
-    out = random_tensor((8, 3, 224, 224))
-    mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-    gain = 1 / (255 * torch.tensor(std).view(3, 1, 1))
-    offset = -255 * gain * torch.tensor(mean).view(3, 1, 1)
-
-    def with_torch() -> torch.Tensor:
-        small = F.interpolate(frames, (224, 224), mode=mode, antialias=antialias)
-        return out.copy_(small).mul_(gain).add_(offset)
-
-    def with_opencv() -> torch.Tensor:
-        for array, planes in zip(arrays, out, strict=True):
-            small = cv2.resize(array, (224, 224), interpolation=cv2.INTER_LINEAR)
-            planes.copy_(torch.from_numpy(small).movedim(-1, 0))
-        return out.mul_(gain).add_(offset)
-
-    options: dict[str, Any] = {
-        "filter": mode.removeprefix("bi"),
-        "antialias": antialias,
-        "mean": mean,
-        "std": std,
-    }
-    calls: dict[str, Callable[[], torch.Tensor]] = {
-        "bandloom": partial(bl.preprocess, arrays, (224, 224), out=out, **options),
-        "torch": with_torch,
-    }
-    if not antialias:
-        calls["opencv"] = with_opencv
-    golden = with_torch().clone()
-    for call in calls.values():
-        _require(bool((call() - golden).abs().max() < 2.1 * gain.max()), name)
-    return Row(name, f"8 1080p frames > 224x224 {mode}{' aa' * antialias} f32", race(calls))
-
-
-def _preprocess(settings: Settings) -> Iterator[Row]:
-    for case in [("N1", "bilinear", True), ("N2", "bicubic", True), ("N3", "bilinear", False)]:
-        if settings.wants(case[0]):
-            yield _preprocess_row(*case)
-
-
-def _ladder(settings: Settings) -> Iterator[Row]:
-    case = FLOAT_CASES[0]
-    x, out = case.new_input(), case.new_output()
-    narrow, narrow_out = x.bfloat16(), out.bfloat16()
-    band = F.interpolate(torch.eye(case.shape[-1])[None], case.size[0], mode="linear")[0]
-
-    def on_one_thread(call: Call) -> object:
-        bl.set_num_threads(1)
-        result = call()
-        bl.set_num_threads(settings.threads)
-        return result
-
-    rungs: dict[str, Callable[[], Any]] = {
-        "scalar loops": partial(limits.rung, 0, x, out),
-        "vectors across channels after a transpose": partial(limits.rung, 1, x, out),
-        "dense V In H' by torch's matmul": lambda: torch.matmul(band.T, x @ band, out=out),
-        "banded product": partial(limits.rung, 2, x, out),
-        "banded and tiled": partial(on_one_thread, _ours(case, x, out)),
-        "banded and tiled and threaded": _ours(case, x, out),
-        "bf16: banded product in 16 bits": partial(limits.rung, 3, narrow, narrow_out),
-        "bf16: banded and tiled in f32": partial(on_one_thread, _ours(case, narrow, narrow_out)),
-    }
-    golden = _golden(case, x)
-    torch.set_num_threads(1)
-    for name, call in rungs.items():
-        _require(peers.agrees(call(), golden), name)
-    times = race({f"bandloom {name}": call for name, call in rungs.items()}, rounds=3)
-    torch.set_num_threads(settings.threads)
-    for number, name in enumerate(rungs, 1):
-        yield Row(f"L{number}", name, {"bandloom": times[f"bandloom {name}"]})
-
-
-def _sweep(settings: Settings) -> Iterator[Row]:
-    for side in (32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024):
-        case = replace(FLOAT_CASES[0], shape=(1, 256, side, side), size=(2 * side, 2 * side))
-        x, out = case.new_input(), case.new_output()
-        ours = _ours(case, x, out)
-        ours()
-        _require(peers.agrees(out[:, -2:], _golden(case, x[:, -2:])), case.describe())
-        times = race({"bandloom": ours, **limits.floors(x, out, settings.threads)}, rounds=3)
-        per_element = {name: ms * 1e6 / out.numel() for name, ms in times.items()}
-        yield Row(f"S{side}", case.describe(), per_element, unit="ns per output element")
+from bench.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -224,9 +19,11 @@ class Suite:
     isa: str | None = None
     default_allocator: bool = False
     also_on_one_thread: bool = True
+    on_request: bool = False
 
 
-_floats = partial(_resize_suite, FLOAT_CASES)
+_TYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16, "int8": torch.uint8}
+_floats = partial(resizes.listed, FLOAT_CASES)
 SUITES = {
     "resize": Suite("Resize", _floats),
     "avx2": Suite("Resize with BANDLOOM_ISA=avx2", _floats, isa="avx2"),
@@ -238,15 +35,26 @@ SUITES = {
     ),
     "call": Suite(
         "The cost of a call",
-        partial(_resize_suite, [TINY_CASE], allocates=True),
+        partial(resizes.listed, [TINY_CASE], allocates=True),
         also_on_one_thread=False,
     ),
-    "bytes": Suite("Resize of u8 pictures", partial(_resize_suite, BYTE_CASES)),
-    "pillow": Suite("Pillow's exact numbers, PIL image to PIL image", _pillow_exact),
-    "preprocess": Suite("Preprocess", _preprocess),
-    "backward": Suite("Backward, through autograd", _backward),
-    "shuffle": Suite("Pixel shuffle", _shuffle),
-    "random": Suite("Resize of random shapes", _random),
-    "ladder": Suite("The ladder: R1 by each method", _ladder, also_on_one_thread=False),
-    "sweep": Suite("The sweep", _sweep),
+    "bytes": Suite("Resize of u8 pictures", partial(resizes.listed, BYTE_CASES)),
+    "pillow": Suite("Pillow's exact numbers, PIL image to PIL image", resizes.pillow_exact),
+    "preprocess": Suite("Preprocess", resizes.preprocess),
+    "backward": Suite("Backward, through autograd", resizes.backward),
+    "shuffle": Suite("Pixel shuffle", resizes.shuffle),
+    "random": Suite("Resize of random shapes", resizes.random_shapes),
+    "ladder": Suite("The ladder: R1 by each method", resizes.ladder, also_on_one_thread=False),
+    "sweep": Suite("The sweep", resizes.sweep),
+    **{
+        f"matmul-{name}": Suite(f"Matmul in {name}", partial(products.matmuls, dtype))
+        for name, dtype in _TYPES.items()
+    },
+    **{
+        f"conv-{name}": Suite(f"Convolution in {name}", partial(products.convs, dtype))
+        for name, dtype in _TYPES.items()
+        if name != "f16"
+    },
+    "random-products": Suite("Matmul and convolution of random shapes", products.random_products),
+    "g8": Suite("The largest matmul", products.largest, also_on_one_thread=False, on_request=True),
 }

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Mapping
 
+from bench.report import NOT_PEERS
+
 Call = Callable[[], object]
 
 ROUNDS = 5
@@ -46,7 +48,7 @@ def race(contenders: Mapping[str, Call], rounds: int = ROUNDS) -> dict[str, floa
     """
     best = dict.fromkeys(contenders, float("inf"))
     for finished in range(rounds):
-        peers = [best[name] for name in best if name.split("/")[0] not in {"bandloom", "floor"}]
+        peers = [best[name] for name in best if name.split("/")[0] not in NOT_PEERS]
         limit = _HOPELESS * min(peers, default=float("inf"))
         for name, call in contenders.items():
             if finished < 2 or best[name] <= limit or name.startswith("bandloom"):

@@ -1,0 +1,117 @@
+"""oneDNN, MKL and OpenBLAS on a product with LeakyReLU, each with its best set-up."""
+
+import ctypes
+import sys
+import weakref
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import scipy_openblas32
+import torch
+import torch.nn.functional as F
+
+from bench.cases import random_tensor
+from bench.peers import Way
+
+KINDS = [torch.float32, torch.float16, torch.bfloat16, torch.uint8]
+
+_LIBRARIES = Path(sys.prefix) / "lib"
+_onednn = ctypes.CDLL(str(_LIBRARIES / "libbandloom_bench_onednn.so"))
+_mkl = ctypes.CDLL(str(_LIBRARIES / "libmkl_rt.so"))
+_openblas = ctypes.CDLL(str(next(Path(scipy_openblas32.get_lib_dir()).glob("libscipy_openblas*"))))
+_onednn.onednn_matmul.restype = _onednn.onednn_conv.restype = ctypes.c_void_p
+_mkl.cblas_sgemm_pack_get_size.restype = ctypes.c_size_t
+
+# CBLAS's constants.
+_ROW_MAJOR, _AS_IS, _PACKED, _B_MATRIX = 101, 111, 151, 162
+_ONE, _ZERO = ctypes.c_float(1), ctypes.c_float(0)
+
+
+def _address(tensor: torch.Tensor) -> ctypes.c_void_p:
+    return ctypes.c_void_p(tensor.data_ptr())
+
+
+def copies_of(tensor: torch.Tensor, count: int) -> list[torch.Tensor]:
+    return [random_tensor(tensor.shape, tensor.dtype).copy_(tensor) for _ in range(count)]
+
+
+def _onednn_way(
+    name: str, create: Any, sizes: Sequence[int], tensors: Sequence[torch.Tensor]
+) -> Iterator[Way]:
+    kind = ctypes.c_int64(KINDS.index(tensors[0].dtype))
+    layer = ctypes.c_void_p(
+        create(kind, (ctypes.c_int64 * len(sizes))(*sizes), *map(_address, tensors))
+    )
+
+    def fetch(_: object) -> torch.Tensor:
+        _onednn.onednn_fetch(layer)
+        return tensors[-1]
+
+    if layer:
+        way = Way(name, partial(_onednn.onednn_run, layer), fetch)
+        weakref.finalize(way.run, _onednn.onednn_free, layer)
+        yield way
+
+
+def _blas_way(
+    name: str, gemm: Any, a: torch.Tensor, weights: Sequence[torch.Tensor], out: torch.Tensor
+) -> Way:
+    """The activation is a pass of its own. `weights` are flat if MKL has packed them."""
+    (m, k), n = a.shape, out.shape[1]
+    sums = out if out.dtype == torch.float32 else random_tensor(out.shape)
+    packed = weights[0].ndim == 1
+    head = (
+        (_ROW_MAJOR, _AS_IS, _PACKED, m, n, k)
+        if packed
+        else (_ROW_MAJOR, _AS_IS, _AS_IS, m, n, k, _ONE)
+    )
+    calls = cycle(
+        [(b, (*head, _address(a), k, _address(b), n, _ZERO, _address(sums), n)) for b in weights]
+    )
+
+    def run() -> torch.Tensor:
+        gemm(*next(calls)[1])
+        F.leaky_relu_(sums)
+        return sums if sums is out else out.copy_(sums)
+
+    return Way(name, run)
+
+
+def _packed_by_mkl(m: int, b: torch.Tensor) -> torch.Tensor:
+    k, n = b.shape
+    packed = random_tensor((_mkl.cblas_sgemm_pack_get_size(_B_MATRIX, m, n, k),), torch.uint8)
+    _mkl.cblas_sgemm_pack(
+        _ROW_MAJOR, _B_MATRIX, _AS_IS, m, n, k, _ONE, _address(b), n, _address(packed)
+    )
+    return packed
+
+
+def matmul_ways(
+    a: torch.Tensor, weights: Sequence[torch.Tensor], out: torch.Tensor, threads: int
+) -> Iterator[Way]:
+    """Each call takes the next of `weights`, which are copies of one matrix."""
+    sizes = (*out.shape, a.shape[1], len(weights))
+    yield from _onednn_way("onednn", _onednn.onednn_matmul, sizes, (a, weights[0], out))
+    _mkl.MKL_Set_Num_Threads(threads)
+    _openblas.scipy_openblas_set_num_threads(threads)
+    if a.dtype == torch.float32:
+        yield _blas_way("openblas", _openblas.scipy_cblas_sgemm, a, weights, out)
+        yield _blas_way("mkl", _mkl.cblas_sgemm, a, weights, out)
+        # MKL reserves megabytes for each packed matrix, however small.
+        packed = [_packed_by_mkl(len(a), b) for b in weights[:64]]
+        yield _blas_way("mkl/packed", _mkl.cblas_sgemm_compute, a, packed, out)
+    if a.dtype == torch.bfloat16:
+        yield _blas_way("mkl", _mkl.cblas_gemm_bf16bf16f32, a, weights, out)
+
+
+def conv_ways(
+    x: torch.Tensor, weight: torch.Tensor, stride: int, out: torch.Tensor
+) -> Iterator[Way]:
+    """For one square picture with channels last, padded to keep its size."""
+    groups = x.shape[1] // weight.shape[1]
+    sizes = (x.shape[1], out.shape[1], x.shape[2], weight.shape[2], stride, groups)
+    for blocked, name in enumerate(["onednn", "onednn/blocked"]):
+        yield from _onednn_way(name, _onednn.onednn_conv, (*sizes, blocked), (x, weight, out))
