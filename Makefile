@@ -31,9 +31,9 @@ lint: build/dev/build.ninja
 	ruff format --check
 	ruff check
 	mypy
-	@# Clang refuses this flag of GCC's.
+	@# Clang refuses these flags of GCC's.
 	@mkdir -p build/lint
-	@sed 's/ -fno-tree-pre//' build/dev/compile_commands.json > build/lint/compile_commands.json
+	@sed 's/ -fno-tree-[a-z-]*//g' build/dev/compile_commands.json > build/lint/compile_commands.json
 	run-clang-tidy -quiet -j $(JOBS) -p build/lint -extra-arg="-isystem$(CURDIR)/.devenv/include" \
 	  '^(?!.*/\.devenv/)'
 

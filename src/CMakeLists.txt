@@ -12,9 +12,12 @@ target_compile_definitions(bandloom PRIVATE BANDLOOM_VERSION="${PROJECT_VERSION}
 # kernels read one buffer as several types.
 target_compile_options(bandloom PRIVATE -ffp-contract=off -fno-strict-aliasing)
 # GCC otherwise keeps each integer vector sum in two registers, and copies it in every iteration.
-file(GLOB kernel_sources resize/kernels/*.cc matmul/*_tiles.cc matmul/inner_kernels.cc)
+file(GLOB kernel_sources resize/kernels/*.cc)
 set_source_files_properties(${kernel_sources} PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
+# And it multiplies after each short loop to find pointers that the loop has just reached.
+set_source_files_properties(matmul/float_tiles.cc matmul/native_tiles.cc matmul/inner_kernels.cc
+  PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre;-fno-tree-scev-cprop>")
 target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads)
 
 if(BANDLOOM_CLI)

@@ -1,5 +1,6 @@
 // The peak of a core: multiply-adds on registers alone, in the best exact way that it has.
 #include "core/parallel.h"
+#include "matmul/kernels.h"
 #include "simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -53,19 +54,17 @@ int64_t multiply_add(int64_t kind, int64_t rounds) {
       return hn::ReorderWidenMulAccumulate(Floats(), x, x, sum, unused);
     });
   }
-  if (kind == 3) {
+#endif
+  if (kind == 3 && has_byte_quads(active_isa())) {
     return spin<int32_t, int8_t>(rounds, [](auto x, auto sum) BANDLOOM_INLINE_LAMBDA {
-      const hn::ScalableTag<uint8_t> bytes;
-      return hn::SumOfMulQuadAccumulate(Integers(), hn::BitCast(bytes, x), x, sum);
+      return add_byte_quads(hn::BitCast(hn::ScalableTag<uint8_t>(), x), x, sum);
     });
   }
-#else
   if (kind == 3) {
     return spin<int32_t, int16_t>(rounds, [](auto x, auto sum) BANDLOOM_INLINE_LAMBDA {
       return hn::Add(sum, hn::WidenMulPairwiseAdd(Integers(), x, x));
     });
   }
-#endif
   return spin<float, float>(
       rounds, [](auto x, auto sum) BANDLOOM_INLINE_LAMBDA { return hn::MulAdd(x, x, sum); });
 }

@@ -13,7 +13,8 @@ enum class Isa : uint8_t {
   neon,
   avx2,         ///< with FMA and F16C
   avx512,       ///< F, BW, DQ and VL
-  avx512_bf16,  ///< also VBMI, VNNI and BF16: Zen 4, Sapphire Rapids and later
+  avx512_vnni,  ///< also the 8-bit dot product: Cascade Lake and Ice Lake
+  avx512_bf16,  ///< also VBMI and BF16: Zen 4, Sapphire Rapids and later
 };
 
 std::string_view name_of(Isa isa);

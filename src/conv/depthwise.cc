@@ -35,7 +35,9 @@ class Depthwise final : public ConvMethod {
         job_{.tap_count = problem.taps(),
              .weight_stride = round_up(joined_ * problem.groups, lanes_of(problem)),
              .width = joined_ * problem.groups,
-             .to_integers = is_byte(problem.dtype)} {
+             .channels = problem.groups,
+             .to_integers = is_byte(problem.dtype),
+             .finish = {}} {
     WeightKey key = problem.key;
     key.layout = joined_ > 1 ? "depthwise, joined" : "depthwise";
     weights_ = problem.weights->packing(
@@ -43,6 +45,7 @@ class Depthwise final : public ConvMethod {
     job_.weights = reinterpret_cast<const float*>(weights_->data.data());
     format_ = {.conversion = {problem.dtype, DType::f32, problem.epilogue->quant.a_zero_point},
                .group_elements = 1,
+               .overreads = problem.groups < lanes_of(problem),
                .staged_columns = problem.groups};
     epilogue_ = CompiledEpilogue(problem.isa(), *problem.epilogue, job_.to_integers, problem.out,
                                  {problem.groups});
@@ -51,16 +54,19 @@ class Depthwise final : public ConvMethod {
   std::string explain() const override { return concat("depthwise, ", job_.tap_count, " taps"); }
 
   bool run(const Batch& batch) const override {
+    const bool direct = batch.out.data != nullptr && !format_.overreads;
+    const Matrix to = direct ? batch.out : batch.staging;
     DepthwiseJob job = job_;
+    job.finish = epilogue_.finish();
     job.in_stride = joined_ * stride_ * batch.pixel_bytes;
+    job.out_stride = joined_ * to.column_stride;
     job.pixels = ceil_div(batch.pixels, joined_);
     for (int64_t row = 0; row < batch.rows; ++row) {
       job.taps = batch.taps + row * job.tap_count;
-      job.out = batch.staging.from(row, 0).data;
+      job.out = to.from(row, 0).data;
       kernel_(job);
-      epilogue_.finish_run(job.out, batch.pixels * format_.staged_columns);
     }
-    return false;
+    return direct;
   }
 
  private:

@@ -31,10 +31,21 @@ HWY_INLINE void filter_pixels(const DepthwiseJob& job, int64_t first) {
         sums[p][0] = hn::MulAdd(hn::LoadU(d, pixel), weight, sums[p][0]);
       });
     }
-    for_tile<kPixels, 1>([&](size_t p, size_t) BANDLOOM_INLINE_LAMBDA {
-      std::byte* const out = job.out + 4 * ((first + p) * job.width + channel);
-      job.to_integers ? put(hn::NearestInt(sums[p][0]), out, false) : put(sums[p][0], out, false);
-    });
+    const auto finish_and_store = [&](auto& tile) BANDLOOM_INLINE_LAMBDA {
+      finish_tile(job.finish, channel < job.channels ? channel : channel % job.channels, tile);
+      for_tile<kPixels, 1>([&](size_t p, size_t) BANDLOOM_INLINE_LAMBDA {
+        put(tile[p][0], job.out + (first + p) * job.out_stride + 4 * channel, false);
+      });
+    };
+    if (job.to_integers) {
+      IntegerVector exact[kPixels][1];
+      for_tile<kPixels, 1>([&](size_t p, size_t) BANDLOOM_INLINE_LAMBDA {
+        exact[p][0] = hn::NearestInt(sums[p][0]);
+      });
+      finish_and_store(exact);
+    } else {
+      finish_and_store(sums);
+    }
   }
 }
 

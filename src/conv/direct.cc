@@ -64,23 +64,34 @@ class Direct final : public ConvMethod {
     const bool direct = batch.out.data != nullptr && columns_ % kernels_.lanes == 0;
     const Finish finish = epilogue_.finish();
     const std::byte* panel = weights_->data.data();
+    // Unless the weights need it, the kernels' prefetch fetches the longer of the next rows.
+    const RowsAhead& next = batch.next_input.gapless_bytes() > batch.next_output.gapless_bytes()
+                                ? batch.next_input
+                                : batch.next_output;
+    const std::byte* ahead = next.first();
+    const int64_t all_steps = groups_ * ceil_div(columns_, kernels_.width()) * taps_ * steps_ *
+                              batch.rows * ceil_div(batch.pixels, kTileRows);
+    const int64_t ahead_stride = ceil_div(next.gapless_bytes(), all_steps + 1);
+    if (ahead_stride == 0) ahead = panel;
     for (int64_t group = 0; group < groups_; ++group) {
       for (int64_t column = 0; column < columns_; column += kernels_.width()) {
         int64_t tap = 0;
         do {
           const int64_t taps = std::min(taps_per_pass_, taps_ - tap);
           const bool is_last = tap + taps == taps_;
-          run_pass(batch, is_last && direct ? batch.out : batch.staging, tap,
-                   std::min(kernels_.width(), columns_ - column),
-                   {.a_offset = group * group_bytes_,
-                    .a_stride = stride_ * batch.pixel_bytes,
-                    .taps = taps,
-                    .steps = steps_,
-                    .b = panel + tap * steps_ * step_bytes_,
-                    .b_stride = step_bytes_,
-                    .finish = is_last ? &finish : nullptr,
-                    .column = group * columns_ + column,
-                    .next = {}});
+          ahead = run_pass(batch, is_last && direct ? batch.out : batch.staging, tap,
+                           std::min(kernels_.width(), columns_ - column),
+                           {.a_offset = group * group_bytes_,
+                            .a_stride = stride_ * batch.pixel_bytes,
+                            .taps = taps,
+                            .steps = steps_,
+                            .b = panel + tap * steps_ * step_bytes_,
+                            .b_stride = step_bytes_,
+                            .ahead = ahead,
+                            .ahead_stride = ahead_stride,
+                            .finish = is_last ? &finish : nullptr,
+                            .column = group * columns_ + column,
+                            .next = {}});
           tap += taps;
         } while (tap < taps_);
         panel += panel_bytes_;
@@ -112,12 +123,14 @@ class Direct final : public ConvMethod {
     return packing;
   }
 
-  // Some taps of one panel, over the whole batch, while the weights after them are prefetched.
-  void run_pass(const Batch& batch, Matrix to, int64_t first_tap, int64_t columns,
-                TileJob job) const {
+  // Some taps of one panel, over the whole batch. Returns how far the prefetch has come.
+  const std::byte* run_pass(const Batch& batch, Matrix to, int64_t first_tap, int64_t columns,
+                            TileJob job) const {
     const int64_t tiles = batch.rows * ceil_div(batch.pixels, kernels_.most_rows(columns));
-    job.ahead = job.b + (leaves_l2_ ? job.taps * steps_ * step_bytes_ : 0);
-    job.ahead_stride = leaves_l2_ ? ceil_div(step_bytes_, tiles) : 0;
+    if (leaves_l2_) {
+      job.ahead = job.b + job.taps * steps_ * step_bytes_;
+      job.ahead_stride = ceil_div(step_bytes_, tiles);
+    }
     job.partial_stride = batch.staging.column_stride;
     job.out_stride = to.column_stride;
     for (int64_t row = 0; row < batch.rows; ++row) {
@@ -128,6 +141,7 @@ class Direct final : public ConvMethod {
       multiply_down(kernels_, job, batch.pixels, columns);
       job.a_offset = a_offset;
     }
+    return job.ahead;
   }
 
   Dot dot_;

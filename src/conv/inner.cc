@@ -105,9 +105,9 @@ double inner_cycles(const ConvProblem& problem) {
   const auto steps =
       static_cast<double>(runs * (ceil_div(problem.depth * joined_taps(problem), lanes) + 1));
   // A step is bound by its multiply-adds, or with one column by its loads.
-  const double per_step = 0.6 * static_cast<double>(problem.columns) + 0.4;
+  const double per_step = 0.5 * static_cast<double>(problem.columns) + 0.15;
   return static_cast<double>(problem.groups) *
-         (steps * per_step + 5 * static_cast<double>(problem.columns) + 4);
+         (steps * per_step + 3 * static_cast<double>(problem.columns) + 4);
 }
 
 }  // namespace

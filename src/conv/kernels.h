@@ -9,7 +9,7 @@
 
 namespace bandloom::detail {
 
-/// Each of `width` f32 per pixel times its own weights, as raw sums. A width below a vector's is
+/// Each of `width` f32 per pixel times its own weights. A width below a vector's is
 /// read and written as a whole vector.
 struct DepthwiseJob {
   const std::byte* const* taps = nullptr;
@@ -19,8 +19,11 @@ struct DepthwiseJob {
   int64_t weight_stride = 0;  ///< floats per tap
   int64_t width = 0;
   int64_t pixels = 0;
-  std::byte* out = nullptr;  ///< gapless
+  int64_t channels = 0;  ///< the period of `finish` across the width
   bool to_integers = false;
+  Finish finish;
+  std::byte* out = nullptr;
+  int64_t out_stride = 0;
 };
 
 using DepthwiseKernel = void (*)(const DepthwiseJob& job);

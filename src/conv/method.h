@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bandloom/epilogue.h"
+#include "conv/rows_ahead.h"
 #include "conv/weights.h"
 #include "simd/epilogue.h"
 
@@ -40,6 +41,7 @@ struct RowFormat {
   std::byte padding{0};        ///< every byte of a pixel of zeros
   int64_t group_elements = 0;  ///< a group's channels, and zeros after them
   bool joins_taps = false;     ///< one pointer per row of taps, not one per tap
+  bool overreads = false;      ///< past the last pixel of a row
   int64_t staged_columns = 0;  ///< sums per staged pixel
   int64_t tile = 1;            ///< positions come in squares of this side
   int64_t batch = 1;           ///< the positions that it would like at once
@@ -57,6 +59,9 @@ struct Batch {
   /// The output itself, if its columns are gapless and finished sums may go there; else null.
   Matrix out;
   std::byte* workspace = nullptr;
+  RowsAhead next_input;
+  RowsAhead output;
+  RowsAhead next_output;
 };
 
 class ConvMethod {

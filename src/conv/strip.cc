@@ -9,6 +9,35 @@
 namespace bandloom::detail {
 namespace {
 
+// Whether the input's rows are what the ring would hold.
+bool can_read_in_place(const ConvPart& part, const Layout& input) {
+  const RowFormat& format = part.method->format();
+  const int64_t size = size_of(input.dtype);
+  return format.conversion.to == input.dtype && !format.overreads &&
+         part.pixel_bytes == input.shape[1] * size && input.byte_strides[3] == part.pixel_bytes &&
+         (input.byte_strides[1] == size || input.shape[1] == 1);
+}
+
+// Nothing, unless the channels or the pixels are gapless.
+RowsAhead rows_ahead(const void* data, const Layout& layout, int64_t image, Range rows,
+                     Range pixels) {
+  const auto& [dtype, shape, strides] = layout;
+  const int64_t size = size_of(dtype);
+  const std::byte* const first = static_cast<const std::byte*>(data) + image * strides[0] +
+                                 rows.begin * strides[2] + pixels.begin * strides[3];
+  if (strides[3] == shape[1] * size) {
+    return {first, rows.size(), strides[2], 1, 0, pixels.size() * strides[3]};
+  }
+  if (strides[3] != size) return {};
+  return {first, rows.size(), strides[2], shape[1], strides[1], pixels.size() * size};
+}
+
+// The part of `range` that lies in `region`, counted from there.
+Range within(Range range, Range region) {
+  return {std::clamp(range.begin, region.begin, region.end) - region.begin,
+          std::clamp(range.end, region.begin, region.end) - region.begin};
+}
+
 class Strip {
  public:
   Strip(const ConvProgram& program, const ConvPart& part, const ConvCall& call, int64_t image,
@@ -20,6 +49,8 @@ class Strip {
         image_(image),
         pixels_(pixels),
         reach_(part.x.reach(pixels)),
+        in_place_(can_read_in_place(part, call.input.layout) && reach_.begin >= 0 &&
+                  reach_.end <= part.x.size),
         workspace_(workspace),
         tags_(reinterpret_cast<int64_t*>(workspace + part.offsets.tags)),
         taps_(reinterpret_cast<const std::byte**>(workspace + part.offsets.taps)) {
@@ -34,7 +65,8 @@ class Strip {
     const Matrix staging{workspace_ + part_.offsets.staging, part_.staging_stride,
                          4 * format_.staged_columns};
     if (part_.method->run({rows.size(), pixels_.size(), taps_, part_.pixel_bytes, staging,
-                           direct_output(rows), workspace_ + part_.offsets.method})) {
+                           direct_output(rows), workspace_ + part_.offsets.method, next_input(rows),
+                           output_of(rows), output_of({rows.end, rows.end + rows.size()})})) {
       return;
     }
     for (int64_t row = rows.begin; row < rows.end; ++row) {
@@ -44,6 +76,23 @@ class Strip {
 
  private:
   int64_t depth() const { return program_.input.shape[1] / program_.groups; }
+
+  RowsAhead next_input(Range rows) const {
+    const int64_t end = part_.y.reach(rows).end;
+    return rows_ahead(call_.input.data, call_.input.layout, image_,
+                      within({end, end + rows.size() * part_.y.stride}, call_.input_region[2]),
+                      within(reach_, call_.input_region[3]));
+  }
+
+  RowsAhead output_of(Range rows) const {
+    const auto outputs = [&](const Window& window, Range positions, int axis) {
+      return within({window.origin + positions.begin * window.step,
+                     window.origin + positions.end * window.step},
+                    call_.output_region[axis]);
+    };
+    return rows_ahead(call_.output.data, call_.output.layout, image_, outputs(part_.y, rows, 2),
+                      outputs(part_.x, pixels_, 3));
+  }
 
   void find_taps(Range rows) {
     const std::byte** next = taps_;
@@ -67,9 +116,11 @@ class Strip {
   }
 
   const std::byte* ring_row(int64_t y, int64_t slot_of_tap) {
+    const int64_t source = part_.y.source(y);
+    if (in_place_ && source != Window::kZeros) return input_pixels(source, reach_.begin).data;
     const int64_t slot = part_.slides ? floor_mod(y, part_.slots) : slot_of_tap;
     std::byte* const row = workspace_ + part_.offsets.ring + slot * part_.slot_stride;
-    if (tags_[slot] != y) load_row(part_.y.source(y), row);
+    if (tags_[slot] != y) load_row(source, row);
     tags_[slot] = y;
     return row;
   }
@@ -91,12 +142,17 @@ class Strip {
     }
   }
 
-  void load_pixels(int64_t y, int64_t x, int64_t count, std::byte* to) const {
+  // Pixels by channels, from input (y, x) of the whole.
+  ConstMatrix input_pixels(int64_t y, int64_t x) const {
     const Dims& strides = call_.input.layout.byte_strides;
-    const ConstMatrix from{static_cast<const std::byte*>(call_.input.data) + image_ * strides[0] +
-                               (y - call_.input_region[2].begin) * strides[2] +
-                               (x - call_.input_region[3].begin) * strides[3],
-                           strides[3], strides[1]};
+    return {static_cast<const std::byte*>(call_.input.data) + image_ * strides[0] +
+                (y - call_.input_region[2].begin) * strides[2] +
+                (x - call_.input_region[3].begin) * strides[3],
+            strides[3], strides[1]};
+  }
+
+  void load_pixels(int64_t y, int64_t x, int64_t count, std::byte* to) const {
+    const ConstMatrix from = input_pixels(y, x);
     const Matrix pixels{to, part_.pixel_bytes, size_of(format_.conversion.to)};
     const int64_t pieces = format_.group_elements == depth() ? 1 : program_.groups;
     const int64_t channels = program_.input.shape[1] / pieces;
@@ -176,6 +232,7 @@ class Strip {
   int64_t image_;
   Range pixels_;
   Range reach_;
+  bool in_place_;
   std::byte* workspace_;
   int64_t* tags_;  // the row in each slot
   const std::byte** taps_;
@@ -185,9 +242,21 @@ class Strip {
 
 void run_strip(const ConvProgram& program, const ConvPart& part, const ConvCall& call,
                int64_t image, Range rows, Range pixels, std::byte* workspace) {
-  Strip strip(program, part, call, image, pixels, workspace);
-  for (int64_t row = rows.begin; row < rows.end; row += part.rows) {
-    strip.run({row, std::min(row + part.rows, rows.end)});
+  // Padded edges become narrow strips of their own, so that the rest is read in place. That pays
+  // unless the method wants large batches.
+  constexpr int64_t kEdge = 8;
+  Range middle = pixels;
+  if (part.rows == 1 && pixels.size() >= 6 * kEdge && can_read_in_place(part, call.input.layout)) {
+    const Range reach = part.x.reach(pixels);
+    if (reach.begin < 0) middle.begin += kEdge;
+    if (reach.end > part.x.size) middle.end -= kEdge;
+  }
+  for (const Range piece : {middle, {pixels.begin, middle.begin}, {middle.end, pixels.end}}) {
+    if (piece.size() == 0) continue;
+    Strip strip(program, part, call, image, piece, workspace);
+    for (int64_t row = rows.begin; row < rows.end; row += part.rows) {
+      strip.run({row, std::min(row + part.rows, rows.end)});
+    }
   }
 }
 

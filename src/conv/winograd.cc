@@ -39,7 +39,7 @@ class Winograd final : public ConvMethod {
                .group_elements = round_up(depth_, kernels_.lanes),
                .staged_columns = round_up(columns_, kernels_.lanes),
                .tile = kWinogradTile,
-               .batch = (leaves_l3 ? 8 : 3) * kTileRows * kTileArea};
+               .batch = (leaves_l3 ? 8 : 4) * kTileRows * kTileArea};
     epilogue_ = CompiledEpilogue(problem.isa(), *problem.epilogue, false, problem.out,
                                  {columns_, problem.channels});
   }
@@ -68,11 +68,20 @@ class Winograd final : public ConvMethod {
     }
     const bool direct = batch.out.data != nullptr && columns_ == format_.staged_columns;
     const std::byte* weights = weights_->data.data();
+    RowsAhead output = batch.output;
+    RowsAhead next_input = batch.next_input;
+    const int64_t panels = kWinogradPlanes * ceil_div(columns_, kernels_.width());
+    const int64_t output_lines = ceil_div(output.lines(), panels);
+    const int64_t input_lines = ceil_div(next_input.lines(), panels);
+    const auto fetch_some = [&] {
+      output.fetch(output_lines);
+      next_input.fetch(input_lines);
+    };
     for (int64_t column = 0; column < columns_; column += kBlockColumns) {
       const WinogradPlanes products =
           planes(inputs.data + kWinogradPlanes * inputs.plane_stride,
                  std::min(kBlockColumns, format_.staged_columns - column));
-      weights = multiply(inputs, weights, products, down * across);
+      weights = multiply(inputs, weights, products, down * across, fetch_some);
       for (int64_t row = 0; row < down; ++row) {
         Matrix to = (direct ? batch.out : batch.staging).from(row * kWinogradTile, 0);
         to.data += 4 * column;
@@ -104,8 +113,10 @@ class Winograd final : public ConvMethod {
   }
 
   // Returns the end of the weights that it used. Each panel prefetches the next.
+  template <class AfterPanel>
   const std::byte* multiply(const WinogradPlanes& inputs, const std::byte* weights,
-                            const WinogradPlanes& products, int64_t tiles) const {
+                            const WinogradPlanes& products, int64_t tiles,
+                            const AfterPanel& after_panel) const {
     const int64_t width = kernels_.width();
     const int64_t runs = ceil_div(tiles, kTileRows);
     const std::byte* const first = inputs.data;
@@ -123,6 +134,7 @@ class Winograd final : public ConvMethod {
         job.a_offset = plane * inputs.plane_stride;
         job.out = products.data + plane * products.plane_stride + 4 * column;
         multiply_down(kernels_, job, tiles, std::min(width, products.channels - column));
+        after_panel();
       }
     }
     return weights;
@@ -153,7 +165,7 @@ double winograd_cycles(const ConvProblem& problem) {
   // Reading the weights, four times those of the direct method, costs as much as eight tiles.
   const double products =
       kWinogradPlanes * out_vectors * (0.55 * static_cast<double>(problem.depth) + 3);
-  return (tiles * (products + 170 * in_vectors + 130 * out_vectors) + 8 * products) /
+  return (tiles * (products + 220 * in_vectors + 180 * out_vectors) + 8 * products) /
          static_cast<double>(rows * columns);
 }
 

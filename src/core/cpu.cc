@@ -26,8 +26,9 @@ struct IsaEntry {
   int64_t runs_on;   // Highway reports Zen 4's features under another target on Intel's CPUs
 };
 
-constexpr std::array<IsaEntry, 5> kIsas{{
+constexpr std::array<IsaEntry, 6> kIsas{{
     {Isa::avx512_bf16, "avx512_bf16", HWY_AVX3_ZEN4, HWY_AVX3_ZEN4 | HWY_AVX3_SPR},
+    {Isa::avx512_vnni, "avx512_vnni", HWY_AVX3, HWY_AVX3},
     {Isa::avx512, "avx512", HWY_AVX3, HWY_AVX3},
     {Isa::avx2, "avx2", HWY_AVX2, HWY_AVX2},
     {Isa::neon, "neon", HWY_NEON_WITHOUT_AES, HWY_NEON_WITHOUT_AES},
@@ -70,6 +71,15 @@ int count_usable_cores() {
   return std::max(cores, 1);
 }
 
+// Highway has no target for VNNI alone.
+bool has_vnni() {
+#if HWY_ARCH_X86
+  return __builtin_cpu_supports("avx512vnni") != 0;
+#else
+  return false;
+#endif
+}
+
 CpuInfo describe_cpu() {
   CpuInfo info{.name = read_cpu_name(),
                .l1_bytes = read_cache_bytes(1, 32 << 10),
@@ -79,6 +89,7 @@ CpuInfo describe_cpu() {
                .isas = {}};
   const int64_t supported = hwy::SupportedTargets();
   for (const IsaEntry& entry : kIsas) {
+    if (entry.isa == Isa::avx512_vnni && !has_vnni()) continue;
     if ((entry.built_as & (HWY_TARGETS)) != 0 && (entry.runs_on & supported) != 0) {
       info.isas.push_back(entry.isa);
     }

@@ -51,8 +51,8 @@ InnerProduct::InnerProduct(const MatmulProblem& problem, const Epilogue& options
   zero_points_ = few_are_rows_ ? quant.b_zero_point : std::vector{quant.a_zero_point};
   if (zero_points_.empty()) zero_points_ = {0};
 
-  // Four of the many rows stay in L1 if they are read again; else long rows stream best.
-  const int64_t most_depth = few_ > kFewRows ? 1024 : 8192;
+  // Four of the many rows stay near if they are read again; else long rows stream best.
+  const int64_t most_depth = few_ > kFewRows ? 2048 : 8192;
   block_depth_ = round_up(ceil_div(k_, ceil_div(k_, most_depth)), kernels_.lanes);
   few_stride_ = (ceil_div(block_depth_ * packed_size_, kCacheLine) | 1) * kCacheLine;
 

@@ -54,6 +54,7 @@ struct TileJob {
   int64_t steps = 0;             ///< per tap
   const std::byte* b = nullptr;  ///< whole vectors of units; it runs on from tap to tap
   int64_t b_stride = 0;          ///< per step
+  int64_t panel_stride = 0;      ///< for a tile of several panels, which does not prefetch
   /// Each step prefetches here as many lines as it reads of B, and moves on by the stride.
   const std::byte* ahead = nullptr;
   int64_t ahead_stride = 0;
@@ -65,7 +66,6 @@ struct TileJob {
   const int32_t* row_sums = nullptr;
   std::byte* out = nullptr;  ///< takes whole vectors
   int64_t out_stride = 0;
-  bool streams = false;  ///< the rows of `out` are aligned, and go past the cache
 
   int64_t tiles = 1;
   /// What each further tile adds to the fields above.
@@ -85,12 +85,17 @@ inline constexpr int64_t kMaxTileVectors = 4;
 /// A tile of one vector needs eight sums in flight, for two multiply-adds of four cycles' latency.
 inline constexpr int64_t kNarrowTileRows = 8;
 
+/// A tile of one to three rows may span this many panels. It waits for B, and memory delivers a
+/// quarter more in several streams than in one.
+inline constexpr std::array<int64_t, 3> kPanelsOfShortTile{4, 3, 2};
+
 using TileKernel = void (*)(const TileJob& job);
 
 struct TileKernels {
   int64_t lanes = 0;
   int64_t vectors = 0;  ///< of the widest tile
   std::array<std::array<TileKernel, kNarrowTileRows>, kMaxTileVectors> by_shape{};
+  std::array<TileKernel, kPanelsOfShortTile.size()> across_panels{};
 
   /// The columns of a panel of B.
   int64_t width() const { return lanes * vectors; }
@@ -124,10 +129,12 @@ inline void multiply_down(const TileKernels& kernels, TileJob& job, int64_t rows
   }
 }
 
-/// Whether `bf16_pairs` and `byte_quads` exist, in place of `word_pairs`. The portable target
-/// emulates them, so that their packing is tested on any machine.
-constexpr bool has_dot_products(Isa isa) {
+/// The portable target emulates both dot products, so that their packing is tested on any machine.
+constexpr bool has_bf16_pairs(Isa isa) {
   return isa == Isa::avx512_bf16 || isa == Isa::scalar;
+}
+constexpr bool has_byte_quads(Isa isa) {
+  return isa == Isa::avx512_vnni || has_bf16_pairs(isa);
 }
 
 const TileKernels& float_tile_kernels(Isa isa, Dot dot);

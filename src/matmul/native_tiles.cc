@@ -24,8 +24,6 @@ struct Loads {
   }
 };
 
-#if HWY_TARGET == HWY_AVX3_ZEN4 || HWY_TARGET == HWY_EMU128
-
 struct Bf16Pairs : Loads<hwy::bfloat16_t, hwy::bfloat16_t> {
   static constexpr Dot kDot = Dot::bf16_pairs;
   using Sum = float;
@@ -49,15 +47,9 @@ struct ByteQuads : Loads<uint8_t, int8_t> {
 
   template <class A, class B>
   static HWY_INLINE IntegerVector add_product(A a, B b, IntegerVector sum) {
-    return hn::SumOfMulQuadAccumulate(Integers(), a, b, sum);
+    return add_byte_quads(a, b, sum);
   }
 };
-
-const TileKernels& choose_native_tiles(Dot dot) {
-  return dot == Dot::bf16_pairs ? tile_kernels_of<Bf16Pairs>() : tile_kernels_of<ByteQuads>();
-}
-
-#else
 
 struct WordPairs : Loads<int16_t, int8_t> {
   static constexpr Dot kDot = Dot::word_pairs;
@@ -72,11 +64,16 @@ struct WordPairs : Loads<int16_t, int8_t> {
   }
 };
 
-const TileKernels& choose_native_tiles(Dot /*dot*/) {
+// Each target builds only those that `dot_for` can choose on it.
+const TileKernels& choose_native_tiles([[maybe_unused]] Dot dot) {
+#if HWY_TARGET == HWY_AVX3_ZEN4 || HWY_TARGET == HWY_EMU128
+  return dot == Dot::bf16_pairs ? tile_kernels_of<Bf16Pairs>() : tile_kernels_of<ByteQuads>();
+#elif HWY_TARGET == HWY_AVX3
+  return dot == Dot::word_pairs ? tile_kernels_of<WordPairs>() : tile_kernels_of<ByteQuads>();
+#else
   return tile_kernels_of<WordPairs>();
-}
-
 #endif
+}
 
 }  // namespace
 }  // namespace bandloom::detail::HWY_NAMESPACE

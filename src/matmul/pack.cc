@@ -18,8 +18,8 @@ constexpr int64_t kRowsAtOnce = 8;
 }  // namespace
 
 Dot dot_for(Isa isa, DType b, Halves halves) {
-  if (b == DType::i8) return has_dot_products(isa) ? Dot::byte_quads : Dot::word_pairs;
-  if (b == DType::bf16 && has_dot_products(isa)) return Dot::bf16_pairs;
+  if (b == DType::i8) return has_byte_quads(isa) ? Dot::byte_quads : Dot::word_pairs;
+  if (b == DType::bf16 && has_bf16_pairs(isa)) return Dot::bf16_pairs;
   if (b == DType::f32 || halves == Halves::widened) return Dot::f32;
   return b == DType::f16 ? Dot::f32_by_f16 : Dot::f32_by_bf16;
 }

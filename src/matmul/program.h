@@ -89,7 +89,6 @@ class TiledProduct final : public MatmulMethod {
   Source source_ = Source::in_place;
   bool packs_a_ = false;
   bool skinny_ = false;
-  bool streams_ = false;
   LeftOperand left_;
   Converter pack_a_;
   Converter widen_b_;

@@ -27,11 +27,52 @@ HWY_INLINE hn::Vec<D> broadcast(D d, const std::byte* from) {
   return hn::Set(d, value);
 }
 
+template <class Arithmetic>
+constexpr int64_t kVectorOfUnits = kSumLanes * format_of(Arithmetic::kDot).unit_bytes();
+
+/// Holds a row of B in registers, and passes each value of A by it.
+template <class Arithmetic, class V, size_t kRows, size_t kVectors>
+HWY_INLINE void step_in_panel(const std::byte* a, int64_t a_stride, const std::byte* b,
+                              const std::byte* ahead, V (&sums)[kRows][kVectors]) {
+  decltype(Arithmetic::load_b(b)) units[kVectors];
+  HWY_UNROLL(4)
+  for (size_t v = 0; v < kVectors; ++v) {
+    const int64_t at = v * kVectorOfUnits<Arithmetic>;
+    units[v] = Arithmetic::load_b(b + at);
+    if (at % kCacheLine == 0) hwy::Prefetch(ahead + at);
+  }
+  HWY_UNROLL(8)
+  for (size_t r = 0; r < kRows; ++r) {
+    const auto value = Arithmetic::load_a(a + r * a_stride);
+    HWY_UNROLL(4)
+    for (size_t v = 0; v < kVectors; ++v) {
+      sums[r][v] = Arithmetic::add_product(value, units[v], sums[r][v]);
+    }
+  }
+}
+
+/// The other way round.
+template <class Arithmetic, class V, size_t kRows, size_t kVectors>
+HWY_INLINE void step_across_panels(const std::byte* a, int64_t a_stride, const std::byte* b,
+                                   int64_t panel_stride, V (&sums)[kRows][kVectors]) {
+  decltype(Arithmetic::load_a(a)) values[kRows];
+  HWY_UNROLL(4)
+  for (size_t r = 0; r < kRows; ++r) values[r] = Arithmetic::load_a(a + r * a_stride);
+  HWY_UNROLL(16)
+  for (size_t v = 0; v < kVectors; ++v) {
+    const auto units = Arithmetic::load_b(b + v / kTileVectors * panel_stride +
+                                          v % kTileVectors * kVectorOfUnits<Arithmetic>);
+    HWY_UNROLL(4)
+    for (size_t r = 0; r < kRows; ++r) {
+      sums[r][v] = Arithmetic::add_product(values[r], units, sums[r][v]);
+    }
+  }
+}
+
 template <class Arithmetic, size_t kRows, size_t kVectors>
 void multiply_tiles(const TileJob& job) {
   using Sum = typename Arithmetic::Sum;
   const hn::ScalableTag<Sum> d;
-  constexpr int64_t kVectorOfUnits = kSumLanes * format_of(Arithmetic::kDot).unit_bytes();
   for (int64_t tile = 0; tile < job.tiles; ++tile) {
     hn::Vec<decltype(d)> sums[kRows][kVectors];
     for_tile<kRows, kVectors>([&](size_t r, size_t v)
@@ -46,19 +87,10 @@ void multiply_tiles(const TileJob& job) {
     for (int64_t tap = 0; tap < job.taps; ++tap) {
       const std::byte* const a = job.a[tap] + a_offset;
       for (int64_t k = 0; k < a_bytes; k += 4, b += b_stride, ahead += ahead_stride) {
-        decltype(Arithmetic::load_b(b)) units[kVectors];
-        HWY_UNROLL(4)
-        for (size_t v = 0; v < kVectors; ++v) {
-          units[v] = Arithmetic::load_b(b + v * kVectorOfUnits);
-          if (v * kVectorOfUnits % kCacheLine == 0) hwy::Prefetch(ahead + v * kVectorOfUnits);
-        }
-        HWY_UNROLL(8)
-        for (size_t r = 0; r < kRows; ++r) {
-          const auto value = Arithmetic::load_a(a + r * a_stride + k);
-          HWY_UNROLL(4)
-          for (size_t v = 0; v < kVectors; ++v) {
-            sums[r][v] = Arithmetic::add_product(value, units[v], sums[r][v]);
-          }
+        if constexpr (kVectors > kTileVectors) {
+          step_across_panels<Arithmetic>(a + k, a_stride, b, job.panel_stride, sums);
+        } else {
+          step_in_panel<Arithmetic>(a + k, a_stride, b, ahead, sums);
         }
       }
     }
@@ -79,12 +111,9 @@ void multiply_tiles(const TileJob& job) {
     }
     std::byte* const out = job.out + tile * job.next.out;
     const int64_t out_stride = job.out_stride;
-    const auto store_all = [&](bool streams) BANDLOOM_INLINE_LAMBDA {
-      for_tile<kVectors, kRows>([&](size_t v, size_t r) BANDLOOM_INLINE_LAMBDA {
-        put(sums[r][v], out + r * out_stride + v * kVectorBytes, streams);
-      });
-    };
-    job.streams ? store_all(true) : store_all(false);
+    for_tile<kVectors, kRows>([&](size_t v, size_t r) BANDLOOM_INLINE_LAMBDA {
+      put(sums[r][v], out + r * out_stride + v * kVectorBytes, false);
+    });
   }
 }
 
@@ -97,6 +126,9 @@ TileKernels collect_shapes(std::index_sequence<kShapes...> /*shapes*/) {
     }
   };
   (add.template operator()<kShapes % kNarrowTileRows + 1, kShapes / kNarrowTileRows + 1>(), ...);
+  kernels.across_panels = {multiply_tiles<Arithmetic, 1, kPanelsOfShortTile[0] * kTileVectors>,
+                           multiply_tiles<Arithmetic, 2, kPanelsOfShortTile[1] * kTileVectors>,
+                           multiply_tiles<Arithmetic, 3, kPanelsOfShortTile[2] * kTileVectors>};
   return kernels;
 }
 

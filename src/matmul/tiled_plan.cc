@@ -6,7 +6,6 @@
 #include "core/checks.h"
 #include "core/element.h"
 #include "core/parallel.h"
-#include "core/streaming.h"
 #include "matmul/program.h"
 
 namespace bandloom::detail {
@@ -16,8 +15,10 @@ namespace {
 constexpr int64_t kSkinnyRows = 3 * kTileRows;
 // From here on, widening a 16-bit B once beats widening it in every pass.
 constexpr int64_t kRowsToWiden = 8 * kTileRows;
-// A skinny product reads this many rows of a large B side by side.
-constexpr int64_t kSkinnySteps = 16;
+// A skinny product reads this many rows of a large B side by side: as many as a set of L1 holds if
+// memory is the limit, and more if the traffic of partial sums is.
+constexpr int64_t kRowsInOnePass = 8;
+constexpr int64_t kRowsInSeveralPasses = 32;
 constexpr int64_t kSkinnyColumns = 256;
 // A staged row of tiles then stays in L1.
 constexpr int64_t kMostBlockColumns = 1024;
@@ -46,8 +47,6 @@ TiledProduct::TiledProduct(const MatmulProblem& problem, const Epilogue& options
              k_ % format.depth != 0 ||
              (std::abs(problem.a.row_stride) > 4 * block_steps_ && !skinny_ &&
               grid_.columns > 2 * block_columns_);
-  streams_ = should_stream(problem.batch * problem.m * k_ * size_of(problem.a_type),
-                           problem.batch * problem.m * problem.n * size_of(problem.out_type));
   lay_out_workspace();
 }
 
@@ -72,7 +71,9 @@ void TiledProduct::choose_kernels(const MatmulProblem& problem) {
     dot_ = dot_for(problem.isa, problem.b_type, Halves::widened);
   }
   const bool long_rows = std::abs(problem.b.row_stride) > 4 * kSkinnyColumns;
-  if (!panels_ && along_rows && skinny_ && !fits_l1 && long_rows) block_steps_ = kSkinnySteps;
+  if (!panels_ && along_rows && skinny_ && !fits_l1 && long_rows) {
+    block_steps_ = problem.m <= kTileRows ? kRowsInOnePass : kRowsInSeveralPasses;
+  }
   kernels_ = &tile_kernels(problem.isa, dot_);
   block_steps_ = std::clamp<int64_t>(ceil_div(k_, format_of(dot_).depth), 1, block_steps_);
   tile_rows_ = ceil_div(problem.m, ceil_div(problem.m, kernels_->most_rows(problem.n)));
@@ -81,12 +82,15 @@ void TiledProduct::choose_kernels(const MatmulProblem& problem) {
 void TiledProduct::choose_blocks(const MatmulProblem& problem) {
   const DotFormat format = format_of(dot_);
   const int64_t width = kernels_->width();
-  // Half of L2, or a quarter where the next block is fetched beside it.
-  const int64_t room = cpu_info().l2_bytes / (source_ == Source::panels ? 4 : 2);
+  const int64_t room = cpu_info().l2_bytes / 2;
   block_columns_ = std::clamp(room / (block_steps_ * format.unit_bytes()) / width * width, width,
                               kMostBlockColumns);
   if (skinny_ && source_ == Source::panels && block_steps_ == kBlockSteps) block_columns_ = width;
   if (skinny_ && source_ == Source::in_place) block_columns_ = kSkinnyColumns;
+  // Whole tiles of two, three or four panels.
+  if (problem.m <= std::ssize(kPanelsOfShortTile) && source_ != Source::packed_in_blocks) {
+    block_columns_ = 768;
+  }
 
   // One row takes as long as four, waiting for B.
   const double cycles = static_cast<double>(problem.batch) *

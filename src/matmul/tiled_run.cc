@@ -1,6 +1,4 @@
 // The loops of a `TiledProduct` around its kernels.
-#include <hwy/cache_control.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -165,7 +163,6 @@ void TiledProduct::multiply(const MatmulTask& task, const Block& block, int64_t 
   const int64_t rows = std::min(tile_rows_, task.rows.size() - row);
   const int64_t columns = block.columns.size();
   const int64_t whole = columns / width * width;
-  const int64_t tile_bytes = 4 * rows * width;
   // Tiles lie in the order in which they are visited.
   std::byte* const partial =
       task.workspace + offsets_.partial +
@@ -185,16 +182,20 @@ void TiledProduct::multiply(const MatmulTask& task, const Block& block, int64_t 
               .steps = block.steps,
               .b = block.b,
               .b_stride = block.b_stride,
-              .partial_stride = 4 * width,
+              .panel_stride = block.panel_stride,
               .tiles = ceil_div(columns, width),
-              .next = {.b = block.panel_stride, .partial = tile_bytes, .column = width}};
+              .next = {}};
   look_ahead(task, block, row, job);
-  const auto run = [&](int64_t first, int64_t tile_columns) {
-    std::byte* const sums = partial + first / width * tile_bytes;
+  int64_t first = 0;
+  const auto run = [&](TileKernel kernel, int64_t tiles, int64_t panels) {
+    std::byte* const sums = partial + 4 * rows * first;
+    job.tiles = tiles;
     job.partial = block.k == 0 ? nullptr : sums;
     job.out = sums;
-    job.out_stride = 4 * width;
-    job.next.out = tile_bytes;
+    job.next.b = panels * block.panel_stride;
+    job.next.column = panels * width;
+    job.out_stride = job.partial_stride = 4 * job.next.column;
+    job.next.out = job.next.partial = rows * job.partial_stride;
     if (block.is_last) {
       const Matrix result = (first < direct ? to.out : staging).from(0, first);
       job.finish = &block.finish;
@@ -205,20 +206,22 @@ void TiledProduct::multiply(const MatmulTask& task, const Block& block, int64_t 
       }
       job.out = result.data;
       job.out_stride = result.row_stride;
-      job.next.out = 4 * width;
-      job.streams = streams_ && first < direct &&
-                    (reinterpret_cast<intptr_t>(job.out) | job.out_stride) % kCacheLine == 0;
+      job.next.out = 4 * job.next.column;
     }
-    kernels_->of(rows, tile_columns)(job);
+    kernel(job);
+    first += tiles * job.next.column;
+    job.b += tiles * job.next.b;
+    job.ahead += tiles * job.next.ahead;
   };
-  job.tiles = whole / width;
-  if (whole > 0) run(0, width);
+  if (rows <= std::ssize(kPanelsOfShortTile)) {
+    const int64_t panels = kPanelsOfShortTile[rows - 1];
+    run(kernels_->across_panels[rows - 1], whole / (panels * width), panels);
+  }
+  if (first < whole) run(kernels_->of(rows, width), (whole - first) / width, 1);
   if (whole < columns) {
-    job.ahead += job.tiles * job.next.ahead;
-    job.tiles = 1;
     job.b = block.ragged;
     job.b_stride = block.ragged_stride;
-    run(whole, columns - whole);
+    run(kernels_->of(rows, columns - whole), 1, 1);
   }
   if (!block.is_last || direct == columns) return;
   epilogue_.curve(staging.from(0, direct), rows, columns - direct);
@@ -245,7 +248,6 @@ void TiledProduct::run(const MatmulTask& task) const {
       for (int64_t row = 0; row < task.rows.size(); row += tile_rows_) multiply(task, block, row);
     }
   }
-  if (streams_) hwy::FlushStream();
 }
 
 }  // namespace bandloom::detail

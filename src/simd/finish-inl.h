@@ -21,11 +21,22 @@ inline constexpr int64_t kSumLanes = kLanes<Floats>;
 /// Calls `visit(row, vector)` with constant indices, which keeps a tile in registers.
 template <size_t kRows, size_t kVectors, class Visit>
 HWY_INLINE void for_tile(const Visit& visit) {
-  HWY_UNROLL(8)
+  HWY_UNROLL(16)
   for (size_t vector = 0; vector < kVectors; ++vector) {
     HWY_UNROLL(16)
     for (size_t row = 0; row < kRows; ++row) visit(row, vector);
   }
+}
+
+/// On HWY_AVX3, only `Isa::avx512_vnni` may run this.
+template <class Unsigned, class Signed>
+HWY_INLINE IntegerVector add_byte_quads(Unsigned a, Signed b, IntegerVector sum) {
+#if HWY_TARGET == HWY_AVX3
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+#else
+  return hn::SumOfMulQuadAccumulate(Integers(), a, b, sum);
+#endif
 }
 
 /// A NaN stays, as in torch.

@@ -165,22 +165,6 @@ TEST_P(Matmul, IntegerSumsAreExactUpToTheStatedDepth) {
                        "the limit is 65793"));
 }
 
-TEST_P(Matmul, ALargeOutputIsStreamed) {
-  const int64_t n = 1024;
-  const int64_t m = std::min<int64_t>(cpu_info().l3_bytes, 64 << 20) / (4 * n) + 1;
-  std::vector<float> a(m);
-  std::vector<float> b(n);
-  for (int64_t i = 0; i < m; ++i) a[i] = static_cast<float>(i);
-  for (int64_t j = 0; j < n; ++j) b[j] = static_cast<float>(j - 500);
-  const Buffer out(4 * m * n);
-  matmul(view_of(a, DType::f32, {m, 1}), view_of(b, DType::f32, {1, n}),
-         {out.data(), Layout::contiguous(DType::f32, {m, n})});
-  const auto* values = reinterpret_cast<const float*>(out.data());
-  int64_t wrong = 0;
-  for (int64_t i = 0; i < m * n; ++i) wrong += values[i] != a[i / n] * b[i % n] ? 1 : 0;
-  EXPECT_EQ(wrong, 0);
-}
-
 std::vector<float> activated(std::vector<float> values, ActivationKind kind) {
   const int64_t count = std::ssize(values);
   std::vector<float> one{1};

@@ -99,10 +99,10 @@ class OnEachIsa : public ::testing::TestWithParam<Isa> {
   void TearDown() override;
 };
 
-#define BANDLOOM_ON_EACH_ISA(SUITE)                                                        \
-  INSTANTIATE_TEST_SUITE_P(                                                                \
-      Isas, SUITE,                                                                         \
-      ::testing::Values(Isa::scalar, Isa::neon, Isa::avx2, Isa::avx512, Isa::avx512_bf16), \
-      [](const auto& isa) { return std::string(name_of(isa.param)); })
+#define BANDLOOM_ON_EACH_ISA(SUITE)                                                          \
+  INSTANTIATE_TEST_SUITE_P(Isas, SUITE,                                                      \
+                           ::testing::Values(Isa::scalar, Isa::neon, Isa::avx2, Isa::avx512, \
+                                             Isa::avx512_vnni, Isa::avx512_bf16),            \
+                           [](const auto& isa) { return std::string(name_of(isa.param)); })
 
 }  // namespace bandloom::test
