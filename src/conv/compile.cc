@@ -114,8 +114,8 @@ std::shared_ptr<const ConvProgram> compile(const Layout& input, const WeightStor
   std::vector<int32_t> zero_points = options.epilogue.quant.b_zero_point;
   if (std::ranges::count(zero_points, 0) == std::ssize(zero_points)) zero_points.clear();
   double cycles = 0;
-  for (const Window& y : windows_of(0, input.shape[2], weight.shape[2], options)) {
-    for (const Window& x : windows_of(1, input.shape[3], weight.shape[3], options)) {
+  for (const SlidingWindow& y : windows_of(0, input.shape[2], weight.shape[2], options)) {
+    for (const SlidingWindow& x : windows_of(1, input.shape[3], weight.shape[3], options)) {
       const Pair positions{y.positions({0, output.shape[2]}, 1).size(),
                            x.positions({0, output.shape[3]}, 1).size()};
       if (positions[0] == 0 || positions[1] == 0) continue;

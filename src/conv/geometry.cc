@@ -107,35 +107,35 @@ namespace {
 
 // Output o takes kernel index k from input (o + padding − k · dilation) / stride, where that is
 // whole. So the phase (o + padding) mod stride decides its taps.
-std::vector<Window> transposed_windows(Window blank, int64_t kernel, int64_t stride,
-                                       int64_t dilation, int64_t padding) {
+std::vector<SlidingWindow> transposed_windows(SlidingWindow blank, int64_t kernel, int64_t stride,
+                                              int64_t dilation, int64_t padding) {
   const int64_t period = stride / std::gcd(stride, dilation);
   blank.step = stride;
   blank.dilation = dilation * period / stride;
-  std::vector<Window> phases;
+  std::vector<SlidingWindow> phases;
   for (int64_t k = 0; k < std::min(kernel, period); ++k) {
-    Window& window = phases.emplace_back(blank);
+    SlidingWindow& window = phases.emplace_back(blank);
     const int64_t count = ceil_div(kernel - k, period);
     const int64_t last = k + (count - 1) * period;
     window.taps = {count, last, -period, 1};
     window.start = -(last * dilation / stride);
     window.origin = k * dilation % stride - padding;
   }
-  std::ranges::sort(phases, {}, &Window::origin);
+  std::ranges::sort(phases, {}, &SlidingWindow::origin);
 
-  std::vector<Window> windows;
+  std::vector<SlidingWindow> windows;
   int64_t next = -padding;
   const auto skip_to = [&](int64_t origin) {
     if (origin == next) return;
-    Window& bias_only = windows.emplace_back(blank);
+    SlidingWindow& bias_only = windows.emplace_back(blank);
     bias_only.origin = next;
     bias_only.block = bias_only.taps.phases = origin - next;
   };
-  for (const Window& phase : phases) {
+  for (const SlidingWindow& phase : phases) {
     skip_to(phase.origin);
     next = phase.origin + 1;
     if (!windows.empty()) {
-      Window& before = windows.back();
+      SlidingWindow& before = windows.back();
       if (before.taps.count == phase.taps.count && before.start == phase.start &&
           before.taps.first + before.block == phase.taps.first) {
         before.taps.phases = ++before.block;
@@ -150,7 +150,7 @@ std::vector<Window> transposed_windows(Window blank, int64_t kernel, int64_t str
 
 }  // namespace
 
-int64_t Window::source(int64_t index) const {
+int64_t SlidingWindow::source(int64_t index) const {
   if (index >= 0 && index < size) return index;
   if (mode == PaddingMode::zeros || index < padded.begin || index >= padded.end) return kZeros;
   if (mode == PaddingMode::circular) return floor_mod(index, size);
@@ -159,20 +159,20 @@ int64_t Window::source(int64_t index) const {
   return std::min(folded, 2 * (size - 1) - folded);
 }
 
-Range Window::positions(Range outputs, int64_t tile) const {
+Range SlidingWindow::positions(Range outputs, int64_t tile) const {
   const int64_t begin = std::max<int64_t>(floor_div(outputs.begin - origin - block, step) + 1, 0);
   const int64_t end = floor_div(outputs.end - 1 - origin, step) + 1;
   if (outputs.size() == 0 || begin >= end) return {};
   return {begin / tile * tile, round_up(end, tile)};
 }
 
-Range Window::reach(Range positions) const {
+Range SlidingWindow::reach(Range positions) const {
   if (positions.size() == 0 || taps.count == 0) return {};
   return {start + positions.begin * stride,
           start + (positions.end - 1) * stride + (taps.count - 1) * dilation + 1};
 }
 
-Range Window::sources(Range indices) const {
+Range SlidingWindow::sources(Range indices) const {
   Range found{std::clamp<int64_t>(indices.begin, 0, size),
               std::clamp<int64_t>(indices.end, 0, size)};
   if (mode == PaddingMode::zeros) return found;
@@ -185,9 +185,9 @@ Range Window::sources(Range indices) const {
   return found;
 }
 
-std::vector<Window> windows_of(int axis, int64_t input_size, int64_t kernel_size,
-                               const ConvOptions& options) {
-  Window window{.taps = {}, .size = input_size, .padded = {}, .mode = options.padding_mode};
+std::vector<SlidingWindow> windows_of(int axis, int64_t input_size, int64_t kernel_size,
+                                      const ConvOptions& options) {
+  SlidingWindow window{.taps = {}, .size = input_size, .padded = {}, .mode = options.padding_mode};
   const int64_t before = options.padding_before[axis];
   const int64_t dilation = options.dilation[axis];
   if (options.transposed) {

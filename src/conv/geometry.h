@@ -9,13 +9,13 @@
 namespace bandloom::detail {
 
 /// Tap t of phase j has the kernel's index `first + t * step + j`.
-struct Taps {
+struct WindowTaps {
   int64_t count = 0;
   int64_t first = 0;
   int64_t step = 1;
   int64_t phases = 1;
 
-  bool operator==(const Taps&) const = default;
+  bool operator==(const WindowTaps&) const = default;
 };
 
 /// A window that slides over an axis. At position p >= 0, tap t reads the input at
@@ -24,8 +24,8 @@ struct Taps {
 /// A block is more than one output under a shuffle, and for a transposed convolution: its outputs
 /// fall into phases modulo its stride, and neighbouring phases that read the same inputs share a
 /// window. So no zero is ever multiplied.
-struct Window {
-  Taps taps;
+struct SlidingWindow {
+  WindowTaps taps;
   int64_t start = 0;
   int64_t stride = 1;
   int64_t dilation = 1;
@@ -51,8 +51,8 @@ struct Window {
 
 /// Between them, the windows write each output of `axis` (0 or 1) once. The arguments have passed
 /// `conv_shape`.
-std::vector<Window> windows_of(int axis, int64_t input_size, int64_t kernel_size,
-                               const ConvOptions& options);
+std::vector<SlidingWindow> windows_of(int axis, int64_t input_size, int64_t kernel_size,
+                                      const ConvOptions& options);
 
 /// The smallest range that holds both. An empty one holds nothing.
 Range hull(Range a, Range b);

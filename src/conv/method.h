@@ -16,8 +16,8 @@ namespace bandloom::detail {
 
 /// One pair of windows of a convolution: per group, a product of `depth` channels by `columns`.
 struct ConvProblem {
-  Window y;
-  Window x;
+  SlidingWindow y;
+  SlidingWindow x;
   Pair positions;  ///< of the whole output
   DType dtype;
   DType out;

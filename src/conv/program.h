@@ -18,8 +18,8 @@ namespace bandloom::detail {
 /// that it needs into a ring, where they are converted, interleaved and padded, so that a method
 /// sees one layout and no edge.
 struct ConvPart {
-  Window y;
-  Window x;
+  SlidingWindow y;
+  SlidingWindow x;
   ColumnOrder order;
   std::unique_ptr<const ConvMethod> method;
   Converter load;

@@ -85,7 +85,7 @@ class Strip {
   }
 
   RowsAhead output_of(Range rows) const {
-    const auto outputs = [&](const Window& window, Range positions, int axis) {
+    const auto outputs = [&](const SlidingWindow& window, Range positions, int axis) {
       return within({window.origin + positions.begin * window.step,
                      window.origin + positions.end * window.step},
                     call_.output_region[axis]);
@@ -101,7 +101,7 @@ class Strip {
       for (int64_t y = reach.begin; y < reach.end; ++y) *next++ = ring_row(y, 0);
       return;
     }
-    const Window& down = part_.y;
+    const SlidingWindow& down = part_.y;
     const int64_t across = format_.joins_taps ? 1 : part_.x.taps.count;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       for (int64_t tap = 0; tap < down.taps.count; ++tap) {
@@ -117,7 +117,8 @@ class Strip {
 
   const std::byte* ring_row(int64_t y, int64_t slot_of_tap) {
     const int64_t source = part_.y.source(y);
-    if (in_place_ && source != Window::kZeros) return input_pixels(source, reach_.begin).data;
+    if (in_place_ && source != SlidingWindow::kZeros)
+      return input_pixels(source, reach_.begin).data;
     const int64_t slot = part_.slides ? floor_mod(y, part_.slots) : slot_of_tap;
     std::byte* const row = workspace_ + part_.offsets.ring + slot * part_.slot_stride;
     if (tags_[slot] != y) load_row(source, row);
@@ -127,14 +128,14 @@ class Strip {
 
   // In runs of padding and runs of consecutive pixels.
   void load_row(int64_t y, std::byte* row) const {
-    const Window& across = part_.x;
+    const SlidingWindow& across = part_.x;
     for (int64_t x = reach_.begin, count = 0; x < reach_.end; x += count) {
-      const int64_t source = y == Window::kZeros ? y : across.source(x);
+      const int64_t source = y == SlidingWindow::kZeros ? y : across.source(x);
       count = 1;
-      if (y == Window::kZeros) count = reach_.size();
+      if (y == SlidingWindow::kZeros) count = reach_.size();
       if (source == x && x >= 0) count = std::min(reach_.end, across.size) - x;
       std::byte* const to = row + (x - reach_.begin) * part_.pixel_bytes;
-      if (source == Window::kZeros) {
+      if (source == SlidingWindow::kZeros) {
         std::memset(to, std::to_integer<int>(format_.padding), count * part_.pixel_bytes);
       } else {
         load_pixels(y, source, count, to);
@@ -183,7 +184,7 @@ class Strip {
   }
 
   // The positions at which output `phase` of a block lies in the region.
-  static Range inside(Window window, int64_t phase, Range outputs, Range positions) {
+  static Range inside(SlidingWindow window, int64_t phase, Range outputs, Range positions) {
     window.origin += phase;
     window.block = 1;
     const Range all = window.positions(outputs, 1);

@@ -33,8 +33,8 @@ struct WeightKey {
   Isa isa = Isa::scalar;
   bool transposed = false;
   int64_t groups = 1;
-  Taps y;
-  Taps x;
+  WindowTaps y;
+  WindowTaps x;
   ColumnOrder order;  ///< of a transposed convolution's phases
   std::vector<int32_t> zero_points;
   std::string_view layout;  ///< a method's name for it

@@ -149,7 +149,7 @@ class Winograd final : public ConvMethod {
 };
 
 double winograd_cycles(const ConvProblem& problem) {
-  const auto plain = [](const Window& window) {
+  const auto plain = [](const SlidingWindow& window) {
     return window.taps.count == 3 && window.stride == 1 && window.dilation == 1;
   };
   if (!plain(problem.y) || !plain(problem.x) || problem.groups != 1 || problem.depth == 0 ||

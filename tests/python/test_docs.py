@@ -7,7 +7,9 @@ ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/resize.md", "docs/migrating.md", "docs/matmul.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/resize.md", "docs/migrating.md", "docs/matmul.md"]
+)
 def test_the_examples_run(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert blocks

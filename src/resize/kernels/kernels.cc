@@ -1,5 +1,7 @@
 #include "resize/kernels/kernels.h"
 
+#include <map>
+
 #include "core/element.h"
 
 namespace bandloom::detail {
@@ -33,12 +35,11 @@ ResizeKernels collect(Isa isa) {
 
 const ResizeKernels& resize_kernels(Isa isa) {
   static const auto tables = [] {
-    std::array<ResizeKernels, 5> all;
-    for (const Isa runnable : cpu_info().isas)
-      all[static_cast<size_t>(runnable)] = collect(runnable);
+    std::map<Isa, ResizeKernels> all;
+    for (const Isa runnable : cpu_info().isas) all.emplace(runnable, collect(runnable));
     return all;
   }();
-  return tables[static_cast<size_t>(isa)];
+  return tables.at(isa);
 }
 
 }  // namespace bandloom::detail
