@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle
+from typing import Any
 
+import ml_dtypes
 import torch
 import torch.nn.functional as F
 
@@ -77,6 +79,12 @@ def _out_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if dtype == torch.uint8 else dtype
 
 
+def _as_numpy(tensor: torch.Tensor) -> Any:
+    if tensor.dtype == torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return tensor.numpy()
+
+
 def _is_close(result: torch.Tensor, golden: torch.Tensor, dtype: torch.dtype) -> bool:
     return bool((result.double() - golden).abs().max() <= _TOLERANCES[dtype] * golden.abs().max())
 
@@ -103,7 +111,7 @@ def _matmul_row(case: Matmul, dtype: torch.dtype, threads: int) -> Row:
     weights = copies_of(b, min(2 * bl.info()["l3_bytes"] // b.nbytes + 1, 4096))
     packed, plain = cycle([bl.PackedMatrix(w) for w in weights]), cycle(weights)
     # torch's arrays take longer to inspect than a tiny product takes.
-    left, result = (t if dtype == torch.bfloat16 else t.numpy() for t in (a, out))
+    left, result = _as_numpy(a), _as_numpy(out)
 
     def separate() -> torch.Tensor:
         bl.matmul(left, next(packed), out_dtype=out.dtype, out=result)

@@ -16,48 +16,71 @@ Dot dot_of(const ConvProblem& problem) {
   return dot_for(problem.isa(), problem.weights->layout().dtype, Halves::widened);
 }
 
+// How the window is walked: each tap, or row of taps, is a run of steps.
+struct Runs {
+  int64_t count = 0;
+  int64_t steps = 0;
+  int64_t group_elements = 0;
+  bool joins_taps = false;
+  bool shares_units = false;  // between neighbouring pixels
+
+  explicit Runs(const ConvProblem& problem) {
+    const DotFormat format = format_of(dot_of(problem));
+    const int64_t across = problem.x.taps.count;
+    group_elements = round_up(problem.depth, format.depth);
+    joins_taps = problem.joins_taps() && across * group_elements <= kBlockSteps * format.depth;
+    // A ragged run meets the next pixel with a weight of zero, which cannot cancel a NaN.
+    shares_units = joins_taps && group_elements != problem.depth &&
+                   (format.b == DType::i8 || across * problem.depth % format.depth == 0) &&
+                   across * (group_elements - problem.depth) >= format.depth;
+    if (shares_units) group_elements = problem.depth;
+    count = joins_taps ? problem.y.taps.count : problem.taps();
+    steps = ceil_div((joins_taps ? across : 1) * group_elements, format.depth);
+  }
+};
+
 class Direct final : public ConvMethod {
  public:
   explicit Direct(const ConvProblem& problem)
       : dot_(dot_of(problem)),
         kernels_(tile_kernels(problem.isa(), dot_)),
+        runs_(problem),
         groups_(problem.groups),
         columns_(problem.columns),
         stride_(problem.x.stride),
         step_bytes_(kernels_.width() * format_of(dot_).unit_bytes()),
-        group_bytes_(4 * ceil_div(problem.depth, format_of(dot_).depth)),
-        panel_bytes_(problem.taps() * group_bytes_ / 4 * step_bytes_) {
+        group_bytes_(runs_.group_elements * size_of(format_of(dot_).a)),
+        panel_bytes_(runs_.count * runs_.steps * step_bytes_),
+        runs_per_pass_(std::max<int64_t>(2 * kBlockSteps / std::max<int64_t>(runs_.steps, 1), 1)) {
     const LeftOperand left(problem.dtype, problem.epilogue->quant.a_zero_point, format_of(dot_).a);
-    const int64_t joined_steps = problem.x.taps.count * group_bytes_ / 4;
-    const bool joins = problem.joins_taps() && joined_steps <= kBlockSteps;
-    taps_ = joins ? problem.y.taps.count : problem.taps();
-    steps_ = joins ? joined_steps : group_bytes_ / 4;
-    taps_per_pass_ = std::max<int64_t>(2 * kBlockSteps / std::max<int64_t>(steps_, 1), 1);
-
     WeightKey key = problem.key;
-    key.layout = format_of(dot_).name;
+    key.layout = runs_.shares_units ? "units across pixels" : format_of(dot_).name;
     weights_ = problem.weights->packing(
         key, [&](const GatheredWeights& gathered) { return pack(problem.isa(), gathered); });
     leaves_l2_ = std::cmp_greater(weights_->data.size(), cpu_info().l2_bytes / 2);
     format_ = {.conversion = left.conversion,
                .padding = static_cast<std::byte>(left.zero_point),
-               .group_elements = group_bytes_ / size_of(format_of(dot_).a),
-               .joins_taps = joins,
+               .group_elements = runs_.group_elements,
+               .joins_taps = runs_.joins_taps,
+               .overreads = runs_.shares_units,
                // A group's last vector spills into the next group, which is computed after it.
                .staged_columns = round_up(
                    (groups_ - 1) * columns_ + round_up(columns_, kernels_.lanes), kernels_.lanes),
+               .narrow_type = kernels_.narrow_type,
                .batch = leaves_l2_ ? 256 : 48};
 
     std::vector<int32_t> offsets;
     if (left.zero_point != 0) offsets = weights_->column_sums;
-    for (int32_t& offset : offsets)
+    for (int32_t& offset : offsets) {
       offset = static_cast<int32_t>(-int64_t{left.zero_point} * offset);
+    }
     epilogue_ = CompiledEpilogue(problem.isa(), *problem.epilogue, is_byte(problem.dtype),
                                  problem.out, {groups_ * columns_, problem.channels, offsets});
   }
 
   std::string explain() const override {
-    return concat("direct, in ", format_of(dot_).name, ", ", taps_, " runs of ", steps_, " steps");
+    return concat("direct, in ", format_of(dot_).name, ", ", runs_.count, " runs of ", runs_.steps,
+                  " steps");
   }
 
   bool run(const Batch& batch) const override {
@@ -69,31 +92,32 @@ class Direct final : public ConvMethod {
                                 ? batch.next_input
                                 : batch.next_output;
     const std::byte* ahead = next.first();
-    const int64_t all_steps = groups_ * ceil_div(columns_, kernels_.width()) * taps_ * steps_ *
-                              batch.rows * ceil_div(batch.pixels, kTileRows);
+    const int64_t all_steps = groups_ * ceil_div(columns_, kernels_.width()) * runs_.count *
+                              runs_.steps * batch.rows * ceil_div(batch.pixels, kTileRows);
     const int64_t ahead_stride = ceil_div(next.gapless_bytes(), all_steps + 1);
     if (ahead_stride == 0) ahead = panel;
     for (int64_t group = 0; group < groups_; ++group) {
       for (int64_t column = 0; column < columns_; column += kernels_.width()) {
         int64_t tap = 0;
         do {
-          const int64_t taps = std::min(taps_per_pass_, taps_ - tap);
-          const bool is_last = tap + taps == taps_;
+          const int64_t taps = std::min(runs_per_pass_, runs_.count - tap);
+          const bool is_last = tap + taps == runs_.count;
           ahead = run_pass(batch, is_last && direct ? batch.out : batch.staging, tap,
                            std::min(kernels_.width(), columns_ - column),
                            {.a_offset = group * group_bytes_,
                             .a_stride = stride_ * batch.pixel_bytes,
                             .taps = taps,
-                            .steps = steps_,
-                            .b = panel + tap * steps_ * step_bytes_,
+                            .steps = runs_.steps,
+                            .b = panel + tap * runs_.steps * step_bytes_,
                             .b_stride = step_bytes_,
                             .ahead = ahead,
                             .ahead_stride = ahead_stride,
                             .finish = is_last ? &finish : nullptr,
                             .column = group * columns_ + column,
+                            .narrows = is_last && direct && size_of(epilogue_.out()) != 4,
                             .next = {}});
           tap += taps;
-        } while (tap < taps_);
+        } while (tap < runs_.count);
         panel += panel_bytes_;
       }
     }
@@ -106,11 +130,13 @@ class Direct final : public ConvMethod {
     const int64_t panels = ceil_div(columns_, kernels_.width());
     Packing packing{zeroed_buffer({groups_, panels, panel_bytes_})};
     const PanelPacker packer(isa, gathered.dtype, dot_);
+    const int64_t at_once = runs_.shares_units ? gathered.taps / runs_.count : 1;
     for (int64_t group = 0; group < groups_; ++group) {
-      for (int64_t tap = 0; tap < gathered.taps; ++tap) {
-        packer.pack(gathered.of_tap(tap).from(0, group * columns_), gathered.depth, columns_,
+      for (int64_t tap = 0; tap < gathered.taps; tap += at_once) {
+        packer.pack(gathered.of_tap(tap).from(0, group * columns_), at_once * gathered.depth,
+                    columns_,
                     packing.data.data() + group * panels * panel_bytes_ +
-                        tap * group_bytes_ / 4 * step_bytes_,
+                        tap * panel_bytes_ / gathered.taps,
                     panel_bytes_);
       }
     }
@@ -128,15 +154,15 @@ class Direct final : public ConvMethod {
                             TileJob job) const {
     const int64_t tiles = batch.rows * ceil_div(batch.pixels, kernels_.most_rows(columns));
     if (leaves_l2_) {
-      job.ahead = job.b + job.taps * steps_ * step_bytes_;
+      job.ahead = job.b + job.taps * runs_.steps * step_bytes_;
       job.ahead_stride = ceil_div(step_bytes_, tiles);
     }
     job.partial_stride = batch.staging.column_stride;
     job.out_stride = to.column_stride;
     for (int64_t row = 0; row < batch.rows; ++row) {
-      job.a = batch.taps + row * taps_ + first_tap;
+      job.a = batch.taps + row * runs_.count + first_tap;
       if (first_tap > 0) job.partial = batch.staging.from(row, 0).data + 4 * job.column;
-      job.out = to.from(row, 0).data + 4 * job.column;
+      job.out = to.from(row, 0).data + (job.narrows ? 2 : 4) * job.column;
       const int64_t a_offset = job.a_offset;
       multiply_down(kernels_, job, batch.pixels, columns);
       job.a_offset = a_offset;
@@ -146,15 +172,14 @@ class Direct final : public ConvMethod {
 
   Dot dot_;
   const TileKernels& kernels_;
+  Runs runs_;
   int64_t groups_;
   int64_t columns_;
   int64_t stride_;
   int64_t step_bytes_;
   int64_t group_bytes_;
   int64_t panel_bytes_;
-  int64_t taps_ = 0;
-  int64_t steps_ = 0;
-  int64_t taps_per_pass_ = 0;
+  int64_t runs_per_pass_;
   bool leaves_l2_ = false;
   std::shared_ptr<const Packing> weights_;
 };
@@ -162,9 +187,9 @@ class Direct final : public ConvMethod {
 double direct_cycles(const ConvProblem& problem) {
   // The tile kernels cannot subtract a weight's zero point.
   if (!problem.key.zero_points.empty()) return std::numeric_limits<double>::infinity();
-  const Dot dot = dot_of(problem);
-  const int64_t vectors = tile_kernels(problem.isa(), dot).vectors_for(problem.columns);
-  const int64_t steps = problem.taps() * ceil_div(problem.depth, format_of(dot).depth);
+  const int64_t vectors = tile_kernels(problem.isa(), dot_of(problem)).vectors_for(problem.columns);
+  const Runs runs(problem);
+  const int64_t steps = runs.count * runs.steps;
   return static_cast<double>(problem.groups * vectors) *
          (static_cast<double>(steps) * (vectors == 1 ? 0.6 : 0.5) + 4);
 }

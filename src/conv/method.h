@@ -38,13 +38,14 @@ struct ConvProblem {
 /// How a method wants its input rows and leaves its results.
 struct RowFormat {
   Conversion conversion;
-  std::byte padding{0};        ///< every byte of a pixel of zeros
-  int64_t group_elements = 0;  ///< a group's channels, and zeros after them
-  bool joins_taps = false;     ///< one pointer per row of taps, not one per tap
-  bool overreads = false;      ///< past the last pixel of a row
-  int64_t staged_columns = 0;  ///< sums per staged pixel
-  int64_t tile = 1;            ///< positions come in squares of this side
-  int64_t batch = 1;           ///< the positions that it would like at once
+  std::byte padding{0};            ///< every byte of a pixel of zeros
+  int64_t group_elements = 0;      ///< a group's channels, and zeros after them
+  bool joins_taps = false;         ///< one pointer per row of taps, not one per tap
+  bool overreads = false;          ///< past the last pixel of a row
+  int64_t staged_columns = 0;      ///< sums per staged pixel
+  DType narrow_type = DType::f32;  ///< what it can store in `Batch::out` besides sums
+  int64_t tile = 1;                ///< positions come in squares of this side
+  int64_t batch = 1;               ///< the positions that it would like at once
 };
 
 /// Positions that a method computes at once.

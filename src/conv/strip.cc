@@ -195,7 +195,8 @@ class Strip {
   Matrix direct_output(Range rows) const {
     const Box& region = call_.output_region;
     const Dims& strides = call_.output.layout.byte_strides;
-    if (call_.residual || !part_.method->epilogue().ends_in_registers() || strides[1] != 4 ||
+    if (call_.residual || !part_.method->epilogue().ends_in_registers(format_.narrow_type) ||
+        strides[1] != size_of(program_.output.dtype) ||
         region[1].size() != program_.output.shape[1] || part_.y.block * part_.x.block != 1 ||
         inside(part_.y, 0, region[2], rows) != rows ||
         inside(part_.x, 0, region[3], pixels_) != pixels_) {

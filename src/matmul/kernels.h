@@ -66,6 +66,7 @@ struct TileJob {
   const int32_t* row_sums = nullptr;
   std::byte* out = nullptr;  ///< takes whole vectors
   int64_t out_stride = 0;
+  bool narrows = false;  ///< stores `TileKernels::narrow_type`, not sums
 
   int64_t tiles = 1;
   /// What each further tile adds to the fields above.
@@ -94,6 +95,8 @@ using TileKernel = void (*)(const TileJob& job);
 struct TileKernels {
   int64_t lanes = 0;
   int64_t vectors = 0;  ///< of the widest tile
+  /// What a job may store besides sums. A second pass shows only beside the fastest kernels.
+  DType narrow_type = DType::f32;
   std::array<std::array<TileKernel, kNarrowTileRows>, kMaxTileVectors> by_shape{};
   std::array<TileKernel, kPanelsOfShortTile.size()> across_panels{};
 

@@ -111,6 +111,14 @@ void multiply_tiles(const TileJob& job) {
     }
     std::byte* const out = job.out + tile * job.next.out;
     const int64_t out_stride = job.out_stride;
+    if constexpr (Arithmetic::kDot == Dot::bf16_pairs) {
+      if (job.narrows) {
+        for_tile<1, kRows>([&](size_t, size_t r) BANDLOOM_INLINE_LAMBDA {
+          store(d, sums[r], reinterpret_cast<hwy::bfloat16_t*>(out + r * out_stride), false);
+        });
+        continue;
+      }
+    }
     for_tile<kVectors, kRows>([&](size_t v, size_t r) BANDLOOM_INLINE_LAMBDA {
       put(sums[r][v], out + r * out_stride + v * kVectorBytes, false);
     });
@@ -120,6 +128,7 @@ void multiply_tiles(const TileJob& job) {
 template <class Arithmetic, size_t... kShapes>
 TileKernels collect_shapes(std::index_sequence<kShapes...> /*shapes*/) {
   TileKernels kernels{.lanes = kSumLanes, .vectors = kTileVectors};
+  if (Arithmetic::kDot == Dot::bf16_pairs) kernels.narrow_type = DType::bf16;
   const auto add = [&]<size_t kRows, size_t kVectors>() {
     if constexpr (kRows <= kTileRows || kVectors == 1) {
       kernels.by_shape[kVectors - 1][kRows - 1] = multiply_tiles<Arithmetic, kRows, kVectors>;

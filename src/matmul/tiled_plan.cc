@@ -54,6 +54,9 @@ void TiledProduct::choose_kernels(const MatmulProblem& problem) {
   const bool along_rows = problem.b.column_stride == size_of(problem.b_type);
   const bool fits_l1 = problem.k * std::abs(problem.b.row_stride) <= cpu_info().l1_bytes;
   skinny_ = problem.m <= kSkinnyRows;
+  // Read in place, bf16 is multiplied at the rate of f32.
+  const bool pairs_pay =
+      problem.b_type == DType::bf16 && has_bf16_pairs(problem.isa) && problem.m > kTileRows;
   block_steps_ = kBlockSteps;
   if (panels_) {
     dot_ = panels_->dot;
@@ -61,7 +64,7 @@ void TiledProduct::choose_kernels(const MatmulProblem& problem) {
         (dot_ == Dot::f32_by_f16 || dot_ == Dot::f32_by_bf16) && problem.m >= kRowsToWiden;
     if (widens) dot_ = Dot::f32;
     source_ = widens ? Source::widened_panels : Source::panels;
-  } else if (along_rows && !is_byte(problem.b_type) &&
+  } else if (along_rows && !is_byte(problem.b_type) && !pairs_pay &&
              (skinny_ || (fits_l1 && problem.b_type == DType::f32))) {
     source_ = Source::in_place;
     dot_ = problem.b_type == DType::bf16 ? Dot::f32_by_bf16
@@ -89,7 +92,7 @@ void TiledProduct::choose_blocks(const MatmulProblem& problem) {
   if (skinny_ && source_ == Source::in_place) block_columns_ = kSkinnyColumns;
   // Whole tiles of two, three or four panels.
   if (problem.m <= std::ssize(kPanelsOfShortTile) && source_ != Source::packed_in_blocks) {
-    block_columns_ = 768;
+    block_columns_ = source_ == Source::in_place ? 6144 : 768;
   }
 
   // One row takes as long as four, waiting for B.

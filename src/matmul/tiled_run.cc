@@ -172,7 +172,8 @@ void TiledProduct::multiply(const MatmulTask& task, const Block& block, int64_t 
   const Matrix staging{task.workspace + offsets_.staging, 4 * block_columns_, 4};
   // The columns before this are stored by the kernel.
   int64_t direct = 0;
-  if (epilogue_.ends_in_registers() && to.add_residual == nullptr && to.out.column_stride == 4) {
+  if (epilogue_.ends_in_registers(kernels_->narrow_type) && to.add_residual == nullptr &&
+      to.out.column_stride == size_of(epilogue_.out())) {
     direct = columns % kernels_->lanes == 0 ? columns : whole;
   }
 
@@ -206,7 +207,8 @@ void TiledProduct::multiply(const MatmulTask& task, const Block& block, int64_t 
       }
       job.out = result.data;
       job.out_stride = result.row_stride;
-      job.next.out = 4 * job.next.column;
+      job.narrows = result.column_stride != 4;
+      job.next.out = result.column_stride * job.next.column;
     }
     kernel(job);
     first += tiles * job.next.column;

@@ -34,7 +34,7 @@ const T* data_or_null(const std::vector<T>& values) {
 
 CompiledEpilogue::CompiledEpilogue(Isa isa, const Epilogue& epilogue, bool integer_sums, DType out,
                                    const Columns& columns)
-    : columns_(columns.count) {
+    : columns_(columns.count), out_(out) {
   const Quantization& quant = epilogue.quant;
   if (!quant.bias.empty() || !columns.offsets.empty()) {
     offset_ = per_column(columns, [&](int64_t column, int64_t channel) {
@@ -65,7 +65,6 @@ CompiledEpilogue::CompiledEpilogue(Isa isa, const Epilogue& epilogue, bool integ
   curve_ = kernels.curve;
   const DType finished = out == DType::i32 ? DType::i32 : DType::f32;
   cast_ = Converter(isa, {finished, out, quant.out_zero_point, quant.out_scale});
-  ends_in_registers_ = curve_ == nullptr && out == finished;
 }
 
 Finish CompiledEpilogue::finish() const {

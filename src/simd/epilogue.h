@@ -44,9 +44,13 @@ class CompiledEpilogue {
   CompiledEpilogue(Isa isa, const Epilogue& epilogue, bool integer_sums, DType out,
                    const Columns& columns);
 
+  DType out() const { return out_; }
   Finish finish() const;
-  /// Whether a finished tile is the output already, given that there is no residual.
-  bool ends_in_registers() const { return ends_in_registers_; }
+  /// Whether a finished tile is the output already, given that there is no residual, from a kernel
+  /// that can also store `narrow_type`.
+  bool ends_in_registers(DType narrow_type = DType::f32) const {
+    return curve_ == nullptr && (out_ == DType::f32 || out_ == DType::i32 || out_ == narrow_type);
+  }
 
   /// For kernels that leave raw sums: `count` of them from column `first` on, in gapless rows.
   void finish_run(std::byte* sums, int64_t count, int64_t first = 0) const;
@@ -57,6 +61,7 @@ class CompiledEpilogue {
 
  private:
   int64_t columns_ = 0;
+  DType out_ = DType::f32;
   std::vector<int32_t> offset_;
   std::vector<int32_t> zero_point_;
   std::vector<float> scale_;
@@ -66,7 +71,6 @@ class CompiledEpilogue {
   FinishKernels::Run run_ = nullptr;
   FinishKernels::Curve curve_ = nullptr;
   Converter cast_;
-  bool ends_in_registers_ = false;
 };
 
 inline Converter residual_adder(Isa isa, DType residual) {
