@@ -104,6 +104,13 @@ def _checked(
     return calls
 
 
+def _memory(a: Any, b: Any, out: torch.Tensor) -> str:
+    """Beyond the operands and the result. A separate pass adds an array, unless it is in place."""
+    plan = bl.explain_matmul(a, b, out_dtype=out.dtype)
+    workspace = int(plan.split("workspace: ")[1].split()[0])
+    return f"KiB {workspace >> 10} fused, {(workspace + out.nbytes) >> 10} separate"
+
+
 def _matmul_row(case: Matmul, dtype: torch.dtype, threads: int) -> Row:
     a, b = _operands((case.m, case.k), (case.k, case.n), dtype)
     out = random_tensor((case.m, case.n), _out_dtype(dtype))
@@ -135,7 +142,8 @@ def _matmul_row(case: Matmul, dtype: torch.dtype, threads: int) -> Row:
     calls["peak"] = partial(limits.peak, KINDS.index(dtype), case.m * case.n * case.k, threads)
     if case.m == 1:
         calls["floor"] = lambda: limits.read(next(plain), threads)
-    return Row(case.name, f"{case.m} x {case.n} x {case.k}", race(calls))
+    description = f"{case.m} x {case.n} x {case.k}, {_memory(left, next(packed), out)}"
+    return Row(case.name, description, race(calls))
 
 
 def matmuls(dtype: torch.dtype, settings: Settings) -> Iterator[Row]:

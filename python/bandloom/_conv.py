@@ -93,8 +93,17 @@ def explain_conv2d(
     padding: Pair | str = 0,
     dilation: Pair = 1,
     groups: int = 1,
+    *,
+    quant: Quantization | None = None,
+    winograd: bool = True,
 ) -> str:
     """Describe how `conv2d` would convolve these."""
-    options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
-    text: str = _native.conv2d(x, weight, options, (None,) * 5, None, True)
+    options = {
+        "stride": stride,
+        "padding": padding,
+        "dilation": dilation,
+        "groups": groups,
+        "winograd": winograd,
+    }
+    text: str = _native.conv2d(x, weight, options, (None, None, None, None, quant), None, True)
     return text

@@ -54,7 +54,7 @@ Array from_dlpack(nb::handle object, std::string_view name) {
 void unsupported_type(std::string_view name, std::string_view type) {
   fail<TypeError>({name, " has type ", type,
                    "; it must be float32, float16, bfloat16 or uint8; or float64 or uint16 to "
-                   "resize, or int8 to multiply"});
+                   "resize, int8 to multiply, or int32 for an integer bias"});
 }
 
 void split_into_bits(Layout& layout, int64_t element_size) {

@@ -1,9 +1,8 @@
 #include "epilogue_arguments.h"
 
-#include <algorithm>
 #include <cstring>
-#include <limits>
 #include <string>
+#include <utility>
 
 #include "arguments.h"
 #include "core/element.h"
@@ -54,9 +53,11 @@ std::vector<float> as_floats(nb::handle value, std::string_view name) {
   return {reals.begin(), reals.end()};
 }
 
-int32_t as_zero_point(int64_t value) {
-  using Limits = std::numeric_limits<int32_t>;
-  return static_cast<int32_t>(std::clamp<int64_t>(value, Limits::min(), Limits::max()));
+int32_t as_zero_point(int64_t value, std::string_view name) {
+  if (!std::in_range<int32_t>(value)) {
+    fail({name, " is ", std::to_string(value), "; it must be a value of the operand's type"});
+  }
+  return static_cast<int32_t>(value);
 }
 
 void read_bias(nb::handle bias, DType a, Epilogue& epilogue) {
@@ -108,12 +109,14 @@ GivenScales read_quantization(nb::handle value, Quantization& quant) {
     return !given.is_none();
   };
   quant.b_scale = as_floats(value.attr("b_scale"), "b_scale");
-  quant.a_zero_point = as_zero_point(as_integer(value.attr("a_zero_point"), "a_zero_point"));
-  quant.out_zero_point = as_zero_point(as_integer(value.attr("out_zero_point"), "out_zero_point"));
+  quant.a_zero_point =
+      as_zero_point(as_integer(value.attr("a_zero_point"), "a_zero_point"), "a_zero_point");
+  quant.out_zero_point =
+      as_zero_point(as_integer(value.attr("out_zero_point"), "out_zero_point"), "out_zero_point");
   nb::object zero_points = value.attr("b_zero_point");
   if (nb::hasattr(zero_points, "tolist")) zero_points = zero_points.attr("tolist")();
   for (const int64_t zero_point : as_integers(zero_points, "b_zero_point")) {
-    quant.b_zero_point.push_back(as_zero_point(zero_point));
+    quant.b_zero_point.push_back(as_zero_point(zero_point, "b_zero_point"));
   }
   return {read_scale("a_scale", quant.a_scale) || !quant.b_scale.empty(),
           read_scale("out_scale", quant.out_scale)};

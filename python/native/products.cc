@@ -149,7 +149,9 @@ nb::object conv_arrays(nb::handle x, nb::handle weight, const nb::dict& keywords
   }
   Array result = result_array(out, input, wanted);
   if (single) add_batch(result.view.layout);
-  if (single && arguments.residual) add_batch(arguments.residual->view.layout);
+  if (single && arguments.residual && arguments.residual->view.layout.rank() == 3) {
+    add_batch(arguments.residual->view.layout);
+  }
   {
     const nb::gil_scoped_release unlocked;
     if (kernel.packed != nullptr) {

@@ -27,7 +27,8 @@ Array result_array(nb::handle out, const Array& model, const Layout& layout) {
   Array result = as_array(out, "out", Access::write);
   if (result.view.layout.dtype != layout.dtype) {
     fail<TypeError>({"out has type ", name_of(result.view.layout.dtype),
-                     ", but the result has type ", name_of(layout.dtype)});
+                     ", but the result has type ", name_of(layout.dtype),
+                     "; out_dtype chooses another"});
   }
   return result;
 }

@@ -75,8 +75,8 @@ void check_usable(nb::handle tensor, std::string_view name) {
   if (tensor.attr(torch.requires_grad).is(nb::handle(Py_True)) &&
       nb::cast<bool>(torch.module.attr("is_grad_enabled")())) {
     fail({name,
-          " requires a gradient; use bandloom.torch.interpolate or "
-          "bandloom.torch.pixel_shuffle, or detach it"});
+          " requires a gradient; detach it or use torch.no_grad(). Only the functions of "
+          "bandloom.torch have gradients"});
   }
 }
 

@@ -1,6 +1,7 @@
 // From layouts to a program: checks, the method of each part, strips and the workspace.
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "conv/program.h"
 #include "core/arithmetic.h"
@@ -92,6 +93,11 @@ void arrange_columns(ConvPart& part, ConvProblem& problem, int64_t channels,
   }
 }
 
+int64_t taps_per_output(int axis, const Layout& weight, const ConvOptions& options) {
+  const int64_t stride = options.transposed ? options.stride[axis] : 1;
+  return ceil_div(weight.shape[2 + axis], stride / std::gcd(stride, options.dilation[axis]));
+}
+
 }  // namespace
 
 std::shared_ptr<const ConvProgram> compile(const Layout& input, const WeightStore& weights,
@@ -102,7 +108,7 @@ std::shared_ptr<const ConvProgram> compile(const Layout& input, const WeightStor
   const int64_t depth = input.shape[1] / options.groups;
   check_product({"x", "weight", input.dtype, weight.dtype, output.dtype,
                  output.shape[1] * options.shuffle * options.shuffle,
-                 depth * weight.shape[2] * weight.shape[3]},
+                 depth * taps_per_output(0, weight, options) * taps_per_output(1, weight, options)},
                 options.epilogue);
   auto program = std::make_shared<ConvProgram>();
   program->input = input;

@@ -49,6 +49,13 @@ HWY_INLINE hn::Vec<D> widen(D d, V stored) {
     return stored;
   } else if constexpr (hwy::IsUnsigned<Stored>()) {
     return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), stored));
+#if HWY_TARGET == HWY_EMU128
+  } else if constexpr (hwy::IsSame<Stored, hwy::float16_t>()) {
+    // Highway's emulated promotion makes infinities and NaNs finite.
+    hn::Vec<D> wide;
+    for (int64_t i = 0; i < kLanes<D>; ++i) wide.raw[i] = hwy::F32FromF16(stored.raw[i]);
+    return wide;
+#endif
   } else {
     return hn::PromoteTo(d, stored);
   }

@@ -46,8 +46,9 @@ void check_types(const Product& product) {
   }
   if (is_narrow_float(product.out)) return;
   if (floats || !(is_byte(product.out) || product.out == DType::i32)) {
-    fail<TypeError>("out has type ", product.out, "; for ", product.a, " operands it must be ",
-                    floats ? "" : "int32, uint8, int8, ", "float32, float16 or bfloat16");
+    fail<TypeError>("the output has type ", product.out, "; for ", product.a,
+                    " operands it must be ", floats ? "" : "int32, uint8, int8, ",
+                    "float32, float16 or bfloat16");
   }
 }
 

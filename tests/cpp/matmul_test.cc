@@ -2,8 +2,10 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <numeric>
 
 #include "core/checks.h"
+#include "core/element.h"
 #include "product_support.h"
 
 namespace bandloom::test {
@@ -211,6 +213,20 @@ TEST_P(Matmul, ActivationsKeepNanAndTakeInfinity) {
     EXPECT_EQ(out[1], activate({kind}, 0, kInfinity)) << name_of(kind);
     const double lowest = activate({kind}, 0, -kInfinity);
     EXPECT_TRUE(out[2] == lowest || (std::isnan(lowest) && std::isnan(out[2]))) << name_of(kind);
+  }
+}
+
+TEST_P(Matmul, WidensEveryHalf) {
+  std::vector<uint16_t> halves(1 << 16);
+  std::iota(halves.begin(), halves.end(), 0);
+  const uint16_t one = 0x3C00;
+  std::vector<float> products(halves.size());
+  matmul({&one, Layout::contiguous(DType::f16, {1, 1})},
+         {halves.data(), Layout::contiguous(DType::f16, {1, 1 << 16})},
+         {products.data(), Layout::contiguous(DType::f32, {1, 1 << 16})});
+  for (const uint16_t bits : halves) {
+    const double value = detail::load_element(&bits, DType::f16);
+    ASSERT_TRUE(std::isnan(value) ? std::isnan(products[bits]) : products[bits] == value) << bits;
   }
 }
 

@@ -175,3 +175,10 @@ def test_bad_transposed_input_is_named():
         bl.conv_transpose2d(X, W[:4], stride=2, output_padding=2)
     with pytest.raises(ValueError, match="padding crops 8"):
         bl.conv_transpose2d(X, W[:4], padding=4)
+
+
+def test_only_the_taps_of_one_output_count_towards_overflow():
+    x, weight = np.full((1, 1024, 2, 2), 255, np.uint8), np.full((1024, 2, 16, 16), -128, np.int8)
+    assert (bl.conv_transpose2d(x, weight, stride=16) == -1024 * 255 * 128).all()
+    with pytest.raises(ValueError, match="262144 terms could overflow"):
+        bl.conv_transpose2d(x, weight, stride=16, dilation=16)
