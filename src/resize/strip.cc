@@ -165,6 +165,19 @@ void StripRunner::finish_rows(const void* const* src, void* const* dst, int64_t 
   run_step(scatter, end == begin ? src : at<void*>(layout_.results[end - 1].pointers), dst, rows);
 }
 
+// Only where the rows from `position` on are one run of memory, all of which is read.
+void StripRunner::foresee_input(const RowAddresses& input, int64_t position) {
+  const int64_t row_bytes = job_.in.size() * job_.channels * size_of(program_.input.dtype);
+  if (program_.gathers || plane_.count != 1 || program_.y_view.source != nullptr ||
+      input.table != nullptr || input.stride != row_bytes) {
+    job_.upcoming_bytes = 0;
+    return;
+  }
+  job_.upcoming = reinterpret_cast<uintptr_t>(input.base) + plane_.offsets[0] +
+                  (position - input.first) * row_bytes;
+  job_.upcoming_bytes = row_bytes * program_.y.in_size / program_.y.out_size;
+}
+
 int64_t StripRunner::run(const RowAddresses& input, const RowAddresses& output, Range rows,
                          int64_t filtered) {
   const Axis& y = program_.y;
@@ -187,6 +200,7 @@ int64_t StripRunner::run(const RowAddresses& input, const RowAddresses& output, 
         filtered = fresh.end;
       }
       src = ring_at(needed.begin);
+      if (shape_.stream) foresee_input(input, filtered + 2 * program_.ring_batch);
     }
     job_.first_row = batch.begin;
     job_.first_position = needed.begin;

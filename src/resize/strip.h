@@ -69,6 +69,7 @@ class StripRunner {
   void* const* ring_at(int64_t position) const;
   void run_step(int index, const void* const* src, void* const* dst, int64_t rows);
   void run_steps(int begin, int end, const void* const* src, void* const* dst, int64_t rows);
+  void foresee_input(const RowAddresses& input, int64_t position);
   void finish_rows(const void* const* src, void* const* dst, int64_t rows);
 
   const ResizeProgram& program_;

@@ -16,6 +16,8 @@ HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {
 namespace {
 
+constexpr uintptr_t kStoresAhead = 2048;
+
 template <class In>
 using SumOf = hwy::If<hwy::IsSame<In, double>(), double, float>;
 
@@ -83,6 +85,11 @@ HWY_INLINE int64_t write_vectors(const RowSum<In, kTaps>& sum, Out* dst, int64_t
     // Keeps GCC from deriving where the loop ends, which costs more than a short row's sums.
     asm("" : "+r"(at));
     fresh.fetch<4 * kStep * sizeof(In)>(at * sizeof(In));
+    if constexpr (!kStream && hwy::IsSame<In, SumOf<In>>()) {
+      // Stores wait for their lines, which the hardware asks for too late.
+      Lookahead(reinterpret_cast<uintptr_t>(dst + at) + kStoresAhead, 0)
+          .fetch<4 * kStep * sizeof(Out)>();
+    }
     V sums[4];
     sum(sums, whole);
     store(d, sums, dst + at, kStream);
@@ -141,6 +148,7 @@ HWY_NOINLINE void blend_rows(const RowJob& job) {
     const auto* weights = all_weights + offset;
     auto* dst = static_cast<Out*>(row);
     const FreshRows fresh = kPrefetch ? FreshRows(job, &row - job.dst) : FreshRows();
+    if (kStream) fetch_upcoming(job, &row - job.dst);
     if (count == 2) {
       write_row<In, Out, 2, kStream>(src, weights, count, dst, length, fresh);
     } else if (count == 4) {

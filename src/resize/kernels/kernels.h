@@ -63,6 +63,9 @@ struct RowJob {
   int64_t first_row = 0;
   int64_t first_position = 0;
   int64_t foreseen_rows = 0;  // outputs whose rows are in src and worth a prefetch
+  // Input that an earlier step will need next. Each streamed row fetches `upcoming_bytes` of it.
+  uintptr_t upcoming = 0;
+  int64_t upcoming_bytes = 0;
 
   // Along a row: src rows start at position `in.begin` of `x`, and dst rows at `out.begin`.
   const BandView* x = nullptr;

@@ -38,6 +38,16 @@ class FreshRows {
   int64_t count_ = 0;
 };
 
+/// Row `row`'s share of the upcoming input, into L2. Memory is fastest when such reads are mixed
+/// with streamed stores.
+[[gnu::always_inline]] inline void fetch_upcoming(const RowJob& job, int64_t row) {
+  const uintptr_t first = job.upcoming + row * job.upcoming_bytes;
+  for (int64_t line = 0; line < job.upcoming_bytes; line += kCacheLine) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the input.
+    __builtin_prefetch(reinterpret_cast<const void*>(first + line), 0, 2);
+  }
+}
+
 /// Asks for a run of bytes a little at a time, so that they arrive while the kernel computes.
 class Lookahead {
  public:
