@@ -35,7 +35,10 @@ def _address(tensor: torch.Tensor) -> ctypes.c_void_p:
 
 
 def copies_of(tensor: torch.Tensor, count: int) -> list[torch.Tensor]:
-    return [random_tensor(tensor.shape, tensor.dtype).copy_(tensor) for _ in range(count)]
+    dtype = torch.uint8 if tensor.dtype == torch.int8 else tensor.dtype
+    return [
+        random_tensor(tensor.shape, dtype).view(tensor.dtype).copy_(tensor) for _ in range(count)
+    ]
 
 
 def _onednn_way(

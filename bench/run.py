@@ -71,7 +71,9 @@ def main() -> None:
     versions = {name: version(name) for name in _PACKAGES} | {"opencv": cv2.__version__}
     print(machine, versions, sep="\n")
     thread_counts = arguments.threads or sorted({1, machine["threads"]})
-    tables = []
+    tables: list[dict[str, Any]] = []
+    report = {"machine": machine, "versions": versions, "tables": tables}
+    arguments.json.parent.mkdir(parents=True, exist_ok=True)
     for name in arguments.suites or [name for name in SUITES if not SUITES[name].on_request]:
         suite = SUITES[name]
         if suite.isa is not None and suite.isa not in machine["isas"][1:]:
@@ -80,7 +82,5 @@ def main() -> None:
         for threads in thread_counts if suite.also_on_one_thread else thread_counts[-1:]:
             settings = Settings(threads, arguments.cases, arguments.seed, arguments.random_count)
             tables.append(_run_in_new_process(name, settings))
-    arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    report = {"machine": machine, "versions": versions, "tables": tables}
-    arguments.json.write_text(json.dumps(report, indent=1))
+            arguments.json.write_text(json.dumps(report, indent=1))
     print(f"\nWrote {arguments.json}")
