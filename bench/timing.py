@@ -13,6 +13,7 @@ _SECONDS_PER_TURN = 0.03
 _SHORTEST_SAMPLE = 1e-4
 # A contender this many times behind the fastest peer decides nothing, and gets two rounds.
 _HOPELESS = 4
+_ALWAYS_REPORTED = ("bandloom", "torch")
 
 
 def _wait_for_spinning_threads() -> None:
@@ -51,7 +52,7 @@ def race(contenders: Mapping[str, Call], rounds: int = ROUNDS) -> dict[str, floa
         peers = [best[name] for name in best if name.split("/")[0] not in NOT_PEERS]
         limit = _HOPELESS * min(peers, default=float("inf"))
         for name, call in contenders.items():
-            if finished < 2 or best[name] <= limit or name.startswith("bandloom"):
+            if finished < 2 or best[name] <= limit or name.startswith(_ALWAYS_REPORTED):
                 best[name] = min(best[name], _best_of_turn(call))
     merged: dict[str, float] = {}
     for name, seconds in best.items():
