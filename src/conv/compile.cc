@@ -56,12 +56,8 @@ void lay_out_workspace(ConvPart& part) {
   check_fits_in_memory(static_cast<double>(part.slots) * static_cast<double>(ring_pixels) *
                            static_cast<double>(part.pixel_bytes),
                        "the workspace");
-  // An odd number of lines, so that the rows fall in different sets.
-  const auto row_stride = [](int64_t bytes) {
-    return (ceil_div(bytes + kRowSlack, kCacheLine) | 1) * kCacheLine;
-  };
-  part.slot_stride = row_stride(ring_pixels * part.pixel_bytes);
-  part.staging_stride = row_stride(4 * part.strip * format.staged_columns);
+  part.slot_stride = round_up_to_odd_lines(ring_pixels * part.pixel_bytes + kRowSlack);
+  part.staging_stride = round_up_to_odd_lines(4 * part.strip * format.staged_columns + kRowSlack);
   const auto take = [&](int64_t bytes) {
     const int64_t offset = part.offsets.end;
     part.offsets.end += round_up(bytes, kCacheLine);

@@ -16,9 +16,8 @@ constexpr int64_t kTileArea = kWinogradTile * kWinogradTile;
 // Columns whose products are kept at once; a multiple of every panel's width.
 constexpr int64_t kBlockColumns = 64;
 
-// An odd number of lines, so that the planes fall in different sets.
 int64_t plane_stride(int64_t tiles, int64_t channels) {
-  return (ceil_div(4 * tiles * channels, kCacheLine) | 1) * kCacheLine;
+  return round_up_to_odd_lines(4 * tiles * channels);
 }
 
 class Winograd final : public ConvMethod {

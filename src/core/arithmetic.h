@@ -15,6 +15,11 @@ constexpr int64_t round_up(int64_t a, int64_t multiple) {
   return ceil_div(a, multiple) * multiple;
 }
 
+/// A stride of at least `bytes` that spreads rows over the cache's sets.
+constexpr int64_t round_up_to_odd_lines(int64_t bytes) {
+  return round_up(bytes, kCacheLine) | kCacheLine;
+}
+
 /// For any a and b > 0.
 template <class T>
 constexpr T floor_div(T a, T b) {

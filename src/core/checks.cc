@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/arithmetic.h"
+#include "core/element.h"
 
 namespace bandloom::detail {
 namespace {
@@ -110,7 +111,7 @@ void check_weight(const ConstView& weight, int rank, std::string_view name) {
   if (layout.rank() != rank) {
     fail(name, " has shape ", layout.shape, "; it must have ", rank, " dimensions");
   }
-  if (layout.dtype > DType::bf16 && layout.dtype != DType::i8) {
+  if (!is_narrow_float(layout.dtype) && layout.dtype != DType::i8) {
     fail<TypeError>(name, " has type ", layout.dtype,
                     "; it must be float32, float16, bfloat16 or int8");
   }

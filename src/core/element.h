@@ -9,6 +9,10 @@ constexpr bool is_integer(DType dtype) {
   return dtype >= DType::u8;
 }
 
+constexpr bool is_narrow_float(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16;
+}
+
 constexpr bool is_byte(DType dtype) {
   return size_of(dtype) == 1;
 }

@@ -54,7 +54,7 @@ InnerProduct::InnerProduct(const MatmulProblem& problem, const Epilogue& options
   // Four of the many rows stay near if they are read again; else long rows stream best.
   const int64_t most_depth = few_ > kFewRows ? 2048 : 8192;
   block_depth_ = round_up(ceil_div(k_, ceil_div(k_, most_depth)), kernels_.lanes);
-  few_stride_ = (ceil_div(block_depth_ * packed_size_, kCacheLine) | 1) * kCacheLine;
+  few_stride_ = round_up_to_odd_lines(block_depth_ * packed_size_);
 
   const int64_t many = few_are_rows_ ? problem.n : problem.m;
   const double cycles = static_cast<double>(problem.batch) * static_cast<double>(many) *

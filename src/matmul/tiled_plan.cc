@@ -131,8 +131,7 @@ void TiledProduct::lay_out_workspace() {
     grid_.workspace += round_up(bytes, kCacheLine);
     return offset;
   };
-  // An odd number of lines, so that the rows of a tile fall in different sets.
-  a_stride_ = (ceil_div(4 * block_steps_, kCacheLine) | 1) * kCacheLine;
+  a_stride_ = round_up_to_odd_lines(4 * block_steps_);
   offsets_.a = take(packs_a_ ? grid_.rows * a_stride_ : 0);
   const int64_t b_columns = source_ == Source::in_place ? kernels_->width() : block_columns_;
   offsets_.b = take(source_ == Source::panels ? 0 : b_columns * block_steps_ * format.unit_bytes());

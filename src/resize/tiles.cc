@@ -143,9 +143,8 @@ WorkspaceLayout lay_out_workspace(const ResizeProgram& program, int64_t in_width
     rows.count = rows_of_step(program, step);
     // The ring's pointers repeat, so that any run of its rows is a run of pointers.
     rows.pointers = claim(rows.count * (step + 1 == program.ring_steps ? 2 : 1), sizeof(void*));
-    // An odd number of lines spreads the rows over the cache's sets.
     const int64_t bytes = row_bytes(program, program.steps[step], in_width, out_width);
-    rows.stride = round_up(kRowSlackBefore + bytes + kRowSlackAfter, kCacheLine) | kCacheLine;
+    rows.stride = round_up_to_odd_lines(kRowSlackBefore + bytes + kRowSlackAfter);
     rows.first = claim(rows.count, rows.stride) + kRowSlackBefore;
   }
   return layout;

@@ -33,10 +33,6 @@ ActivationKind parse_activation(std::string_view name) {
 namespace detail {
 namespace {
 
-bool is_narrow_float(DType dtype) {
-  return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16;
-}
-
 void check_types(const Product& product) {
   const bool floats = is_narrow_float(product.a) && product.a == product.b;
   if (!floats && !(is_byte(product.a) && product.b == DType::i8)) {
