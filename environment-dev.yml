@@ -24,4 +24,6 @@ dependencies:
   - onnxruntime * *cpu*
   - py-opencv * headless*
   - pillow
+  - scipy
+  - safetensors
   - onednn * omp*

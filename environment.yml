@@ -10,3 +10,4 @@ dependencies:
   - libjpeg-turbo
   - zlib
   - cli11
+  - nlohmann_json

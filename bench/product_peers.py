@@ -20,17 +20,17 @@ KINDS = [torch.float32, torch.float16, torch.bfloat16, torch.uint8]
 
 _LIBRARIES = Path(sys.prefix) / "lib"
 _onednn = ctypes.CDLL(str(_LIBRARIES / "libbandloom_bench_onednn.so"))
-_mkl = ctypes.CDLL(str(_LIBRARIES / "libmkl_rt.so"))
+mkl = ctypes.CDLL(str(_LIBRARIES / "libmkl_rt.so"))
 _openblas = ctypes.CDLL(str(next(Path(scipy_openblas32.get_lib_dir()).glob("libscipy_openblas*"))))
 _onednn.onednn_matmul.restype = _onednn.onednn_conv.restype = ctypes.c_void_p
-_mkl.cblas_sgemm_pack_get_size.restype = ctypes.c_size_t
+mkl.cblas_sgemm_pack_get_size.restype = ctypes.c_size_t
 
 # CBLAS's constants.
 _ROW_MAJOR, _AS_IS, _PACKED, _B_MATRIX = 101, 111, 151, 162
 _ONE, _ZERO = ctypes.c_float(1), ctypes.c_float(0)
 
 
-def _address(tensor: torch.Tensor) -> ctypes.c_void_p:
+def address(tensor: torch.Tensor) -> ctypes.c_void_p:
     return ctypes.c_void_p(tensor.data_ptr())
 
 
@@ -46,7 +46,7 @@ def _onednn_way(
 ) -> Iterator[Way]:
     kind = ctypes.c_int64(KINDS.index(tensors[0].dtype))
     layer = ctypes.c_void_p(
-        create(kind, (ctypes.c_int64 * len(sizes))(*sizes), *map(_address, tensors))
+        create(kind, (ctypes.c_int64 * len(sizes))(*sizes), *map(address, tensors))
     )
 
     def fetch(_: object) -> torch.Tensor:
@@ -72,7 +72,7 @@ def _blas_way(
         else (_ROW_MAJOR, _AS_IS, _AS_IS, m, n, k, _ONE)
     )
     calls = cycle(
-        [(b, (*head, _address(a), k, _address(b), n, _ZERO, _address(sums), n)) for b in weights]
+        [(b, (*head, address(a), k, address(b), n, _ZERO, address(sums), n)) for b in weights]
     )
 
     def run() -> torch.Tensor:
@@ -85,9 +85,9 @@ def _blas_way(
 
 def _packed_by_mkl(m: int, b: torch.Tensor) -> torch.Tensor:
     k, n = b.shape
-    packed = random_tensor((_mkl.cblas_sgemm_pack_get_size(_B_MATRIX, m, n, k),), torch.uint8)
-    _mkl.cblas_sgemm_pack(
-        _ROW_MAJOR, _B_MATRIX, _AS_IS, m, n, k, _ONE, _address(b), n, _address(packed)
+    packed = random_tensor((mkl.cblas_sgemm_pack_get_size(_B_MATRIX, m, n, k),), torch.uint8)
+    mkl.cblas_sgemm_pack(
+        _ROW_MAJOR, _B_MATRIX, _AS_IS, m, n, k, _ONE, address(b), n, address(packed)
     )
     return packed
 
@@ -98,16 +98,16 @@ def matmul_ways(
     """Each call takes the next of `weights`, which are copies of one matrix."""
     sizes = (*out.shape, a.shape[1], len(weights))
     yield from _onednn_way("onednn", _onednn.onednn_matmul, sizes, (a, weights[0], out))
-    _mkl.MKL_Set_Num_Threads(threads)
+    mkl.MKL_Set_Num_Threads(threads)
     _openblas.scipy_openblas_set_num_threads(threads)
     if a.dtype == torch.float32:
         yield _blas_way("openblas", _openblas.scipy_cblas_sgemm, a, weights, out)
-        yield _blas_way("mkl", _mkl.cblas_sgemm, a, weights, out)
+        yield _blas_way("mkl", mkl.cblas_sgemm, a, weights, out)
         # MKL reserves megabytes for each packed matrix, however small.
         packed = [_packed_by_mkl(len(a), b) for b in weights[:64]]
-        yield _blas_way("mkl/packed", _mkl.cblas_sgemm_compute, a, packed, out)
+        yield _blas_way("mkl/packed", mkl.cblas_sgemm_compute, a, packed, out)
     if a.dtype == torch.bfloat16:
-        yield _blas_way("mkl", _mkl.cblas_gemm_bf16bf16f32, a, weights, out)
+        yield _blas_way("mkl", mkl.cblas_gemm_bf16bf16f32, a, weights, out)
 
 
 def conv_ways(

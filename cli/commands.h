@@ -7,6 +7,7 @@
 namespace bandloom::cli {
 
 void add_resize_command(CLI::App& program);
+void add_sparse_command(CLI::App& program);
 void add_info_command(CLI::App& program);
 
 }  // namespace bandloom::cli

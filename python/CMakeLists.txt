@@ -7,7 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB module_sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${module_sources})
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(_native PRIVATE bandloom Python::NumPy)
+target_link_libraries(_native PRIVATE bandloom_formats Python::NumPy)
 target_compile_options(nanobind-static PRIVATE -w)
 
 file(RELATIVE_PATH site_packages ${CMAKE_INSTALL_PREFIX} ${Python_SITEARCH})

@@ -2,7 +2,7 @@ find_package(hwy 1.3 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS
-  core/*.cc simd/*.cc resize/*.cc shuffle/*.cc matmul/*.cc conv/*.cc)
+  core/*.cc simd/*.cc resize/*.cc shuffle/*.cc matmul/*.cc conv/*.cc sparse/*.cc)
 add_library(bandloom STATIC ${operator_sources})
 add_library(bandloom::bandloom ALIAS bandloom)
 target_include_directories(bandloom PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
@@ -17,9 +17,13 @@ set_source_files_properties(${kernel_sources} PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
 # And it multiplies after each short loop to find pointers that the loop has just reached.
 set_source_files_properties(matmul/float_tiles.cc matmul/native_tiles.cc matmul/inner_kernels.cc
+  sparse/register_kernels.cc sparse/index_kernels.cc
   PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre;-fno-tree-scev-cprop>")
 target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads)
 
+if(BANDLOOM_FORMATS)
+  add_subdirectory(formats)
+endif()
 if(BANDLOOM_CLI)
   add_subdirectory(image)
 endif()

@@ -14,4 +14,5 @@
 #include "bandloom/resize.h"
 #include "bandloom/resize_cursor.h"
 #include "bandloom/resize_options.h"
+#include "bandloom/sparse.h"
 #include "bandloom/tensor.h"

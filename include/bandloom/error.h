@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace bandloom {
 
@@ -20,6 +21,18 @@ class TypeError : public Error {
 class MemoryError : public Error {
  public:
   using Error::Error;
+};
+
+/// A file that the system will not open, read or write.
+class FileError : public Error {
+ public:
+  FileError(const std::string& message, int code) : Error(message), code_(code) {}
+
+  /// The value of `errno`.
+  int code() const { return code_; }
+
+ private:
+  int code_;
 };
 
 }  // namespace bandloom

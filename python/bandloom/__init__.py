@@ -1,4 +1,4 @@
-"""Resize, matmul and convolution on the CPU, with the numbers of the library you already use.
+"""Resize, dense and sparse matmul and convolution on the CPU, with the numbers you already trust.
 
 Functions take NumPy arrays, torch tensors or any DLPack producer, with any strides and without a
 copy. They return the same kind of array in the same memory format, and release the GIL.
@@ -17,12 +17,15 @@ from bandloom._preprocess import preprocess
 from bandloom._resize import explain_resize, resize, resize_backward, resize_image
 from bandloom._runtime import get_num_threads, info, set_isa, set_num_threads
 from bandloom._shuffle import pixel_shuffle, pixel_unshuffle
+from bandloom._sparse_matrix import SparseMatrix
+from bandloom._spmm import explain_spmm, prune, sparse_linear, spmm
 
 __all__ = [
     "Activation",
     "PackedConv",
     "PackedMatrix",
     "Quantization",
+    "SparseMatrix",
     "TooLargeError",
     "__version__",
     "conv2d",
@@ -30,6 +33,7 @@ __all__ = [
     "explain_conv2d",
     "explain_matmul",
     "explain_resize",
+    "explain_spmm",
     "get_num_threads",
     "info",
     "interpolate",
@@ -37,12 +41,15 @@ __all__ = [
     "pixel_shuffle",
     "pixel_unshuffle",
     "preprocess",
+    "prune",
     "resize",
     "resize_backward",
     "resize_bilinear",
     "resize_image",
     "set_isa",
     "set_num_threads",
+    "sparse_linear",
+    "spmm",
 ]
 
 

@@ -111,4 +111,8 @@ DType as_dtype(nb::handle dtype, std::string_view name) {
   unsupported_type(name, given);
 }
 
+std::optional<DType> as_optional_dtype(nb::handle dtype) {
+  return dtype.is_none() ? std::nullopt : std::optional(as_dtype(dtype, "dtype"));
+}
+
 }  // namespace bandloom::python

@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -43,6 +44,8 @@ nb::object finish(const Array& result, const Array& model, bool was_given);
 std::string dtype_name(nb::handle dtype);
 /// Takes the types of NumPy and torch, and names such as "float16" and "f16".
 DType as_dtype(nb::handle dtype, std::string_view name);
+/// Of an argument called "dtype", which may be None.
+std::optional<DType> as_optional_dtype(nb::handle dtype);
 
 /// A writable NumPy view of the bytes behind an "arrow_array" capsule.
 nb::object arrow_bytes(const nb::capsule& capsule, int64_t item_size);

@@ -8,6 +8,7 @@
 #include "core/element.h"
 #include "errors.h"
 #include "results.h"
+#include "simd/matrix.h"
 
 namespace bandloom::python {
 namespace {
@@ -36,6 +37,9 @@ std::vector<T> elements_of(const View& view, std::string_view name) {
   std::vector<T> values(count);
   if (layout.dtype == (std::is_integral_v<T> ? DType::i32 : DType::f32)) {
     for (int64_t i = 0; i < count; ++i) std::memcpy(&values[i], data + i * stride, sizeof(T));
+  } else if (std::is_same_v<T, float> && detail::is_narrow_float(layout.dtype)) {
+    const detail::Converter widen(active_isa(), {layout.dtype, DType::f32});
+    widen({data, 0, stride}, {reinterpret_cast<std::byte*>(values.data()), 0, sizeof(T)}, 1, count);
   } else {
     for (int64_t i = 0; i < count; ++i) {
       values[i] = static_cast<T>(detail::load_element(data + i * stride, layout.dtype));

@@ -170,6 +170,12 @@ void choose_isa(nb::handle name) {
   fail({"isa is '", wanted, "'; this machine can run ", show(describe()["isas"])});
 }
 
+// It may quote a path, which need not be UTF-8.
+nb::object message_of(const Error& error) {
+  const std::string_view text = error.what();
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
 void register_errors(nb::module_& module) {
   const nb::tuple bases =
       nb::make_tuple(nb::handle(PyExc_MemoryError), nb::handle(PyExc_ValueError));
@@ -182,11 +188,13 @@ void register_errors(nb::module_& module) {
         try {
           std::rethrow_exception(thrown);
         } catch (const MemoryError& error) {
-          PyErr_SetString(static_cast<PyObject*>(too_large_type), error.what());
+          PyErr_SetObject(static_cast<PyObject*>(too_large_type), message_of(error).ptr());
         } catch (const TypeError& error) {
-          PyErr_SetString(PyExc_TypeError, error.what());
+          PyErr_SetObject(PyExc_TypeError, message_of(error).ptr());
+        } catch (const FileError& error) {
+          PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), message_of(error)).ptr());
         } catch (const Error& error) {
-          PyErr_SetString(PyExc_ValueError, error.what());
+          PyErr_SetObject(PyExc_ValueError, message_of(error).ptr());
         }
       },
       too_large);
@@ -201,6 +209,8 @@ void define_all(nb::module_& module) {
   define(module, "shuffle", shuffle_array);
   define(module, "preprocess", preprocess_arrays);
   define_products(module);
+  define_sparse(module);
+  define_sparse_files(module);
   define(module, "set_isa", choose_isa);
   define(
       module, "set_num_threads", +[](nb::handle count) {

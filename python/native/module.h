@@ -14,5 +14,7 @@ void define(nb::module_& module, const char* name, Result (*function)(Arguments.
 
 /// Matmul and convolution.
 void define_products(nb::module_& module);
+void define_sparse(nb::module_& module);
+void define_sparse_files(nb::module_& module);
 
 }  // namespace bandloom::python

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/checks.h"
+#include "formats/files.h"
 #include "image/codecs.h"
-#include "image/files.h"
 
 namespace bandloom::image {
 
@@ -53,32 +53,27 @@ void check_size(Format format, int64_t height, int64_t width) {
 }
 
 Image read_image(const std::filesystem::path& path) {
-  try {
-    const File file(std::fopen(path.c_str(), "rb"));
-    if (!file) fail_with_errno();
+  return formats::reading(path, [&] {
+    const formats::File file = formats::open_for_reading(path);
     // One byte tells the two apart, and can be put back even into a pipe.
     const int first = std::fgetc(file.get());
-    if (std::ferror(file.get()) != 0) fail_with_errno();
+    if (std::ferror(file.get()) != 0) formats::fail_with_errno();
     if (first == EOF) fail("the file is empty");
     static_cast<void>(std::ungetc(first, file.get()));
     if (first == 0x89) return read_png(file.get());
     if (first == 0xFF) return read_jpeg(file.get());
     fail("it is neither a PNG nor a JPEG file");
-  } catch (const Error& error) {
-    fail("cannot read '", path.string(), "': ", error.what());
-  }
+  });
 }
 
 void write_image(const Image& image, const std::filesystem::path& path, int jpeg_quality) {
   const Format format = format_for(path);
-  try {
+  formats::writing(path, [&] {
     check_size(format, image.height(), image.width());
-    write_atomically(path, [&](std::FILE* file) {
+    formats::write_atomically(path, [&](std::FILE* file) {
       format == Format::png ? write_png(image, file) : write_jpeg(image, file, jpeg_quality);
     });
-  } catch (const Error& error) {
-    fail("cannot write '", path.string(), "': ", error.what());
-  }
+  });
 }
 
 }  // namespace bandloom::image

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "core/checks.h"
+#include "formats/files.h"
 #include "image/codecs.h"
-#include "image/files.h"
 
 namespace bandloom::image {
 namespace {
@@ -21,13 +21,13 @@ void ignore_warning(png_structp /*png*/, png_const_charp /*message*/) {}
 void read_bytes(png_structp png, png_bytep data, size_t size) {
   auto* const file = static_cast<std::FILE*>(png_get_io_ptr(png));
   if (std::fread(data, 1, size, file) == size) return;
-  if (std::ferror(file) != 0) fail_with_errno();
+  if (std::ferror(file) != 0) formats::fail_with_errno();
   detail::fail("the file is cut short");
 }
 
 void write_bytes(png_structp png, png_bytep data, size_t size) {
   if (std::fwrite(data, 1, size, static_cast<std::FILE*>(png_get_io_ptr(png))) != size) {
-    fail_with_errno();
+    formats::fail_with_errno();
   }
 }
 

@@ -31,16 +31,6 @@ HWY_INLINE IntegerVector add_product(V a, V b, IntegerVector sum) {
   return hn::Add(sum, hn::WidenMulPairwiseAdd(Integers(), a, b));
 }
 
-// Lane i is the total of vector i. Every lane adds in the same order.
-template <class D>
-HWY_INLINE auto totals(D d, hn::Vec<D> (&v)[kManyRows]) {
-  transpose_in_blocks(d, v);
-  auto total = hn::Zero(hn::Full128<hn::TFromD<D>>());
-  split_blocks(hn::Add(hn::Add(v[0], v[1]), hn::Add(v[2], v[3])),
-               [&](int64_t, auto block) BANDLOOM_INLINE_LAMBDA { total = hn::Add(total, block); });
-  return total;
-}
-
 template <class Stored, size_t kFew, bool kPrefetches>
 HWY_INLINE void multiply_rows(const InnerJob& job, int64_t first) {
   const Factors<Stored> d;

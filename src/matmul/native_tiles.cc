@@ -30,14 +30,7 @@ struct Bf16Pairs : Loads<hwy::bfloat16_t, hwy::bfloat16_t> {
 
   template <class V>
   static HWY_INLINE FloatVector add_product(V a, V b, FloatVector sum) {
-    const Floats d;
-#if HWY_NATIVE_DOT_BF16
-    FloatVector unused = hn::Zero(d);
-    return hn::ReorderWidenMulAccumulate(d, a, b, sum, unused);
-#else
-    sum = hn::MulAdd(hn::PromoteOddTo(d, a), hn::PromoteOddTo(d, b), sum);
-    return hn::MulAdd(hn::PromoteEvenTo(d, a), hn::PromoteEvenTo(d, b), sum);
-#endif
+    return add_bf16_pairs(a, b, sum);
   }
 };
 

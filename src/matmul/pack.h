@@ -30,6 +30,13 @@ class PanelPacker {
   PanelPacker() = default;
   PanelPacker(Isa isa, DType source, Dot dot);
 
+  /// For panels of fewer columns, in whole vectors.
+  PanelPacker narrowed(int64_t width) const {
+    PanelPacker packer = *this;
+    packer.width_ = width;
+    return packer;
+  }
+
   /// From one step to the next.
   int64_t step_bytes() const { return width_ * format_.unit_bytes(); }
 

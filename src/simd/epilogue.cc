@@ -62,6 +62,7 @@ CompiledEpilogue::CompiledEpilogue(Isa isa, const Epilogue& epilogue, bool integ
 
   const FinishKernels kernels = finish_kernels(isa, kind);
   run_ = integer_sums ? kernels.integers : kernels.floats;
+  if (!bias_.empty() || !slope_.empty() || bounds_.clamps) rows_ = kernels.rows;
   curve_ = kernels.curve;
   const DType finished = out == DType::i32 ? DType::i32 : DType::f32;
   cast_ = Converter(isa, {finished, out, quant.out_zero_point, quant.out_scale});
@@ -79,6 +80,11 @@ Finish CompiledEpilogue::finish() const {
 
 void CompiledEpilogue::finish_run(std::byte* sums, int64_t count, int64_t first) const {
   run_(finish().from(first), sums, count, columns_);
+}
+
+void CompiledEpilogue::finish_rows(Matrix tile, int64_t rows, int64_t columns,
+                                   int64_t first) const {
+  if (rows_ != nullptr) rows_(finish().from(first), tile, rows, columns);
 }
 
 void CompiledEpilogue::curve(Matrix tile, int64_t rows, int64_t columns) const {

@@ -54,6 +54,8 @@ class CompiledEpilogue {
 
   /// For kernels that leave raw sums: `count` of them from column `first` on, in gapless rows.
   void finish_run(std::byte* sums, int64_t count, int64_t first = 0) const;
+  /// For a tile whose rows are the channels from `first` on. Rows are as for `curve`.
+  void finish_rows(Matrix tile, int64_t rows, int64_t columns, int64_t first) const;
   /// Applies a smooth activation in place. Rows are gapless, with room for a vector after each.
   void curve(Matrix tile, int64_t rows, int64_t columns) const;
   /// Adds the residual to the tile, and converts it into the output.
@@ -69,6 +71,7 @@ class CompiledEpilogue {
   std::vector<float> slope_;
   Finish bounds_;
   FinishKernels::Run run_ = nullptr;
+  FinishKernels::Rows rows_ = nullptr;
   FinishKernels::Curve curve_ = nullptr;
   Converter cast_;
 };

@@ -39,6 +39,18 @@ HWY_INLINE IntegerVector add_byte_quads(Unsigned a, Signed b, IntegerVector sum)
 #endif
 }
 
+template <class V>
+HWY_INLINE FloatVector add_bf16_pairs(V a, V b, FloatVector sum) {
+  const Floats d;
+#if HWY_NATIVE_DOT_BF16
+  FloatVector unused = hn::Zero(d);
+  return hn::ReorderWidenMulAccumulate(d, a, b, sum, unused);
+#else
+  sum = hn::MulAdd(hn::PromoteOddTo(d, a), hn::PromoteOddTo(d, b), sum);
+  return hn::MulAdd(hn::PromoteEvenTo(d, a), hn::PromoteEvenTo(d, b), sum);
+#endif
+}
+
 /// A NaN stays, as in torch.
 HWY_INLINE FloatVector clamp(FloatVector v, FloatVector low, FloatVector high) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2

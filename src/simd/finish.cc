@@ -35,6 +35,20 @@ HWY_INLINE FloatVector all(float value) {
   return hn::Set(Floats(), value);
 }
 
+void finish_rows(const Finish& finish, Matrix sums, int64_t rows, int64_t columns) {
+  const Floats d;
+  for (int64_t row = 0; row < rows; ++row) {
+    auto* line = reinterpret_cast<float*>(sums.from(row, 0).data);
+    const auto bias = all(finish.bias != nullptr ? finish.bias[row] : 0);
+    const auto slope = all(finish.slope != nullptr ? finish.slope[row] : 1);
+    for (int64_t at = 0; at < columns; at += kSumLanes) {
+      auto v = hn::Add(hn::LoadU(d, line + at), bias);
+      v = hn::IfNegativeThenElse(v, hn::Mul(v, slope), v);
+      hn::StoreU(finish.clamps ? clamp(v, all(finish.low), all(finish.high)) : v, d, line + at);
+    }
+  }
+}
+
 // The highest power comes first.
 template <class... Lower>
 HWY_INLINE FloatVector polynomial(FloatVector x, float highest, Lower... lower) {
@@ -127,7 +141,7 @@ FinishKernels::Curve choose_curve(ActivationKind activation) {
 }
 
 FinishKernels choose_finish(ActivationKind activation) {
-  return {finish_run<float>, finish_run<int32_t>, choose_curve(activation)};
+  return {finish_run<float>, finish_run<int32_t>, finish_rows, choose_curve(activation)};
 }
 
 }  // namespace

@@ -43,10 +43,13 @@ struct Finish {
 struct FinishKernels {
   /// Of `count` sums whose columns repeat after `period`.
   using Run = void (*)(const Finish& finish, std::byte* sums, int64_t count, int64_t period);
+  /// Of f32 sums whose channels are rows, not columns.
+  using Rows = void (*)(const Finish& finish, Matrix sums, int64_t rows, int64_t columns);
   using Curve = void (*)(Matrix values, int64_t rows, int64_t columns);
 
   Run floats = nullptr;
   Run integers = nullptr;
+  Rows rows = nullptr;
   Curve curve = nullptr;  ///< null unless the activation is a smooth one
 };
 

@@ -52,6 +52,16 @@ HWY_INLINE void transpose_in_blocks(D d, hn::Vec<D> (&v)[kSide]) {
   }
 }
 
+/// Lane i is the total of vector i. Every lane adds in the same order.
+template <class D>
+HWY_INLINE auto totals(D d, hn::Vec<D> (&v)[4]) {
+  transpose_in_blocks(d, v);
+  auto total = hn::Zero(hn::Full128<hn::TFromD<D>>());
+  split_blocks(hn::Add(hn::Add(v[0], v[1]), hn::Add(v[2], v[3])),
+               [&](int64_t, auto block) BANDLOOM_INLINE_LAMBDA { total = hn::Add(total, block); });
+  return total;
+}
+
 /// Column `begin + j` of as many rows as a vector has lanes becomes vector j of `columns`. Reads
 /// nothing from `end` on, and writes up to a block's worth of vectors too many.
 template <class T>

@@ -14,12 +14,15 @@ from torch._jit_internal import is_scripting
 from torch.overrides import TorchFunctionMode
 from torch.overrides import _get_current_function_mode as _current_mode
 
+from bandloom._native import default_min_sparsity
 from bandloom.torch._functional import (
     interpolate,
     pixel_shuffle,
     pixel_unshuffle,
     torch_interpolate,
 )
+from bandloom.torch._pruned_layers import make_sparse
+from bandloom.torch._sparse_linear import SparseLinear
 
 
 # TorchScript compiles only the first branch of each `forward`, and so gets torch's operators.
@@ -64,6 +67,7 @@ _LAYERS: dict[type[nn.Module], type[nn.Module]] = {
     nn.PixelShuffle: PixelShuffle,
     nn.PixelUnshuffle: PixelUnshuffle,
 }
+_OURS = {SparseLinear, *_LAYERS.values()}
 _MARK = "_redirects_to_bandloom"
 _FUNCTION_NAMES = ("interpolate", "pixel_shuffle", "pixel_unshuffle")
 
@@ -129,7 +133,9 @@ class Report:
             f"{name or '(model)'}: redirected {', '.join(functions)}"
             for name, functions in self.functions.items()
         ]
-        return "\n".join(lines) or "no layer or method that resizes or shuffles was found"
+        return (
+            "\n".join(lines) or "no layer or method that resizes, shuffles or is pruned was found"
+        )
 
 
 def _names_in(code: CodeType) -> set[str]:
@@ -146,25 +152,30 @@ def _functions_named_by(kind: type[nn.Module]) -> list[str]:
     return [name for name in _FUNCTION_NAMES if name in names]
 
 
-def accelerate(module: nn.Module) -> Report:
-    """Make `module` resize and shuffle with Bandloom, in place, and report what was replaced.
+def accelerate(module: nn.Module, *, min_sparsity: float = default_min_sparsity) -> Report:
+    """Put Bandloom's operators into `module`, in place, and report what was replaced.
 
     Upsample, PixelShuffle and PixelUnshuffle layers are swapped. `F.interpolate`,
     `F.pixel_shuffle` and `F.pixel_unshuffle` are redirected during a call of `module`, or of a
     submodule that names one of them.
-    Parameters, hooks and the state dict stay as they are.
+
+    Each `Linear`, and `Conv1D` of GPT-2, whose weight has a share of at least `min_sparsity` zeros
+    becomes a `SparseLinear`, and its dense weight is freed. A weight that is tied to an embedding
+    stays dense. Hooks and the state dict stay as they are.
     """
     if not isinstance(module, nn.Module):
         raise TypeError(f"module is a {type(module).__name__}; it must be a torch.nn.Module")
     if isinstance(module, torch.jit.ScriptModule):
         raise TypeError("module is TorchScript, which runs no Python; pass the original module")
-    report = Report()
+    if not 0 <= min_sparsity <= 1:
+        raise ValueError(f"min_sparsity is {min_sparsity}; it must be from 0 to 1")
+    report = Report(dict(make_sparse(module, min_sparsity)))
     for name, layer in module.named_modules():
         kind = type(layer)
         if kind in _LAYERS:
             layer.__class__ = _LAYERS[kind]
             report.layers[name] = kind.__name__
-        elif kind not in _LAYERS.values() and not isinstance(layer, torch.jit.ScriptModule):
+        elif kind not in _OURS and not isinstance(layer, torch.jit.ScriptModule):
             if functions := _functions_named_by(kind):
                 report.functions[name] = functions
             if (functions or layer is module) and not hasattr(kind, _MARK):

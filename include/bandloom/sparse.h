@@ -1,0 +1,114 @@
+// `y = activation(w · x + bias)` for a pruned `w`.
+//
+// `w`, `x` and `y` are each f32, f16 or bf16, and sums are f32. `x` is (K, N) and `y` is (M, N),
+// with any strides: a linear layer passes its (tokens, K) and (tokens, M) with the strides swapped.
+// A zero of `w` takes no part in the product, so a NaN or an infinity in `x` does not pass it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "bandloom/epilogue.h"
+#include "bandloom/executor.h"
+#include "bandloom/tensor.h"
+
+namespace bandloom {
+
+namespace detail {
+struct SparseStorage;
+struct SpmmProgram;
+}  // namespace detail
+
+/// The most rows, and the most columns.
+inline constexpr int64_t kMaxSparseSide = INT32_MAX;
+
+enum class SparseLayout : uint8_t { bitmask, two_of_four, index_tiles };
+
+/// "bitmask", "2:4" or "index tiles".
+std::string_view name_of(SparseLayout layout);
+
+using Indices = std::variant<std::span<const int32_t>, std::span<const int64_t>>;
+
+/// A packed (M, K) matrix. Immutable, cheap to copy, and usable with every instruction set.
+///
+/// Given values are f32, f16, bf16 or f64, and are rounded once to `dtype`, which by default is
+/// their own, or f32 for f64. One that overflows it is an error. Zeros of either sign are dropped.
+class SparseMatrix {
+ public:
+  /// The columns of a row may come in any order, and those that repeat are summed.
+  static SparseMatrix from_csr(Indices row_ptr, Indices col_indices, const ConstView& values,
+                               const Dims& shape, std::optional<DType> dtype = {});
+  static SparseMatrix from_dense(const ConstView& dense, std::optional<DType> dtype = {});
+
+  DType dtype() const;
+  Dims shape() const;
+  int64_t nonzero_count() const;
+  SparseLayout layout() const;
+  /// Of all that is kept.
+  size_t byte_count() const;
+  /// The sparsity, the layout, and the size against a dense matrix.
+  std::string explain() const;
+
+  /// `dense` has this matrix's type and shape.
+  void to_dense(const View& dense) const;
+  /// The arguments have M + 1, `nonzero_count()` and `nonzero_count()` elements. Columns ascend.
+  void to_csr(std::span<int64_t> row_ptr, std::span<int32_t> col_indices, void* values) const;
+
+ private:
+  friend class SpmmPlan;
+  explicit SparseMatrix(std::shared_ptr<const detail::SparseStorage> storage);
+  std::shared_ptr<const detail::SparseStorage> storage_;
+};
+
+/// Copies `dense` with the `sparsity` share of its values, those of least magnitude, set to zero.
+/// Of equal ones the first go. `out` has its type and shape, and may be `dense` itself.
+void prune(const ConstView& dense, const View& out, double sparsity);
+/// Keeps the two largest of every four values along the last axis.
+void prune_two_of_four(const ConstView& dense, const View& out);
+
+enum class SpmmStrategy : uint8_t {
+  automatic,
+  registers,    ///< expands the weights in registers
+  indices,      ///< multiplies the non-zeros alone; index tiles always do
+  dense_tiles,  ///< expands a tile once, for the dense micro-kernel
+};
+
+/// Throws Error, listing the names, if `name` is none of them.
+SpmmStrategy parse_spmm_strategy(std::string_view name);
+
+struct SpmmOptions {
+  /// A channel is a row of `w`.
+  Epilogue epilogue = {};
+  SpmmStrategy strategy = SpmmStrategy::automatic;
+  /// 0 takes `get_num_threads()`.
+  int max_workers = 0;
+};
+
+void spmm(const SparseMatrix& w, const ConstView& x, const View& y, const SpmmOptions& options = {},
+          Executor& executor = default_executor());
+
+/// Immutable, cheap to copy, and safe to run from several threads with a workspace each.
+class SpmmPlan {
+ public:
+  /// Keeps `w`.
+  SpmmPlan(const SparseMatrix& w, const Layout& x, const Layout& y, const SpmmOptions& options);
+
+  /// The bytes that `run` needs, at any alignment.
+  size_t workspace_size() const;
+  std::string explain() const;
+
+  /// Allocates nothing. The views have the planned layouts.
+  void run(const ConstView& x, const View& y, std::span<std::byte> workspace,
+           Executor& executor = default_executor()) const;
+
+ private:
+  std::shared_ptr<const detail::SpmmProgram> program_;
+};
+
+}  // namespace bandloom

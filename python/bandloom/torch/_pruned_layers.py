@@ -1,0 +1,118 @@
+"""Finds the linear layers of a model, prunes them, and makes them sparse."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+import bandloom as bl
+from bandloom.torch._sparse_linear import DTYPES, SharedMatrix, SparseLinear
+
+
+def is_transposed(layer: nn.Module) -> bool:
+    """GPT-2's `Conv1D` is a linear layer whose weight is (inputs, outputs)."""
+    kind = type(layer)
+    return kind.__name__ == "Conv1D" and kind.__module__.startswith("transformers.")
+
+
+@dataclass(frozen=True)
+class LinearWeight:
+    """A parameter that is the weight of linear layers of one kind, and nothing else."""
+
+    layers: dict[str, nn.Module]
+    transposed: bool
+
+    def parameter(self) -> nn.Parameter:
+        weight = next(iter(self.layers.values()))._parameters["weight"]
+        assert weight is not None
+        return weight
+
+    def matrix(self) -> Tensor:
+        """As (outputs, inputs)."""
+        weight = self.parameter().detach()
+        return weight.T if self.transposed else weight
+
+    def replace(self, matrix: bl.SparseMatrix) -> None:
+        """Change the layers in place, so that their hooks and all references to them stay."""
+        shared = SharedMatrix(matrix)
+        for layer in self.layers.values():
+            del layer._parameters["weight"]
+            layer.__class__ = SparseLinear
+            outputs, inputs = matrix.shape
+            vars(layer).update(
+                _shared=shared,
+                _transposed=self.transposed,
+                in_features=inputs,
+                out_features=outputs,
+            )
+
+
+def linear_weights(model: nn.Module) -> list[LinearWeight]:
+    """One that is tied to an embedding is left out: the embedding would keep it anyway.
+
+    So are subclasses and layers that something has wrapped, which may compute anything.
+    """
+    owners: defaultdict[int, list[tuple[str, nn.Module, str]]] = defaultdict(list)
+    for name, layer in model.named_modules():
+        for key, tensor in (*layer._parameters.items(), *layer._buffers.items()):
+            if tensor is not None:
+                owners[id(tensor)].append((name, layer, key))
+    return [
+        LinearWeight({name: layer for name, layer, _ in uses}, is_transposed(uses[0][1]))
+        for uses in owners.values()
+        if all(key == "weight" and _is_plain(layer, type(uses[0][1])) for _, layer, key in uses)
+    ]
+
+
+def _is_plain(layer: nn.Module, kind: type[nn.Module]) -> bool:
+    return (
+        type(layer) is kind
+        and (kind is nn.Linear or is_transposed(layer))
+        and "forward" not in vars(layer)
+        and type(layer._parameters.get("weight")) is nn.Parameter
+        and "bias" in layer._parameters
+    )
+
+
+def _is_pruned(weight: Tensor, min_sparsity: float) -> bool:
+    if not weight.is_cpu or weight.dtype not in DTYPES or weight.layout != torch.strided:
+        return False
+    zeros = weight.numel() - int(weight.count_nonzero())
+    # A layer of nothing but zeros is one that training has yet to fill, such as LoRA's second.
+    return zeros < weight.numel() and zeros + 0.5 >= min_sparsity * weight.numel()
+
+
+def make_sparse(model: nn.Module, min_sparsity: float) -> Iterator[tuple[str, str]]:
+    """Yield the name and the former type of each layer that became a `SparseLinear`."""
+    for weight in linear_weights(model):
+        if _is_pruned(weight.parameter().detach(), min_sparsity):
+            kinds = [(name, type(layer).__name__) for name, layer in weight.layers.items()]
+            weight.replace(bl.SparseMatrix(weight.matrix()))
+            yield from kinds
+
+
+def prune(module: nn.Module, sparsity: float | str, *, skip: Sequence[str] = ()) -> list[str]:
+    """Prune the weight of each `Linear` and `Conv1D` in place, and return the layers' names.
+
+    `sparsity` is each weight's share of zeros, taken by magnitude, or "2:4". A weight that is tied
+    to an embedding stays whole, as do the submodules named in `skip`. Pruning without retraining
+    costs quality.
+    """
+    if not isinstance(module, nn.Module):
+        raise TypeError(f"module is a {type(module).__name__}; bandloom.prune takes arrays")
+    bl.prune(torch.empty(0, device="cpu"), sparsity)
+    skipped: set[nn.Module] = set()
+    for name in [skip] if isinstance(skip, str) else skip:
+        try:
+            skipped.update(module.get_submodule(name).modules())
+        except AttributeError:
+            raise ValueError(f"skip names {name!r}, which is no submodule") from None
+    weights = [w for w in linear_weights(module) if skipped.isdisjoint(w.layers.values())]
+    for weight in weights:
+        if not weight.parameter().is_cpu:
+            raise ValueError(f"{next(iter(weight.layers))} is not on the CPU")
+    for weight in weights:
+        bl.prune(weight.matrix(), sparsity, out=weight.matrix())
+    return [name for weight in weights for name in weight.layers]

@@ -1,0 +1,93 @@
+// The strategies of the sparse product, behind one interface.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <string>
+
+#include "matmul/kernels.h"
+#include "simd/epilogue.h"
+#include "sparse/kernels.h"
+#include "sparse/storage.h"
+
+namespace bandloom::detail {
+
+inline int64_t knob(const char* name, int64_t value) {
+  const char* s = std::getenv(name);
+  return s ? std::atoll(s) : value;
+}
+
+struct SpmmProblem {
+  Isa isa = Isa::scalar;
+  std::shared_ptr<const SparseStorage> w;
+  DType x_dtype = DType::f32;
+  ConstMatrix x;  ///< the strides alone
+  CompiledEpilogue epilogue;
+
+  bool multiplies_pairs() const {
+    return w->dtype == DType::bf16 && x_dtype == DType::bf16 && has_bf16_pairs(isa);
+  }
+  /// Of sums in a vector.
+  int64_t lanes() const { return index_kernels(isa).lanes; }
+};
+
+/// Some rows of w by one chunk of columns of x.
+struct SpmmTask {
+  Range rows;  ///< whole bands, if w has them
+  int64_t columns = 0;
+  ConstMatrix x;
+  Matrix y;  ///< from row 0
+  std::byte* packed_x = nullptr;
+  std::byte* scratch = nullptr;
+};
+
+/// A method is made for a number of columns, which it takes in chunks. Nothing in it depends on the
+/// number of workers, so neither do the sums.
+class SpmmMethod {
+ public:
+  struct Needs {
+    int64_t chunk_columns = 0;
+    int64_t packed_bytes = 0;  ///< whole cache lines
+    int64_t scratch_bytes = 0;
+    /// What a row costs besides its entries, counted in entries.
+    double row_cost = 0;
+    /// The rows that a task should have, to pay for reading x.
+    int64_t task_rows = 1;
+    /// Whether it multiplies some zeros of w too, and so is right for a finite x only.
+    bool multiplies_zeros = false;
+  };
+
+  virtual ~SpmmMethod() = default;
+
+  const Needs& needs() const { return needs_; }
+  /// Fills `packed_x`, and returns whether `multiply` is right for it.
+  virtual bool pack(const SpmmTask& task) const = 0;
+  virtual void multiply(const SpmmTask& task) const = 0;
+  virtual std::string explain() const = 0;
+
+ protected:
+  Needs needs_;
+};
+
+/// These keep a reference to `problem`. The first two are for layouts with masks.
+std::unique_ptr<SpmmMethod> in_registers(const SpmmProblem& problem, int64_t columns);
+std::unique_ptr<SpmmMethod> by_dense_tiles(const SpmmProblem& problem, int64_t columns);
+std::unique_ptr<SpmmMethod> by_indices(const SpmmProblem& problem, int64_t columns);
+/// Right for any x, in chunks of just `columns`.
+std::unique_ptr<SpmmMethod> by_nonzeros_only(const SpmmProblem& problem, int64_t columns);
+
+/// The width of equal chunks of whole `unit`s, of at most `most` columns where a unit is no more.
+inline int64_t even_chunk(int64_t columns, int64_t most, int64_t unit) {
+  const int64_t units = ceil_div(columns, unit);
+  const int64_t chunks = ceil_div(units, std::max<int64_t>(most / unit, 1));
+  return std::min(columns, ceil_div(units, chunks) * unit);
+}
+
+/// Finishes the sums of `rows` and `columns`, and stores them in `y`, which starts at row 0. Either
+/// stride of `sums` is that of a float, and lines in that direction have room for whole vectors.
+void finish_sums(const CompiledEpilogue& epilogue, Matrix sums, Range rows, int64_t columns,
+                 Matrix y);
+
+}  // namespace bandloom::detail
