@@ -2,19 +2,19 @@
 
 import random
 import resource
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle
 from typing import Any
 
-import ml_dtypes
 import torch
 import torch.nn.functional as F
 
 import bandloom as bl
 from bench import limits
 from bench.cases import random_tensor
+from bench.operands import as_numpy, checked, copies_beyond_cache, is_close, operands, out_dtype_of
 from bench.peers import Way
 from bench.product_peers import KINDS, conv_ways, copies_of, matmul_ways
 from bench.report import Row
@@ -61,47 +61,6 @@ CONVS = [
     Conv("C8", 256, 64, 56, kernel=1),
     Conv("C9", 96, 96, 112, groups=96),
 ]
-_TOLERANCES = dict(zip(KINDS, [1e-4, 2e-3, 2e-2, 1e-6], strict=True))
-
-
-def _operands(
-    a: tuple[int, ...], b: tuple[int, ...], dtype: torch.dtype, channels_last: bool = False
-) -> tuple[torch.Tensor, torch.Tensor]:
-    left, right = random_tensor(a, dtype, channels_last), random_tensor(b, dtype)
-    return (
-        (left, right.view(torch.int8))
-        if dtype == torch.uint8
-        else (left.sub_(0.5), right.sub_(0.5))
-    )
-
-
-def _out_dtype(dtype: torch.dtype) -> torch.dtype:
-    return torch.float32 if dtype == torch.uint8 else dtype
-
-
-def _as_numpy(tensor: torch.Tensor) -> Any:
-    if tensor.dtype == torch.bfloat16:
-        return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
-    return tensor.numpy()
-
-
-def _is_close(result: torch.Tensor, golden: torch.Tensor, dtype: torch.dtype) -> bool:
-    return bool((result.double() - golden).abs().max() <= _TOLERANCES[dtype] * golden.abs().max())
-
-
-def _checked(
-    ways: Sequence[Way], out: torch.Tensor, golden: torch.Tensor, dtype: torch.dtype
-) -> dict[str, Call]:
-    """`golden` is the last rows of the result. A peer that computes something else is left out."""
-    calls: dict[str, Call] = {}
-    for way in ways:
-        out.zero_()
-        result = way.as_tensor(way.run())
-        is_right = _is_close(result[..., -golden.shape[-2] :, :], golden, dtype)
-        require(is_right or way.name.split("/")[0] not in {"bandloom", "unpacked"}, way.name)
-        if is_right:
-            calls[way.name] = way.run
-    return calls
 
 
 def _memory(a: Any, b: Any, out: torch.Tensor) -> str:
@@ -112,13 +71,12 @@ def _memory(a: Any, b: Any, out: torch.Tensor) -> str:
 
 
 def _matmul_row(case: Matmul, dtype: torch.dtype, threads: int) -> Row:
-    a, b = _operands((case.m, case.k), (case.k, case.n), dtype)
-    out = random_tensor((case.m, case.n), _out_dtype(dtype))
-    # Enough copies to leave the last-level cache between two uses.
-    weights = copies_of(b, min(2 * bl.info()["l3_bytes"] // b.nbytes + 1, 4096))
+    a, b = operands((case.m, case.k), (case.k, case.n), dtype)
+    out = random_tensor((case.m, case.n), out_dtype_of(dtype))
+    weights = copies_of(b, copies_beyond_cache(b.nbytes))
     packed, plain = cycle([bl.PackedMatrix(w) for w in weights]), cycle(weights)
     # torch's arrays take longer to inspect than a tiny product takes.
-    left, result = _as_numpy(a), _as_numpy(out)
+    left, result = as_numpy(a), as_numpy(out)
 
     def separate() -> torch.Tensor:
         bl.matmul(left, next(packed), out_dtype=out.dtype, out=result)
@@ -138,7 +96,7 @@ def _matmul_row(case: Matmul, dtype: torch.dtype, threads: int) -> Row:
         Way("separate", separate),
         *matmul_ways(a, weights, out, threads),
     ]
-    calls = _checked(ways, out, F.leaky_relu(a[-16:].double() @ b.double()), dtype)
+    calls = checked(ways, out, F.leaky_relu(a[-16:].double() @ b.double()), dtype)
     calls["peak"] = partial(limits.peak, KINDS.index(dtype), case.m * case.n * case.k, threads)
     if case.m == 1:
         calls["floor"] = lambda: limits.read(next(plain), threads)
@@ -154,10 +112,10 @@ def matmuls(dtype: torch.dtype, settings: Settings) -> Iterator[Row]:
 
 def _conv_row(case: Conv, dtype: torch.dtype, threads: int) -> Row:
     shape = (case.outputs, case.inputs // case.groups, case.kernel, case.kernel)
-    x, weight = _operands((1, case.inputs, case.side, case.side), shape, dtype, channels_last=True)
+    x, weight = operands((1, case.inputs, case.side, case.side), shape, dtype, channels_last=True)
     options = (None, case.stride, case.kernel // 2, 1, case.groups)
     golden = F.leaky_relu(F.conv2d(x.float(), weight.float(), *options))
-    out = random_tensor(golden.shape, _out_dtype(dtype), channels_last=True)
+    out = random_tensor(golden.shape, out_dtype_of(dtype), channels_last=True)
     planar_x, planar_out = copies_of(x, 1)[0], random_tensor(golden.shape, out.dtype)
     ours = partial(bl.conv2d, activation="leaky_relu")
     packed = bl.PackedConv(weight)
@@ -167,7 +125,7 @@ def _conv_row(case: Conv, dtype: torch.dtype, threads: int) -> Row:
         Way("direct", partial(ours, x, packed, *options, out=out, winograd=False)),
         *conv_ways(x, weight, case.stride, out),
     ]
-    calls = _checked(ways, out, golden.double(), dtype)
+    calls = checked(ways, out, golden.double(), dtype)
     calls["peak"] = partial(
         limits.peak, KINDS.index(dtype), out.numel() * weight[0].numel(), threads
     )
@@ -208,7 +166,7 @@ def random_products(settings: Settings) -> Iterator[Row]:
 def largest(settings: Settings) -> Iterator[Row]:
     """10240 cubed in f16, checked on sampled entries, and the memory that it takes besides."""
     side = 10240
-    a, b = _operands((side, side), (side, side), torch.float16)
+    a, b = operands((side, side), (side, side), torch.float16)
     out = random_tensor((side, side), torch.float16)
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     calls: dict[str, Call] = {
@@ -219,5 +177,5 @@ def largest(settings: Settings) -> Iterator[Row]:
     grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
     rows, columns = torch.randint(side, (2, 64))
     golden = F.leaky_relu(a[rows].double() @ b[:, columns].double())
-    require(_is_close(out[rows][:, columns], golden, torch.float16), "G8")
+    require(is_close(out[rows][:, columns], golden, torch.float16), "G8")
     yield Row("G8", f"{side} cubed, {grown:.0f} MiB beyond the operands", times)

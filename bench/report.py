@@ -1,13 +1,20 @@
 """Rows of times, their ratios, and how they are printed."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
 _LIMITS = ("floor", "peak")
 # Other ways to use Bandloom.
-_VARIANTS = ("unpacked", "separate", "planar", "direct")
-NOT_PEERS = {"bandloom", "copy", *_LIMITS, *_VARIANTS}
+_VARIANTS = ("unpacked", "separate", "planar", "direct", "columns", "int8", "from_csr")
+# Peers whose own ratio is reported.
+_NAMED = ("torch", "mkl_csr")
+
+
+def is_ours(name: str) -> bool:
+    """A name may go on with a case after a space, and a set-up after a slash."""
+    return re.split("[ /]", name)[0] in {"bandloom", "copy", *_LIMITS, *_VARIANTS}
 
 
 @dataclass(frozen=True)
@@ -21,10 +28,10 @@ class Row:
         """Another's time over ours: above 1, we are faster."""
         others = {
             name: self.times[name]
-            for name in ("torch", "copy", *_LIMITS, *_VARIANTS)
+            for name in (*_NAMED, "copy", *_LIMITS, *_VARIANTS)
             if name in self.times
         }
-        if peers := [time for name, time in self.times.items() if name not in NOT_PEERS]:
+        if peers := [time for name, time in self.times.items() if not is_ours(name)]:
             others = {"fastest peer": min(peers), **others}
         return {name: time / self.times["bandloom"] for name, time in others.items()}
 

@@ -58,6 +58,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", nargs="+", type=int, help="1 and all by default")
     parser.add_argument("--seed", type=int, default=0, help="of the random shapes")
     parser.add_argument("--random-count", type=int, default=40)
+    parser.add_argument(
+        "--matrices", type=Path, default=Path("../shared/data/sparse/dlmc"), help="of .smtx files"
+    )
     parser.add_argument("--json", type=Path, default=Path("build/bench.json"))
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
@@ -80,7 +83,7 @@ def main() -> None:
             print(f"\n== {suite.title}: skipped; the best instruction set is {machine['isas'][0]}")
             continue
         for threads in thread_counts if suite.also_on_one_thread else thread_counts[-1:]:
-            settings = Settings(threads, arguments.cases, arguments.seed, arguments.random_count)
+            settings = Settings(threads, arguments.cases, arguments.seed, arguments.random_count, arguments.matrices)
             tables.append(_run_in_new_process(name, settings))
             arguments.json.write_text(json.dumps(report, indent=1))
     print(f"\nWrote {arguments.json}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from bench.cases import Case
 
@@ -12,6 +13,7 @@ class Settings:
     only: Sequence[str]  # names of cases; all if empty
     seed: int
     random_count: int
+    matrices: Path
 
     def wants(self, name: str) -> bool:
         return not self.only or name in self.only

@@ -52,7 +52,7 @@ def _way(name: str, handles: list[_Handle], x: torch.Tensor, out: torch.Tensor) 
     return Way(
         name,
         lambda: function(_NON_TRANSPOSE, _ONE, next(turns).pointer, _ANY_MATRIX, *operands),
-        lambda _: out,
+        lambda _: out.T,
     )
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import torch
 
-from bench import products, resizes
+from bench import products, resizes, sparse
 from bench.cases import BYTE_CASES, FLOAT_CASES, TINY_CASE
 from bench.report import Row
 from bench.settings import Settings
@@ -56,5 +56,15 @@ SUITES = {
         if name != "f16"
     },
     "random-products": Suite("Matmul and convolution of random shapes", products.random_products),
+    **{
+        f"sparse-{name}": Suite(
+            f"Sparse matmul in {name}", partial(sparse.listed, dtype), also_on_one_thread=False
+        )
+        for name, dtype in _TYPES.items()
+        if name != "int8"
+    },
+    "sparse-files": Suite("Sparse matmul of the files in --matrices", sparse.files),
+    "sparse-random": Suite("Sparse matmul of random shapes", sparse.random_shapes),
+    "sparse-pack": Suite("Packing a sparse matrix", sparse.packing, also_on_one_thread=False),
     "g8": Suite("The largest matmul", products.largest, also_on_one_thread=False, on_request=True),
 }

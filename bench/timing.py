@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 
-from bench.report import NOT_PEERS
+from bench.report import is_ours
 
 Call = Callable[[], object]
 
@@ -13,7 +13,7 @@ _SECONDS_PER_TURN = 0.03
 _SHORTEST_SAMPLE = 1e-4
 # A contender this many times behind the fastest peer decides nothing, and gets two rounds.
 _HOPELESS = 4
-_ALWAYS_REPORTED = ("bandloom", "torch")
+_ALWAYS_REPORTED = ("bandloom", "torch", "mkl_csr")
 
 
 def _wait_for_spinning_threads() -> None:
@@ -42,6 +42,15 @@ def _best_of_turn(call: Call) -> float:
     return best
 
 
+def cpu_milliseconds(call: Call) -> float:
+    """Of one call among many, over all threads, with their spinning."""
+    _wait_for_spinning_threads()
+    repeats = int(_SECONDS_PER_TURN / _sample(call, 1)) + 1
+    start = time.process_time()
+    _sample(call, repeats)
+    return (time.process_time() - start) / repeats * 1e3
+
+
 def race(contenders: Mapping[str, Call], rounds: int = ROUNDS) -> dict[str, float]:
     """Return each contender's best time in milliseconds.
 
@@ -49,7 +58,7 @@ def race(contenders: Mapping[str, Call], rounds: int = ROUNDS) -> dict[str, floa
     """
     best = dict.fromkeys(contenders, float("inf"))
     for finished in range(rounds):
-        peers = [best[name] for name in best if name.split("/")[0] not in NOT_PEERS]
+        peers = [best[name] for name in best if not is_ours(name)]
         limit = _HOPELESS * min(peers, default=float("inf"))
         for name, call in contenders.items():
             if finished < 2 or best[name] <= limit or name.startswith(_ALWAYS_REPORTED):

@@ -14,17 +14,6 @@ namespace {
 class Matmul : public OnEachIsa {};
 BANDLOOM_ON_EACH_ISA(Matmul);
 
-// Often with its last two axes swapped in memory.
-Layout operand_layout(Random& random, DType dtype, Dims shape) {
-  const size_t rank = shape.size();
-  if (rank < 2 || !random.one_in(3)) return random_layout(random, dtype, shape);
-  std::swap(shape[rank - 1], shape[rank - 2]);
-  Layout layout = Layout::contiguous(dtype, shape);
-  std::swap(layout.shape[rank - 1], layout.shape[rank - 2]);
-  std::swap(layout.byte_strides[rank - 1], layout.byte_strides[rank - 2]);
-  return layout;
-}
-
 struct Shapes {
   int64_t m, n, k;
   Dims a, b;
@@ -69,8 +58,8 @@ std::vector<Sum> reference(const Shapes& shapes, const ConstView& a, const Const
 std::string check_random_product(Random& random, int64_t m, int64_t n, int64_t k) {
   const Shapes shapes = with_batch(random, m, n, k);
   const ProductTypes types = ProductTypes::random(random);
-  const Tensor a(operand_layout(random, types.a, shapes.a), random.one_in(2));
-  const Tensor b(operand_layout(random, types.b, shapes.b), random.one_in(2));
+  const Tensor a(random_matrices_layout(random, types.a, shapes.a), random.one_in(2));
+  const Tensor b(random_matrices_layout(random, types.b, shapes.b), random.one_in(2));
   const Tensor out(random_layout(random, types.out, matmul_shape(shapes.a, shapes.b)),
                    random.one_in(2));
   fill(random, a.view());

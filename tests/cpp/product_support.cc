@@ -83,6 +83,16 @@ Epilogue random_epilogue(Random& random, const ProductTypes& types, int64_t chan
   return epilogue;
 }
 
+Layout random_matrices_layout(Random& random, DType dtype, Dims shape) {
+  const size_t rank = shape.size();
+  if (rank < 2 || !random.one_in(3)) return random_layout(random, dtype, shape);
+  std::swap(shape[rank - 1], shape[rank - 2]);
+  Layout layout = Layout::contiguous(dtype, shape);
+  std::swap(layout.shape[rank - 1], layout.shape[rank - 2]);
+  std::swap(layout.byte_strides[rank - 1], layout.byte_strides[rank - 2]);
+  return layout;
+}
+
 void fill(Random& random, const View& view) {
   const DType dtype = view.layout.dtype;
   for_each_element(view, [&](std::byte* at) {

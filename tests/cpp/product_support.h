@@ -19,6 +19,9 @@ struct ProductTypes {
 
 Epilogue random_epilogue(Random& random, const ProductTypes& types, int64_t channels);
 
+/// Often with its last two axes swapped in memory.
+Layout random_matrices_layout(Random& random, DType dtype, Dims shape);
+
 /// Floats in −3..3, and integers over their whole range.
 void fill(Random& random, const View& view);
 

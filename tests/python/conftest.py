@@ -35,7 +35,12 @@ def isa(request):
 
 
 @pytest.fixture
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def sample_data():
     if not SAMPLE_DATA.is_dir():
-        pytest.skip("the sample pictures are not beside this checkout")
+        pytest.skip("the sample files are not beside this checkout")
     return SAMPLE_DATA

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 import torch
@@ -27,7 +31,13 @@ THRESHOLDS = {
     torch.float64: 2**-40,
 }
 
+PROGRAM = Path(sys.executable).with_name("bandloom")
+
 seeds = st.integers(0, 2**32 - 1)
+
+
+def run(*arguments):
+    return subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, text=True)
 
 
 @st.composite
@@ -87,3 +97,16 @@ def assert_close_to_range(actual, golden, sums):
     rounding = torch.finfo(actual.dtype).eps / 2
     slack = 1e-5 * (sums.abs().max().item() + 1)
     torch.testing.assert_close(actual.double(), golden, rtol=rounding, atol=slack)
+
+
+def assert_agrees_with_scipy(w, matrix, columns):
+    """In both orders of x, within the error of float32 sums and one rounding."""
+    dtype = ml_dtypes.bfloat16 if w.dtype == "bfloat16" else np.dtype(w.dtype)
+    x = (random_array(columns, (w.shape[1], columns), np.float32) - 0.5).astype(dtype)
+    matrix, exact_x = matrix.tocsr().astype(np.float64), x.astype(np.float64)
+    golden, limits = matrix @ exact_x, ml_dtypes.finfo(dtype)
+    bound = (np.diff(matrix.indptr)[:, None] + 1) * 2.0**-24 * (abs(matrix) @ abs(exact_x))
+    bound += float(limits.eps) / 2 * (abs(golden) + bound) + float(limits.smallest_normal)
+    for y in (w @ x, w @ np.asfortranarray(x)):
+        assert y.dtype == dtype
+        assert (abs(y.astype(np.float64) - golden) <= bound).all()

@@ -11,15 +11,11 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps
-from support import largest_difference, random_array
+from support import PROGRAM, largest_difference, random_array, run
 
 import bandloom as bl
 
-PROGRAM = Path(sys.executable).with_name("bandloom")
-
-
-def run(*arguments):
-    return subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, text=True)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 def resized(source, target, *arguments):
@@ -28,11 +24,6 @@ def resized(source, target, *arguments):
     with Image.open(target) as image:
         image.load()
     return image
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
