@@ -83,7 +83,9 @@ def main() -> None:
             print(f"\n== {suite.title}: skipped; the best instruction set is {machine['isas'][0]}")
             continue
         for threads in thread_counts if suite.also_on_one_thread else thread_counts[-1:]:
-            settings = Settings(threads, arguments.cases, arguments.seed, arguments.random_count, arguments.matrices)
+            settings = Settings(
+                threads, arguments.cases, arguments.seed, arguments.random_count, arguments.matrices
+            )
             tables.append(_run_in_new_process(name, settings))
             arguments.json.write_text(json.dumps(report, indent=1))
     print(f"\nWrote {arguments.json}")

@@ -19,7 +19,14 @@ from bench.sparse_peers import csr_ways
 from bench.timing import Call, cpu_milliseconds, race
 
 SHAPES = {"S1": (11008, 4096), "S2": (4096, 4096)}
-ZEROS: dict[str, float | str] = {"50": 0.5, "2:4": "2:4", "70": 0.7, "80": 0.8, "90": 0.9, "95": 0.95}
+ZEROS: dict[str, float | str] = {
+    "50": 0.5,
+    "2:4": "2:4",
+    "70": 0.7,
+    "80": 0.8,
+    "90": 0.9,
+    "95": 0.95,
+}
 COLUMNS = (1, 4, 16, 128, 512)
 _ACTIVATION = "leaky_relu"
 
@@ -107,7 +114,9 @@ def _rows(
             calls[f"{peer} {case}{slash}{set_up}"] = call
     times = race(calls)
     for case, matrix in matrices.items():
-        own = {name.split()[0]: ms for name, ms in times.items() if name.split()[1:] in ([], [case])}
+        own = {
+            name.split()[0]: ms for name, ms in times.items() if name.split()[1:] in ([], [case])
+        }
         yield Row(f"{case}-{columns}", matrix.describe(x, calls[f"bandloom {case}"]), own)
 
 
@@ -134,7 +143,9 @@ def files(settings: Settings) -> Iterator[Row]:
     for path in paths:
         if settings.wants(path.stem):
             pattern = torch.from_numpy(bl.SparseMatrix.load(path).to_dense())
-            matrices = {path.stem.replace(" ", "_"): _Sparse(pattern * torch.randn_like(pattern), False)}
+            matrices = {
+                path.stem.replace(" ", "_"): _Sparse(pattern * torch.randn_like(pattern), False)
+            }
             for columns in (1, 16, 128):
                 yield from _rows(matrices, columns, False, settings.threads)
 
@@ -142,7 +153,9 @@ def files(settings: Settings) -> Iterator[Row]:
 def random_shapes(settings: Settings) -> Iterator[Row]:
     draw = random.Random(settings.seed)
     for count in range(1, settings.random_count + 1):
-        rows, depth, columns = (round(2 ** draw.uniform(*ends)) for ends in ((8, 12), (8, 12), (0, 9)))
+        rows, depth, columns = (
+            round(2 ** draw.uniform(*ends)) for ends in ((8, 12), (8, 12), (0, 9))
+        )
         dtype = draw.choice([torch.float32, torch.float16, torch.bfloat16])
         zeros = draw.randint(50, 98)
         if settings.wants(f"X{count}"):

@@ -97,6 +97,8 @@ std::vector<Entry> read_entries(TextReader& reader, const Banner& banner, const 
     }
     const Entry entry{static_cast<int32_t>(row), static_cast<int32_t>(column),
                       banner.is_pattern ? 1 : read_value(reader, dtype)};
+    // Some patterns of the SuiteSparse collection have values, which SciPy ignores too.
+    if (banner.is_pattern && !reader.at_line_end()) reader.real();
     reader.expect_line_end();
     if (entry.value == 0) continue;
     if (banner.mirror < 0 && row == column) {

@@ -10,7 +10,10 @@
 namespace bandloom::detail {
 namespace {
 
-constexpr int64_t kMaxGroupRows = 192;
+// An expanded tile is these rows by these steps of 4 bytes, and stays in L1.
+constexpr int64_t kGroupRows = 24;
+constexpr int64_t kBlockSteps = 256;
+constexpr int64_t kTileStride = 4 * kBlockSteps + kCacheLine;
 constexpr int64_t kMaxChunkColumns = 512;
 constexpr int64_t kMaxChunkBytes = 8 << 20;
 
@@ -22,17 +25,14 @@ class ByDenseTiles final : public SpmmMethod {
         kernels_(tile_kernels(problem.isa, dot_)),
         expand_(mask_kernels(problem.isa, problem.w->dtype, problem.multiplies_pairs()).expand),
         packer_(problem.isa, problem.x_dtype, dot_),
-        steps_(ceil_div(problem.w->columns, format_of(dot_).depth)),
-        block_steps_(knob("DS", 256)),
-        group_rows_(knob("DR", 24)),
-        a_stride_(round_up_to_odd_lines(4 * block_steps_)) {
-    const int64_t most = std::min(knob("DC", kMaxChunkColumns), kMaxChunkBytes / (4 * steps_));
+        steps_(ceil_div(problem.w->columns, format_of(dot_).depth)) {
+    const int64_t most = std::min(kMaxChunkColumns, kMaxChunkBytes / (4 * steps_));
     needs_.chunk_columns = even_chunk(columns, std::max(most, kernels_.width()), kernels_.width());
     sums_stride_ = round_up_to_odd_lines(4 * needs_.chunk_columns);
     needs_.packed_bytes = round_up(packed_bytes(needs_.chunk_columns), kCacheLine);
-    needs_.scratch_bytes = group_rows_ * (a_stride_ + sums_stride_);
+    needs_.scratch_bytes = kGroupRows * (kTileStride + sums_stride_);
     needs_.row_cost = static_cast<double>(problem.w->columns * needs_.chunk_columns);
-    needs_.task_rows = 4 * group_rows_;
+    needs_.task_rows = 4 * kGroupRows;
   }
 
   // For each block of steps, its panels one after the other. The last is only as wide as it must
@@ -41,8 +41,8 @@ class ByDenseTiles final : public SpmmMethod {
     const int64_t unit = format_of(dot_).depth;
     const int64_t bytes = packed_bytes(task.columns);
     std::byte* block = task.packed_x;
-    for (int64_t step = 0; step < steps_; step += block_steps_) {
-      const int64_t steps = std::min(block_steps_, steps_ - step);
+    for (int64_t step = 0; step < steps_; step += kBlockSteps) {
+      const int64_t steps = std::min(kBlockSteps, steps_ - step);
       const int64_t depth = std::min(steps * unit, problem_.w->columns - step * unit);
       const ConstMatrix x = task.x.from(step * unit, 0);
       const int64_t whole = task.columns / kernels_.width() * kernels_.width();
@@ -58,14 +58,14 @@ class ByDenseTiles final : public SpmmMethod {
   }
 
   void multiply(const SpmmTask& task) const override {
-    for (int64_t row = task.rows.begin; row < task.rows.end; row += group_rows_) {
-      multiply_group(task, {row, std::min(row + group_rows_, task.rows.end)});
+    for (int64_t row = task.rows.begin; row < task.rows.end; row += kGroupRows) {
+      multiply_group(task, {row, std::min(row + kGroupRows, task.rows.end)});
     }
   }
 
   std::string explain() const override {
-    return concat("dense_tiles: expands tiles of ", group_rows_, " by ",
-                  block_steps_ * format_of(dot_).depth, " for the dense kernel of ",
+    return concat("dense_tiles: expands tiles of ", kGroupRows, " by ",
+                  kBlockSteps * format_of(dot_).depth, " for the dense kernel of ",
                   format_of(dot_).name);
   }
 
@@ -77,25 +77,24 @@ class ByDenseTiles final : public SpmmMethod {
   void multiply_group(const SpmmTask& task, Range rows) const {
     const SparseStorage& w = *problem_.w;
     const int64_t unit = format_of(dot_).depth;
-    const Matrix a{task.scratch, a_stride_, 4 / unit};
-    const Matrix sums{task.scratch + group_rows_ * a_stride_, sums_stride_, sizeof(float)};
-    std::array<int64_t, kMaxGroupRows> entries;
+    const Matrix a{task.scratch, kTileStride, 4 / unit};
+    const Matrix sums{task.scratch + kGroupRows * kTileStride, sums_stride_, sizeof(float)};
+    std::array<int64_t, kGroupRows> entries;
     std::copy_n(&w.offsets[rows.begin], rows.size(), entries.begin());
 
     TileJob job;
     job.a = &a.data;
-    job.a_stride = a_stride_;
+    job.a_stride = kTileStride;
     job.b = task.packed_x;
     job.out_stride = job.partial_stride = sums_stride_;
     // While it multiplies this group, the kernel fetches the values of the next.
     job.ahead = w.value_at(w.offsets[rows.end]);
     const int64_t calls = ceil_div(task.columns, kernels_.width()) *
                           ceil_div(rows.size(), kernels_.most_rows(task.columns));
-    job.ahead_stride =
-        ceil_div(w.value_at(w.offsets[std::min(rows.end + group_rows_, w.rows)]) - job.ahead,
-                 calls * steps_);
-    for (int64_t step = 0; step < steps_; step += block_steps_) {
-      job.steps = std::min(block_steps_, steps_ - step);
+    job.ahead_stride = ceil_div(
+        w.value_at(w.offsets[std::min(rows.end + kGroupRows, w.rows)]) - job.ahead, calls * steps_);
+    for (int64_t step = 0; step < steps_; step += kBlockSteps) {
+      job.steps = std::min(kBlockSteps, steps_ - step);
       expand_({w.mask_of(rows.begin) + step * unit / kWordBits, w.words_per_row(),
                ceil_div(job.steps * unit, kWordBits), rows.size(), w.values.data(), entries.data()},
               a);
@@ -118,9 +117,6 @@ class ByDenseTiles final : public SpmmMethod {
   decltype(MaskKernels::expand) expand_;
   PanelPacker packer_;
   int64_t steps_;
-  int64_t block_steps_;
-  int64_t group_rows_;
-  int64_t a_stride_;
   int64_t sums_stride_ = 0;
 };
 

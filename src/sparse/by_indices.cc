@@ -89,7 +89,7 @@ class ByDecodedIndices final : public SpmmMethod {
   ByDecodedIndices(const SpmmProblem& problem, int64_t chunk_columns, bool drops_zeros)
       : problem_(problem),
         w_(*problem.w),
-        block_rows_(std::min(w_.rows, knob("IR", 512))),
+        block_rows_(std::min(w_.rows, kMaxBandRows)),
         panels_(problem, chunk_columns, block_rows_, false),
         decode_(mask_kernels(problem.isa, w_.dtype, false).decode),
         drops_zeros_(drops_zeros && w_.stores_zeros()) {
@@ -97,10 +97,8 @@ class ByDecodedIndices final : public SpmmMethod {
     const bool is_even = w_.layout == SparseLayout::two_of_four;
     usual_ =
         std::min<int64_t>(std::lround(per_word + (is_even ? 0 : std::sqrt(per_word))), kWordBits);
-    words_ =
-        even_chunk(w_.words_per_row(), knob("IK", IndexPanels::words_in_l1(panels_.width())), 1);
-    slice_rows_ =
-        knob("IS", std::clamp<int64_t>(std::lround(kSliceEntries / (per_word * words_)), 4, 32));
+    words_ = even_chunk(w_.words_per_row(), IndexPanels::words_in_l1(panels_.width()), 1);
+    slice_rows_ = std::clamp<int64_t>(std::lround(kSliceEntries / (per_word * words_)), 4, 32);
     // With one panel, a slice is not needed again.
     const int64_t listed_rows = chunk_columns > panels_.width() ? block_rows_ : slice_rows_;
     capacity_ = round_up(listed_rows * words_ * kWordBits + kDecodeSlack, kCacheLine);
@@ -174,8 +172,9 @@ class ByDecodedIndices final : public SpmmMethod {
       int64_t count = decode_(slice, row, usual_, next);
       if (drops_zeros_) count = drop_zeros(next, slice.rows);
       run(0, next, row, slice.rows);
-      if (panels > 1)
+      if (panels > 1) {
         next = {next.segments + slice.rows, next.indices + count, next.values + count};
+      }
     }
     for (int64_t panel = 1; panel < panels; ++panel) run(panel, lists, 0, tile.rows);
   }
@@ -197,12 +196,12 @@ class ByDecodedIndices final : public SpmmMethod {
 std::unique_ptr<SpmmMethod> by_indices(const SpmmProblem& problem, int64_t columns) {
   const SparseStorage& w = *problem.w;
   const int64_t lanes = problem.lanes();
-  const int64_t most = std::min(knob("IC", kMaxIndexChunk), kMaxChunkBytes / (4 * w.columns + 1));
+  const int64_t most = std::min(kMaxIndexChunk, kMaxChunkBytes / (4 * w.columns + 1));
   const int64_t chunk = even_chunk(columns, most, lanes);
   if (w.has_masks()) return std::make_unique<ByDecodedIndices>(problem, chunk, false);
   // A copy of x is aligned and spread over the cache's sets, which pays once it is read often.
   const bool whole_vectors = columns == 1 || columns == 4 || columns % lanes == 0;
-  const bool may_read_x = whole_vectors && (columns <= 4 || w.nonzeros < knob("IX", 8) * w.columns);
+  const bool may_read_x = whole_vectors && (columns <= 4 || w.nonzeros < 8 * w.columns);
   return std::make_unique<ByStoredIndices>(problem, chunk, may_read_x);
 }
 

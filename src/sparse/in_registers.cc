@@ -29,7 +29,7 @@ class InRegisters final : public SpmmMethod {
     needs_.packed_bytes = needs_.chunk_columns * x_stride_;
     needs_.scratch_bytes = needs_.chunk_columns * sums_stride_;
     needs_.row_cost = 0.25 * static_cast<double>(problem.w->columns * needs_.chunk_columns);
-    needs_.task_rows = knob("RT", 128);
+    needs_.task_rows = 128;
   }
 
   bool pack(const SpmmTask& task) const override {
@@ -49,7 +49,6 @@ class InRegisters final : public SpmmMethod {
       RegisterJob job;
       job.storage = problem_.w.get();
       job.end = std::min(first + kBlockRows, task.rows.end);
-      // An odd spacing keeps equally long rows out of one set of the cache.
       job.spacing = ceil_div(job.end - first, kStreams);
       // Further groups of columns find the rows in L1.
       job.length = groups == 1 ? job.spacing : 1;

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
 #include <string>
 
@@ -13,11 +12,6 @@
 #include "sparse/storage.h"
 
 namespace bandloom::detail {
-
-inline int64_t knob(const char* name, int64_t value) {
-  const char* s = std::getenv(name);
-  return s ? std::atoll(s) : value;
-}
 
 struct SpmmProblem {
   Isa isa = Isa::scalar;
@@ -55,8 +49,6 @@ class SpmmMethod {
     double row_cost = 0;
     /// The rows that a task should have, to pay for reading x.
     int64_t task_rows = 1;
-    /// Whether it multiplies some zeros of w too, and so is right for a finite x only.
-    bool multiplies_zeros = false;
   };
 
   virtual ~SpmmMethod() = default;

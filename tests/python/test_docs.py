@@ -8,7 +8,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/resize.md", "docs/migrating.md", "docs/matmul.md"]
+    "page", ["README.md", "docs/resize.md", "docs/migrating.md", "docs/matmul.md", "docs/sparse.md"]
 )
 def test_the_examples_run(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

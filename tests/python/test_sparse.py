@@ -39,9 +39,9 @@ def test_the_pattern_chooses_the_layout(rng, sparsity, layout):
 
 
 def test_the_number_of_columns_chooses_the_strategy(rng):
-    half, tenth = (bl.SparseMatrix(pruned(rng, (512, 1024), share)) for share in (0.3, 0.9))
-    assert "by registers" in half.explain(1)
-    assert "by dense_tiles" in half.explain(256)
+    most, tenth = (bl.SparseMatrix(pruned(rng, (512, 1024), share)) for share in (0.1, 0.9))
+    assert "by registers" in most.explain(1)
+    assert "by dense_tiles" in most.explain(256)
     assert "by indices" in tenth.explain(256)
 
 

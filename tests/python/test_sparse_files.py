@@ -35,7 +35,9 @@ def test_the_sample_matrices_agree_with_scipy(sample_data, isa):
     paths = sorted(sample_data.glob("sparse/*/*.*mtx"))
     assert paths
     for path in paths:
-        matrix = read_smtx(path) if path.suffix == ".smtx" else scipy.io.mmread(path)
+        matrix = (
+            read_smtx(path) if path.suffix == ".smtx" else scipy.io.mmread(path, spmatrix=False)
+        )
         if matrix.dtype.kind == "c":
             with pytest.raises(ValueError, match="complex"):
                 bl.SparseMatrix.load(path)
@@ -53,7 +55,7 @@ def test_what_scipy_writes_is_read_as_scipy_reads_it(rng, field, symmetry):
         scipy.io.mmwrite("m.mtx", dense / 4, symmetry=symmetry)
     else:
         scipy.io.mmwrite("m.mtx", sp.coo_array(dense), field=field, symmetry=symmetry)
-    expected = sp.coo_array(scipy.io.mmread("m.mtx")).toarray()
+    expected = sp.coo_array(scipy.io.mmread("m.mtx", spmatrix=False)).toarray()
     np.testing.assert_array_equal(bl.SparseMatrix.load("m.mtx").to_dense(), expected)
 
 
@@ -149,13 +151,20 @@ def test_a_later_version_is_refused_by_name():
         bl.SparseMatrix.load("w")
 
 
+def test_values_in_a_pattern_are_ignored():
+    Path("m.mtx").write_text("%%MatrixMarket matrix coordinate pattern general\n1 2 1\n1 2 7\n")
+    assert bl.SparseMatrix.load("m.mtx").to_dense().tolist() == [[0, 1]]
+
+
 def test_the_program_packs_and_describes_a_matrix():
     Path("m.mtx").write_text(SMALL)
     assert run("sparse", "pack", "m.mtx", "w.safetensors", "--dtype", "f16").returncode == 0
     w = bl.SparseMatrix.load("w.safetensors")
     assert (w.dtype, w.to_dense().tolist()) == ("float16", [[1.5, 4, 0], [0, 0, -2]])
     shown = run("sparse", "info", "w.safetensors").stdout
-    assert all(part in shown for part in ("50% zeros", w.layout, f"{w.nbytes} bytes", "of dense"))
+    assert all(
+        part in shown for part in ("sparsity 50%", w.layout, f"{w.nbytes} bytes", "of dense")
+    )
 
 
 @pytest.mark.parametrize(

@@ -157,7 +157,7 @@ def accelerate(module: nn.Module, *, min_sparsity: float = default_min_sparsity)
 
     Upsample, PixelShuffle and PixelUnshuffle layers are swapped. `F.interpolate`,
     `F.pixel_shuffle` and `F.pixel_unshuffle` are redirected during a call of `module`, or of a
-    submodule that names one of them.
+    submodule that names one of them; in a model with sparse layers, only of the latter.
 
     Each `Linear`, and `Conv1D` of GPT-2, whose weight has a share of at least `min_sparsity` zeros
     becomes a `SparseLinear`, and its dense weight is freed. A weight that is tied to an embedding
@@ -170,6 +170,8 @@ def accelerate(module: nn.Module, *, min_sparsity: float = default_min_sparsity)
     if not 0 <= min_sparsity <= 1:
         raise ValueError(f"min_sparsity is {min_sparsity}; it must be from 0 to 1")
     report = Report(dict(make_sparse(module, min_sparsity)))
+    # Redirecting costs microseconds per torch call, which halves a small language model's speed.
+    redirects_all = not any(isinstance(layer, SparseLinear) for layer in module.modules())
     for name, layer in module.named_modules():
         kind = type(layer)
         if kind in _LAYERS:
@@ -178,6 +180,6 @@ def accelerate(module: nn.Module, *, min_sparsity: float = default_min_sparsity)
         elif kind not in _OURS and not isinstance(layer, torch.jit.ScriptModule):
             if functions := _functions_named_by(kind):
                 report.functions[name] = functions
-            if (functions or layer is module) and not hasattr(kind, _MARK):
+            if (functions or (redirects_all and layer is module)) and not hasattr(kind, _MARK):
                 layer.__class__ = _redirecting(kind)  # type: ignore[arg-type]
     return report
