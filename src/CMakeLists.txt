@@ -17,7 +17,7 @@ set_source_files_properties(${kernel_sources} PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
 # And it multiplies after each short loop to find pointers that the loop has just reached.
 set_source_files_properties(matmul/float_tiles.cc matmul/native_tiles.cc matmul/inner_kernels.cc
-  sparse/register_kernels.cc sparse/index_kernels.cc
+  sparse/register_kernels.cc sparse/picking_kernels.cc sparse/index_kernels.cc
   PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre;-fno-tree-scev-cprop>")
 target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads)
 

@@ -31,7 +31,7 @@ def _indices(value: Any, name: str) -> NDArray[Any]:
         raise TypeError(f"{name} has type {array.dtype}; it must have an integer type")
     if array.ndim != 1:
         raise ValueError(f"{name} has shape {array.shape}; it must be a vector")
-    return np.require(array, np.int32 if array.dtype == np.int32 else np.int64, "CA")
+    return np.require(array, np.int32 if array.dtype == np.int32 else np.int64, ["C", "A"])
 
 
 def _reals(value: Any) -> Any:
@@ -167,7 +167,9 @@ class SparseMatrix:
         """
         text = self._packed.explain() + "\n"
         if x is None or isinstance(x, int | np.integer):
-            return text + "".join(map(self._packed.explain_product, [1, 128] if x is None else [x]))
+            return text + "".join(
+                map(self._packed.explain_product, [1, 128] if x is None else [int(x)])
+            )
         return text + str(_native.spmm(self._packed, x, _NO_EPILOGUE, None, (False, "auto", True)))
 
     def _like(self) -> Any:

@@ -22,7 +22,11 @@ struct Model {
       words * kWordBits / static_cast<double>(lanes * (problem.multiplies_pairs() ? 2 : 1));
 
   double in_registers() const {
-    const int64_t most = register_kernels(problem.isa, *problem.w, false).most_columns;
+    const int64_t most = problem.kernels_in_registers().most_columns;
+    if (problem.picks_x()) {
+      const double per_column = problem.multiplies_pairs() ? 1.1 : 3.2;
+      return words * (3.5 * ceil_div(columns, most) + per_column * columns) + rows * 8.0 * columns;
+    }
     const double expansion = is_wide ? 1.9 : 1.3;
     return vectors * (expansion * ceil_div(columns, most) + 1.08 * issue * columns) +
            rows * 4.0 * columns;

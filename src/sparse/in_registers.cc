@@ -16,8 +16,9 @@ class InRegisters final : public SpmmMethod {
  public:
   InRegisters(const SpmmProblem& problem, int64_t columns)
       : problem_(problem),
-        kernels_(register_kernels(problem.isa, *problem.w, problem.multiplies_pairs())),
-        factor_type_(problem.multiplies_pairs() ? DType::bf16 : DType::f32),
+        kernels_(problem.kernels_in_registers()),
+        factor_type_(problem.multiplies_pairs() || problem.picks_x() ? problem.x_dtype
+                                                                     : DType::f32),
         convert_(problem.isa, {problem.x_dtype, factor_type_}),
         x_stride_(
             round_up_to_odd_lines(problem.w->words_per_row() * kWordBits * size_of(factor_type_))),
@@ -65,7 +66,8 @@ class InRegisters final : public SpmmMethod {
   }
 
   std::string explain() const override {
-    return concat("registers: expands the weights in registers, and multiplies in ", factor_type_);
+    return concat("registers: ", problem_.picks_x() ? "picks from x" : "expands the weights",
+                  " in registers, with x in ", factor_type_);
   }
 
  private:

@@ -47,6 +47,8 @@ struct RegisterKernels {
 
 /// x is f32; or, with `pairs`, it is bf16 like the weights, for the native dot product.
 RegisterKernels register_kernels(Isa isa, const SparseStorage& storage, bool pairs);
+/// x and the weights are both f16 or both bf16. Only `avx512_bf16` has these.
+RegisterKernels picking_kernels(Isa isa, DType dtype);
 
 /// A tile as the index kernels read it.
 struct IndexLists {
@@ -97,7 +99,7 @@ struct IndexKernels {
 
 const IndexKernels& index_kernels(Isa isa);
 
-/// Of f32 or bf16 values that fill whole cache lines.
+/// Of floating-point values that fill whole cache lines.
 bool all_finite(Isa isa, DType dtype, const std::byte* values, int64_t bytes);
 
 }  // namespace bandloom::detail

@@ -128,14 +128,15 @@ MaskKernels choose_mask_kernels(DType weights, bool pairs) {
 bool scan_finite(DType dtype, const std::byte* values, int64_t bytes) {
   const hn::ScalableTag<uint16_t> d;
   // A bf16 is the upper half of an f32.
-  const uint32_t exponents = dtype == DType::f32 ? 0x7F800000 : 0x7F807F80;
+  const uint16_t exponent = dtype == DType::f16 ? 0x7C00 : 0x7F80;
+  const uint32_t exponents = uint32_t{exponent} << 16 | (dtype == DType::f32 ? 0 : exponent);
   const auto mask = hn::BitCast(d, hn::Set(hn::ScalableTag<uint32_t>(), exponents));
   auto largest = hn::Zero(d);
   for (int64_t at = 0; at < bytes; at += kVectorBytes) {
     const auto halves = hn::Load(d, reinterpret_cast<const uint16_t*>(values + at));
     largest = hn::Max(largest, hn::And(halves, mask));
   }
-  return hn::AllTrue(d, hn::Ne(largest, hn::Set(d, 0x7F80)));
+  return hn::AllTrue(d, hn::Ne(largest, hn::Set(d, exponent)));
 }
 
 }  // namespace

@@ -23,6 +23,15 @@ struct SpmmProblem {
   bool multiplies_pairs() const {
     return w->dtype == DType::bf16 && x_dtype == DType::bf16 && has_bf16_pairs(isa);
   }
+  /// With more entries, a word too often has more than the 16 that are picked at once.
+  bool picks_x() const {
+    return isa == Isa::avx512_bf16 && x_dtype == w->dtype && x_dtype != DType::f32 &&
+           w->nonzeros <= 10 * w->rows * w->words_per_row();
+  }
+  RegisterKernels kernels_in_registers() const {
+    return picks_x() ? picking_kernels(isa, x_dtype)
+                     : register_kernels(isa, *w, multiplies_pairs());
+  }
   /// Of sums in a vector.
   int64_t lanes() const { return index_kernels(isa).lanes; }
 };

@@ -3,7 +3,6 @@ import resource
 import signal
 import struct
 import subprocess
-import sys
 import zlib
 from pathlib import Path
 

@@ -36,7 +36,7 @@ def _build_without_weights(build: Callable[[], nn.Module]) -> nn.Module:
             return None
         return nn.Parameter(torch.empty_like(given, device="meta"), given.requires_grad)
 
-    with register_module_parameter_registration_hook(to_meta):
+    with register_module_parameter_registration_hook(to_meta):  # type: ignore[arg-type]
         return build()
 
 

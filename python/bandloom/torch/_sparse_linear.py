@@ -33,13 +33,15 @@ class SharedMatrix:
 
 
 class _LazyWeight(Tensor):
-    """Stands for the dense weight. Models read its type and shape far more often than its values."""
+    """Stands for the dense weight. Models mostly read only its type and shape."""
 
     expand_all: Callable[[], Tensor]
 
     @staticmethod
     def __new__(cls: Any, shape: Sequence[int], dtype: torch.dtype) -> "_LazyWeight":
-        weight: _LazyWeight = Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device="cpu")
+        weight: _LazyWeight = Tensor._make_wrapper_subclass(
+            cls, shape, dtype=dtype, device=torch.device("cpu")
+        )
         return weight
 
     # Having this also keeps torch's fused transformer layers from going around our `forward`.
@@ -56,7 +58,7 @@ class _LazyWeight(Tensor):
             _refuse_write()
         if name in {"numpy", "tolist", "__array__", "__dlpack__", "__repr__", "__reduce_ex__"}:
             args = (args[0].expand_all(), *args[1:])
-        with torch._C.DisableTorchFunctionSubclass():
+        with torch._C.DisableTorchFunctionSubclass():  # type: ignore[no-untyped-call]
             return func(*args, **(kwargs or {}))
 
     @classmethod
@@ -162,7 +164,7 @@ class SparseLinear(nn.Module):
 
     def forward(self, input: Tensor) -> Tensor:
         """Multiply an `input` of shape (..., in_features). The result has its type."""
-        linear = torch.compiler.disable(_linear) if torch.compiler.is_compiling() else _linear
+        linear = torch.compiler.disable(_linear) if torch.compiler.is_compiling() else _linear  # type: ignore[no-untyped-call]
         y: Tensor = linear(input, self._parameters["bias"], self._shared.matrix)
         return y
 
@@ -188,9 +190,9 @@ class SparseLinear(nn.Module):
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         destination[prefix + "weight"] = self._dense_weight()
-        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        super()._save_to_state_dict(destination, prefix, keep_vars)
 
-    def _load_from_state_dict(  # type: ignore[override]
+    def _load_from_state_dict(
         self,
         state_dict: Mapping[str, Any],
         prefix: str,
@@ -202,7 +204,7 @@ class SparseLinear(nn.Module):
     ) -> None:
         key = prefix + "weight"
         rest = {name: value for name, value in state_dict.items() if name != key}
-        super()._load_from_state_dict(  # type: ignore[no-untyped-call]
+        super()._load_from_state_dict(
             rest, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
         )
         if key not in state_dict:
