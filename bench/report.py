@@ -33,7 +33,11 @@ class Row:
         }
         if peers := [time for name, time in self.times.items() if not is_ours(name)]:
             others = {"fastest peer": min(peers), **others}
-        return {name: time / self.times["bandloom"] for name, time in others.items()}
+        # MKL's CSR product takes x as (K, N), so it is held against ours in that order.
+        ours = {"mkl_csr": "columns"}
+        return {
+            name: time / self.times[ours.get(name, "bandloom")] for name, time in others.items()
+        }
 
 
 def _ratio(name: str, ratio: float) -> str:

@@ -1,6 +1,7 @@
 """MKL's CSR product, with the set-ups that suit it."""
 
 import ctypes
+import warnings
 import weakref
 from collections.abc import Iterator
 from itertools import cycle
@@ -49,17 +50,20 @@ def _way(name: str, handles: list[_Handle], x: torch.Tensor, out: torch.Tensor) 
     if n == 1:
         function, operands = mkl.mkl_sparse_s_mv, (address(x), _ZERO, address(out))
     turns = cycle(handles)
-    return Way(
-        name,
-        lambda: function(_NON_TRANSPOSE, _ONE, next(turns).pointer, _ANY_MATRIX, *operands),
-        lambda _: out.T,
-    )
+
+    def run() -> tuple[torch.Tensor, torch.Tensor]:
+        function(_NON_TRANSPOSE, _ONE, next(turns).pointer, _ANY_MATRIX, *operands)
+        return x, out  # which must live as long as their addresses are used
+
+    return Way(name, run, lambda _: out.T)
 
 
 def csr_ways(w: torch.Tensor, x: torch.Tensor, copies: int, threads: int) -> Iterator[Way]:
     """For f32 and a contiguous `x`, plainly and after MKL's own analysis of the matrix."""
     mkl.MKL_Set_Num_Threads(threads)
-    csr = w.to_sparse_csr()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that torch's CSR is in beta
+        csr = w.to_sparse_csr()
     out = random_tensor((len(w), x.shape[1]))
     for optimises, name in enumerate(["mkl_csr", "mkl_csr/optimised"]):
         yield _way(name, [_Handle(csr, x.shape[1], bool(optimises)) for _ in range(copies)], x, out)

@@ -1,4 +1,5 @@
 // Multiplies the non-zeros alone.
+#include <span>
 #include <utility>
 
 #include "simd/dispatch.h"
@@ -13,6 +14,34 @@
 HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {
 namespace {
+
+HWY_INLINE int64_t index_in(uint64_t four, int place) {
+  return static_cast<uint16_t>(four >> (16 * place));
+}
+
+// With vectors along the entries, for an x that is gapless.
+void multiply_one_column(const IndexJob& given) {
+  const hn::Full128<float> d;
+  const IndexJob job = given;
+  const auto* const x = reinterpret_cast<const float*>(job.x);
+  const uint16_t* indices = job.indices;
+  const float* values = job.values;
+  for (const Segment segment : std::span(job.segments, job.segment_count)) {
+    auto sum = hn::Zero(d);
+    const int64_t count = segment.count;
+    int64_t at = 0;
+    for (; at + 4 <= count; at += 4) {
+      const auto four = hn::Dup128VecFromValues(d, x[indices[at]], x[indices[at + 1]],
+                                                x[indices[at + 2]], x[indices[at + 3]]);
+      sum = hn::MulAdd(four, hn::LoadU(d, values + at), sum);
+    }
+    float rest = 0;
+    for (; at < count; ++at) rest += x[indices[at]] * values[at];
+    indices += count;
+    values += count;
+    reinterpret_cast<float*>(job.sums)[segment.row] += hn::ReduceSum(d, sum) + rest;
+  }
+}
 
 template <class D, size_t kVectors>
 void multiply_by_indices(const IndexJob& given) {
@@ -33,8 +62,8 @@ void multiply_by_indices(const IndexJob& given) {
       __builtin_prefetch(ahead, 0, 2);
       __builtin_prefetch(ahead + kCacheLine, 0, 2);
     }
-    const auto add = [&](size_t chain, int64_t entry, hn::Vec<D> weight) BANDLOOM_INLINE_LAMBDA {
-      const auto* x = reinterpret_cast<const float*>(job.x + indices[entry] * job.x_stride);
+    const auto add = [&](size_t chain, int64_t index, hn::Vec<D> weight) BANDLOOM_INLINE_LAMBDA {
+      const auto* x = reinterpret_cast<const float*>(job.x + index * job.x_stride);
       HWY_UNROLL(8)
       for (size_t v = 0; v < kVectors; ++v) {
         sums[chain][v] = hn::MulAdd(weight, hn::LoadU(d, x + v * kLanes<D>), sums[chain][v]);
@@ -44,19 +73,14 @@ void multiply_by_indices(const IndexJob& given) {
     int64_t entry = 0;
     for (; kChains > 1 && entry + 4 <= count; entry += 4) {
       // Loads are the limit, so four weights share one.
-      const auto weight = [&]<int kIndex>() BANDLOOM_INLINE_LAMBDA {
-        if constexpr (kLanes<D> == 1) {
-          return hn::Set(d, values[entry + kIndex]);
-        } else {
-          return hn::Broadcast<kIndex>(hn::LoadDup128(d, values + entry));
-        }
-      };
-      add(0, entry, weight.template operator()<0>());
-      add(1 % kChains, entry + 1, weight.template operator()<1>());
-      add(2 % kChains, entry + 2, weight.template operator()<2>());
-      add(3 % kChains, entry + 3, weight.template operator()<3>());
+      const auto weights = hn::LoadDup128(d, values + entry);
+      const auto four = bits_at<uint64_t>(reinterpret_cast<const std::byte*>(indices + entry));
+      add(0, index_in(four, 0), hn::Broadcast<0>(weights));
+      add(1 % kChains, index_in(four, 1), hn::Broadcast<1>(weights));
+      add(2 % kChains, index_in(four, 2), hn::Broadcast<2>(weights));
+      add(3 % kChains, index_in(four, 3), hn::Broadcast<3>(weights));
     }
-    for (; entry < count; ++entry) add(0, entry, hn::Set(d, values[entry]));
+    for (; entry < count; ++entry) add(0, indices[entry], hn::Set(d, values[entry]));
     for_tile<kChains, kVectors>([&](size_t chain, size_t v) BANDLOOM_INLINE_LAMBDA {
       if (chain > 0) sums[0][v] = hn::Add(sums[0][v], sums[chain][v]);
       float* const to = out + v * kLanes<D>;
@@ -70,7 +94,7 @@ void multiply_by_indices(const IndexJob& given) {
 template <size_t... kLess>
 IndexKernels collect_widths(std::index_sequence<kLess...> /*vectors*/) {
   return {kSumLanes,
-          multiply_by_indices<hn::CappedTag<float, 1>, 1>,
+          multiply_one_column,
           multiply_by_indices<hn::Full128<float>, 1>,
           {multiply_by_indices<Floats, kLess + 1>...}};
 }

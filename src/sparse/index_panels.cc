@@ -32,7 +32,7 @@ IndexPanels::IndexPanels(const SpmmProblem& problem, int64_t columns, int64_t ro
       width_(panel_width(problem, columns)),
       panels_(ceil_div(columns, width_)),
       reads_x_(may_read_x && problem.x_dtype == DType::f32 &&
-               (columns == 1 || problem.x.column_stride == kFloat)),
+               (columns == 1 ? problem.x.row_stride : problem.x.column_stride) == kFloat),
       x_stride_(reads_x_ ? problem.x.row_stride : width_ * kFloat),
       sums_stride_(width_ == 1 ? kFloat : round_up(width_, kernels_.lanes) * kFloat),
       panel_bytes_(round_up(problem.w->columns * width_ * kFloat, kCacheLine)),

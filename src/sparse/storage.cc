@@ -9,8 +9,9 @@
 namespace bandloom::detail {
 namespace {
 
-// Down to this density a mask costs no more than 32-bit columns would, and is faster at small N.
-constexpr double kLeastMaskDensity = 1.0 / 32;
+// Down to this density for each byte of a value, a mask is the faster at small N, and hardly
+// larger.
+constexpr double kLeastMaskDensityPerByte = 1.0 / 32;
 // Below this, the zeros that 2:4 would have to store cost more than its fixed places save.
 constexpr double kLeastTwoOfFourDensity = 0.47;
 // A tile is as wide as gives a row about this many entries, which pay for loading and storing its
@@ -37,7 +38,8 @@ bool has_two_of_four_at_most(const Csr& csr) {
 SparseLayout choose_layout(const Csr& csr) {
   const auto count = static_cast<double>(csr.count());
   const auto rows = static_cast<double>(csr.rows);
-  if (count == 0 || count < kLeastMaskDensity * rows * round_up(csr.columns, kWordBits)) {
+  const double least_density = kLeastMaskDensityPerByte * static_cast<double>(size_of(csr.dtype));
+  if (count == 0 || count < least_density * rows * round_up(csr.columns, kWordBits)) {
     return SparseLayout::index_tiles;
   }
   return count >= kLeastTwoOfFourDensity * rows * csr.columns && has_two_of_four_at_most(csr)
@@ -102,20 +104,29 @@ void append_tiles(const Csr& csr, Range rows, int64_t width, SparseStorage& stor
   }
   const auto tile_of = [&](const BandEntry& entry) { return entry.column & -width; };
   if (csr.columns > width) std::ranges::stable_sort(entries, {}, tile_of);
+  std::vector<std::span<const BandEntry>> runs;
+  for (auto first = entries.begin(), end = first; first != entries.end(); first = end) {
+    end = std::find_if(first, entries.end(), [&](const BandEntry& entry) {
+      return entry.row != first->row || tile_of(entry) != tile_of(*first);
+    });
+    runs.emplace_back(first, end);
+  }
+  // Equally long segments follow one another, so that the ends of their loops are predicted.
+  std::ranges::stable_sort(runs, {},
+                           [&](const auto& run) { return std::pair(tile_of(run[0]), run.size()); });
   int64_t column = -1;
-  for (const BandEntry& entry : entries) {
-    const int64_t count = std::ssize(storage.indices);
-    const bool starts_tile = tile_of(entry) != column;
-    column = tile_of(entry);
-    if (starts_tile) storage.tiles.push_back({column, std::ssize(storage.segments), count});
-    if (starts_tile || storage.segments.back().row != entry.row) {
-      storage.segments.push_back({entry.row, 0});
+  for (const std::span<const BandEntry> run : runs) {
+    int64_t count = std::ssize(storage.indices);
+    if (std::exchange(column, tile_of(run[0])) != tile_of(run[0])) {
+      storage.tiles.push_back({column, std::ssize(storage.segments), count});
     }
-    ++storage.segments.back().count;
-    storage.indices.push_back(static_cast<uint16_t>(entry.column - column));
-    reinterpret_cast<Bits*>(storage.values.data())[count] =
-        reinterpret_cast<const Bits*>(csr.values.data())[entry.entry];
-    storage.largest_tile = std::max(storage.largest_tile, count + 1 - storage.tiles.back().entry);
+    storage.segments.push_back({run[0].row, static_cast<uint16_t>(run.size())});
+    for (const BandEntry& entry : run) {
+      storage.indices.push_back(static_cast<uint16_t>(entry.column - column));
+      reinterpret_cast<Bits*>(storage.values.data())[count++] =
+          reinterpret_cast<const Bits*>(csr.values.data())[entry.entry];
+    }
+    storage.largest_tile = std::max(storage.largest_tile, count - storage.tiles.back().entry);
   }
 }
 
@@ -125,7 +136,7 @@ void pack_index_tiles(const Csr& csr, SparseStorage& storage) {
   const auto width = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(
       std::clamp<double>(kEntriesPerSegment * columns_per_entry, 1, kMaxTileColumns))));
   // Enough bands to share out, each of enough entries to be worth a task.
-  const int64_t band_entries = std::clamp<int64_t>(csr.count() / 64, 1 << 10, 1 << 16);
+  const int64_t band_entries = std::clamp<int64_t>(csr.count() / 16, 1 << 11, 1 << 17);
   storage.values = new_values(csr.dtype, csr.count());
   storage.indices.reserve(csr.count());
   for (int64_t row = 0, end = 0; row < csr.rows; row = end) {
