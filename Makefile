@@ -60,5 +60,6 @@ build/dev/build.ninja: .devenv/.ready CMakePresets.json
 	@touch $@
 
 .devenv/.bench-ready: bench/requirements.txt .devenv/.ready
-	"$(DEV_BIN)/python" -m pip install --quiet --requirement $<
+	@# Their dependencies would put a second OpenCV over the first.
+	"$(DEV_BIN)/python" -m pip install --quiet --no-deps --requirement $<
 	@touch $@

@@ -21,6 +21,7 @@ dependencies:
   - torchvision * cpu*
   - transformers
   - onnx
+  - onnxscript
   - onnxruntime * *cpu*
   - py-opencv * headless*
   - pillow

@@ -6,10 +6,19 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 _LIMITS = ("floor", "peak")
-# Other ways to use Bandloom.
-_VARIANTS = ("unpacked", "separate", "planar", "direct", "columns", "int8", "from_csr")
+# Other ways to use Bandloom, and a peer in another precision.
+_VARIANTS = (
+    "unpacked",
+    "separate",
+    "planar",
+    "direct",
+    "columns",
+    "int8",
+    "from_csr",
+    "onnxruntime_f32",
+)
 # Peers whose own ratio is reported.
-_NAMED = ("torch", "mkl_csr")
+_NAMED = ("torch", "mkl_csr", "onnxruntime")
 
 
 def is_ours(name: str) -> bool:

@@ -20,7 +20,16 @@ from bench.suites import SUITES
 
 # Freed memory stays mapped, so that nobody pays for page faults on a fresh output.
 _STEADY_ALLOCATOR = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"
-_PACKAGES = ["torch", "onnxruntime", "pillow", "pic-scale", "cykooz.resizer", "scipy-openblas32"]
+_PACKAGES = [
+    "torch",
+    "onnxruntime",
+    "pillow",
+    "pic-scale",
+    "cykooz.resizer",
+    "scipy-openblas32",
+    "openvino",
+    "ncnn",
+]
 
 
 def _run_suite(name: str, settings: Settings) -> dict[str, Any]:
@@ -59,6 +68,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=0, help="of the random shapes")
     parser.add_argument("--random-count", type=int, default=40)
     parser.add_argument(
+        "--models", type=Path, default=Path("../shared/data/models"), help="of .onnx files"
+    )
+    parser.add_argument(
         "--matrices", type=Path, default=Path("../shared/data/sparse/dlmc"), help="of .smtx files"
     )
     parser.add_argument("--json", type=Path, default=Path("build/bench.json"))
@@ -84,7 +96,12 @@ def main() -> None:
             continue
         for threads in thread_counts if suite.also_on_one_thread else thread_counts[-1:]:
             settings = Settings(
-                threads, arguments.cases, arguments.seed, arguments.random_count, arguments.matrices
+                threads,
+                arguments.cases,
+                arguments.seed,
+                arguments.random_count,
+                arguments.matrices,
+                arguments.models,
             )
             tables.append(_run_in_new_process(name, settings))
             arguments.json.write_text(json.dumps(report, indent=1))

@@ -14,6 +14,7 @@ class Settings:
     seed: int
     random_count: int
     matrices: Path
+    models: Path
 
     def wants(self, name: str) -> bool:
         return not self.only or name in self.only

@@ -6,7 +6,7 @@ from functools import partial
 
 import torch
 
-from bench import products, resizes, sparse
+from bench import models, products, resizes, sparse
 from bench.cases import BYTE_CASES, FLOAT_CASES, TINY_CASE
 from bench.report import Row
 from bench.settings import Settings
@@ -66,5 +66,8 @@ SUITES = {
     "sparse-files": Suite("Sparse matmul of the files in --matrices", sparse.files),
     "sparse-random": Suite("Sparse matmul of random shapes", sparse.random_shapes),
     "sparse-pack": Suite("Packing a sparse matrix", sparse.packing, also_on_one_thread=False),
+    "models": Suite("Models in each precision", models.listed, also_on_one_thread=False),
+    "model-files": Suite("The models in --models", models.files, also_on_one_thread=False),
+    "model-sizes": Suite("M2 at two sizes", models.sizes, also_on_one_thread=False),
     "g8": Suite("The largest matmul", products.largest, also_on_one_thread=False, on_request=True),
 }

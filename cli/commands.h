@@ -7,6 +7,8 @@
 namespace bandloom::cli {
 
 void add_resize_command(CLI::App& program);
+void add_quantize_command(CLI::App& program);
+void add_explain_command(CLI::App& program);
 void add_sparse_command(CLI::App& program);
 void add_info_command(CLI::App& program);
 

@@ -11,10 +11,13 @@ constexpr int kFailedJob = 1;
 constexpr int kWrongCall = 2;
 
 int run(int argc, char** argv) {
-  CLI::App program("Resizes pictures and packs pruned matrices, on the CPU.", "bandloom");
+  CLI::App program("Resizes pictures, quantises models and packs pruned matrices, on the CPU.",
+                   "bandloom");
   program.set_version_flag("--version", "bandloom " + std::string(bandloom::version()));
   program.require_subcommand(0, 1);
   bandloom::cli::add_resize_command(program);
+  bandloom::cli::add_quantize_command(program);
+  bandloom::cli::add_explain_command(program);
   bandloom::cli::add_sparse_command(program);
   bandloom::cli::add_info_command(program);
   try {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <iomanip>
@@ -12,6 +11,7 @@
 #include "bandloom/error.h"
 #include "commands.h"
 #include "image/resize_image.h"
+#include "sizes.h"
 
 namespace bandloom::cli {
 namespace {
@@ -26,30 +26,6 @@ struct Arguments {
   bool linear_light = false;
   int quality = 95;
 };
-
-/// 0 stands for a side that was left out.
-struct Size {
-  int64_t width = 0;
-  int64_t height = 0;
-};
-
-Size parse_size(std::string_view text, const std::string& flag) {
-  const auto wrong = [&] {
-    return CLI::ValidationError(flag + " is '" + std::string(text) +
-                                "'; it must be WxH, Wx or xH, with whole numbers of at least 1");
-  };
-  const auto side = [&](std::string_view digits) {
-    int64_t value = 0;
-    const char* const first = digits.data();
-    const char* const last = first + digits.size();
-    if (!digits.empty() && (std::from_chars(first, last, value).ptr != last || value < 1))
-      throw wrong();
-    return value;
-  };
-  const size_t cross = text.find_first_of("xX");
-  if (cross == std::string_view::npos || text.size() == 1) throw wrong();
-  return {side(text.substr(0, cross)), side(text.substr(cross + 1))};
-}
 
 Size scaled(Size size, double scale) {
   const auto side = [&](int64_t length) {

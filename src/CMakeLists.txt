@@ -2,7 +2,7 @@ find_package(hwy 1.3 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS
-  core/*.cc simd/*.cc resize/*.cc shuffle/*.cc matmul/*.cc conv/*.cc sparse/*.cc)
+  core/*.cc simd/*.cc resize/*.cc shuffle/*.cc matmul/*.cc conv/*.cc sparse/*.cc graph/*.cc)
 add_library(bandloom STATIC ${operator_sources})
 add_library(bandloom::bandloom ALIAS bandloom)
 target_include_directories(bandloom PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)

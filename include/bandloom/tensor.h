@@ -6,18 +6,22 @@
 
 namespace bandloom {
 
-/// i8 and i32 are for matmul and convolution only.
-enum class DType : uint8_t { f32, f16, bf16, f64, u8, u16, i8, i32 };
+/// i8 and i32 are for products and models, and those after them for models only.
+enum class DType : uint8_t { f32, f16, bf16, f64, u8, u16, i8, i32, i16, i64, u32, u64, boolean };
 
 constexpr int64_t size_of(DType dtype) {
   switch (dtype) {
     case DType::u8:
     case DType::i8:
+    case DType::boolean:
       return 1;
     case DType::f32:
     case DType::i32:
+    case DType::u32:
       return 4;
     case DType::f64:
+    case DType::i64:
+    case DType::u64:
       return 8;
     default:
       return 2;

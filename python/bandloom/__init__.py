@@ -1,4 +1,4 @@
-"""Resize, dense and sparse matmul and convolution on the CPU, with the numbers you already trust.
+"""Resize, matmul, convolution and ONNX upscalers on the CPU, with the numbers you already trust.
 
 Functions take NumPy arrays, torch tensors or any DLPack producer, with any strides and without a
 copy. They return the same kind of array in the same memory format, and release the GIL.
@@ -8,9 +8,11 @@ import importlib
 from types import ModuleType
 
 from bandloom._conv import conv2d, conv_transpose2d, explain_conv2d
+from bandloom._custom_op import register_op
 from bandloom._epilogue import Activation, Quantization
 from bandloom._interpolate import interpolate, resize_bilinear
 from bandloom._matmul import explain_matmul, matmul
+from bandloom._model import Model, Port, QuantizeReport, quantize, supported_operators
 from bandloom._native import PackedConv, PackedMatrix, TooLargeError
 from bandloom._native import version as __version__
 from bandloom._preprocess import preprocess
@@ -22,9 +24,12 @@ from bandloom._spmm import explain_spmm, prune, sparse_linear, spmm
 
 __all__ = [
     "Activation",
+    "Model",
     "PackedConv",
     "PackedMatrix",
+    "Port",
     "Quantization",
+    "QuantizeReport",
     "SparseMatrix",
     "TooLargeError",
     "__version__",
@@ -42,6 +47,8 @@ __all__ = [
     "pixel_unshuffle",
     "preprocess",
     "prune",
+    "quantize",
+    "register_op",
     "resize",
     "resize_backward",
     "resize_bilinear",
@@ -50,6 +57,7 @@ __all__ = [
     "set_num_threads",
     "sparse_linear",
     "spmm",
+    "supported_operators",
 ]
 
 

@@ -138,6 +138,12 @@ std::vector<double> as_reals(nb::handle value, std::string_view name) {
   return as_list(value, name, as_real);
 }
 
+std::filesystem::path as_path(const nb::bytes& encoded) {
+  const std::string text(encoded.c_str(), encoded.size());
+  if (text.find('\0') != std::string::npos) fail({"the path has a null byte"});
+  return text;
+}
+
 ShuffleOrder as_shuffle_order(nb::handle value, std::string_view name) {
   const std::string_view order = as_text(value, name);
   if (order == "crd" || order == "CRD") return ShuffleOrder::crd;

@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <string_view>
 #include <vector>
 
@@ -22,6 +23,9 @@ std::string_view as_text(nb::handle value, std::string_view name);
 /// None gives no entries, and a scalar one.
 Dims as_integers(nb::handle value, std::string_view name);
 std::vector<double> as_reals(nb::handle value, std::string_view name);
+
+/// Of what `os.fsencode` gives.
+std::filesystem::path as_path(const nb::bytes& encoded);
 
 ShuffleOrder as_shuffle_order(nb::handle value, std::string_view name);
 

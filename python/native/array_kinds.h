@@ -8,8 +8,9 @@
 
 namespace bandloom::python {
 
-inline constexpr std::array kDTypes{DType::f32, DType::f16, DType::bf16, DType::f64,
-                                    DType::u8,  DType::u16, DType::i8,   DType::i32};
+inline constexpr std::array kDTypes{DType::f32, DType::f16, DType::bf16,   DType::f64, DType::u8,
+                                    DType::u16, DType::i8,  DType::i32,    DType::i16, DType::i64,
+                                    DType::u32, DType::u64, DType::boolean};
 
 [[noreturn]] void unsupported_type(std::string_view name, std::string_view type);
 /// Appends the last axis of `Elements::bits`.

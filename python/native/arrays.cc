@@ -3,6 +3,7 @@
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
+#include <span>
 #include <string>
 
 #include "array_kinds.h"
@@ -18,8 +19,9 @@ constexpr std::array<std::string_view, 8> kShortNames{"f32", "f16", "bf16", "f64
 
 DType dlpack_dtype(nb::dlpack::dtype type, std::string_view name) {
   using Code = nb::dlpack::dtype_code;
-  constexpr std::array kCodes{Code::Float, Code::Float, Code::Bfloat, Code::Float,
-                              Code::UInt,  Code::UInt,  Code::Int,    Code::Int};
+  constexpr std::array kCodes{Code::Float, Code::Float, Code::Bfloat, Code::Float, Code::UInt,
+                              Code::UInt,  Code::Int,   Code::Int,    Code::Int,   Code::Int,
+                              Code::UInt,  Code::UInt,  Code::Bool};
   for (const DType dtype : kDTypes) {
     if (type.code == static_cast<uint8_t>(kCodes[static_cast<size_t>(dtype)]) &&
         type.bits == 8 * size_of(dtype) && type.lanes == 1) {
@@ -64,11 +66,13 @@ void split_into_bits(Layout& layout, int64_t element_size) {
 }
 
 Array as_array(nb::handle object, std::string_view name, Access access, Elements elements) {
-  if (is_numpy(object)) return from_numpy(object, name, access, elements);
-  if (is_torch(object)) return from_torch(object, name, access, elements);
-  Array array = access == Access::read ? from_dlpack<nb::ndarray<nb::ro>>(object, name)
-                                       : from_dlpack<nb::ndarray<>>(object, name);
-  if (elements == Elements::bits) {
+  Array array = is_numpy(object)         ? from_numpy(object, name, access, elements)
+                : is_torch(object)       ? from_torch(object, name, access, elements)
+                : access == Access::read ? from_dlpack<nb::ndarray<nb::ro>>(object, name)
+                                         : from_dlpack<nb::ndarray<>>(object, name);
+  const DType dtype = array.view.layout.dtype;
+  if (elements == Elements::numbers && dtype > DType::i32) unsupported_type(name, name_of(dtype));
+  if (elements == Elements::bits && array.kind == Array::Kind::dlpack) {
     // A last axis of one element keeps the type, which a new array needs.
     array.view.layout.shape.push_back(1);
     array.view.layout.byte_strides.push_back(size_of(array.view.layout.dtype));
@@ -105,7 +109,7 @@ std::string dtype_name(nb::handle dtype) {
 
 DType as_dtype(nb::handle dtype, std::string_view name) {
   const std::string given = dtype_name(dtype);
-  for (const DType known : kDTypes) {
+  for (const DType known : std::span(kDTypes).first(kShortNames.size())) {
     if (given == name_of(known) || given == kShortNames[static_cast<size_t>(known)]) return known;
   }
   unsupported_type(name, given);

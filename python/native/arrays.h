@@ -16,8 +16,9 @@ namespace nb = nanobind;
 
 enum class Access : uint8_t { read, write };
 
-/// `bits` takes any type of element, as a last axis of unsigned integers.
-enum class Elements : uint8_t { numbers, bits };
+/// `numbers` takes the types of the operators, and `any` those of models too. `bits` takes every
+/// type of element, as a last axis of unsigned integers.
+enum class Elements : uint8_t { numbers, any, bits };
 
 struct Array {
   enum class Kind : uint8_t { numpy, torch, dlpack };

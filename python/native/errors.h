@@ -22,6 +22,11 @@ inline std::string text_of(nanobind::handle value) {
   return nanobind::str(value).c_str();
 }
 
+/// Paths, and names in files, need not be UTF-8.
+inline nanobind::object decoded(std::string_view text) {
+  return nanobind::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
 /// Short enough for a message.
 inline std::string show(nanobind::handle value) {
   constexpr Py_ssize_t kMaxLength = 80;

@@ -170,12 +170,6 @@ void choose_isa(nb::handle name) {
   fail({"isa is '", wanted, "'; this machine can run ", show(describe()["isas"])});
 }
 
-// It may quote a path, which need not be UTF-8.
-nb::object message_of(const Error& error) {
-  const std::string_view text = error.what();
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
-}
-
 void register_errors(nb::module_& module) {
   const nb::tuple bases =
       nb::make_tuple(nb::handle(PyExc_MemoryError), nb::handle(PyExc_ValueError));
@@ -188,13 +182,13 @@ void register_errors(nb::module_& module) {
         try {
           std::rethrow_exception(thrown);
         } catch (const MemoryError& error) {
-          PyErr_SetObject(static_cast<PyObject*>(too_large_type), message_of(error).ptr());
+          PyErr_SetObject(static_cast<PyObject*>(too_large_type), decoded(error.what()).ptr());
         } catch (const TypeError& error) {
-          PyErr_SetObject(PyExc_TypeError, message_of(error).ptr());
+          PyErr_SetObject(PyExc_TypeError, decoded(error.what()).ptr());
         } catch (const FileError& error) {
-          PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), message_of(error)).ptr());
+          PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), decoded(error.what())).ptr());
         } catch (const Error& error) {
-          PyErr_SetObject(PyExc_ValueError, message_of(error).ptr());
+          PyErr_SetObject(PyExc_ValueError, decoded(error.what()).ptr());
         }
       },
       too_large);
@@ -211,6 +205,8 @@ void define_all(nb::module_& module) {
   define_products(module);
   define_sparse(module);
   define_sparse_files(module);
+  define_models(module);
+  define_custom_ops(module);
   define(module, "set_isa", choose_isa);
   define(
       module, "set_num_threads", +[](nb::handle count) {

@@ -16,5 +16,7 @@ void define(nb::module_& module, const char* name, Result (*function)(Arguments.
 void define_products(nb::module_& module);
 void define_sparse(nb::module_& module);
 void define_sparse_files(nb::module_& module);
+void define_models(nb::module_& module);
+void define_custom_ops(nb::module_& module);
 
 }  // namespace bandloom::python

@@ -14,8 +14,9 @@ namespace {
 static_assert(sizeof(npy_intp) == sizeof(int64_t));
 
 // In the order of `DType`. ml_dtypes registers bfloat16 under a number of its own.
-constexpr std::array<int, 8> kTypeNumbers{NPY_FLOAT32, NPY_FLOAT16, NPY_NOTYPE, NPY_FLOAT64,
-                                          NPY_UINT8,   NPY_UINT16,  NPY_INT8,   NPY_INT32};
+constexpr std::array<int, kDTypes.size()> kTypeNumbers{
+    NPY_FLOAT32, NPY_FLOAT16, NPY_NOTYPE, NPY_FLOAT64, NPY_UINT8,  NPY_UINT16, NPY_INT8,
+    NPY_INT32,   NPY_INT16,   NPY_INT64,  NPY_UINT32,  NPY_UINT64, NPY_BOOL};
 
 PyArrayObject* raw(nb::handle array) {
   return reinterpret_cast<PyArrayObject*>(array.ptr());
@@ -31,6 +32,7 @@ DType dtype_of(nb::handle array, std::string_view name) {
   for (const DType dtype : kDTypes) {
     if (kTypeNumbers[static_cast<size_t>(dtype)] == type->type_num) return dtype;
   }
+  if (type->type_num == NPY_LONGLONG) return DType::i64;
   if (std::string_view(type->typeobj->tp_name).ends_with("bfloat16")) return DType::bf16;
   unsupported_type(name, text_of(array.attr("dtype")));
 }
@@ -81,7 +83,7 @@ Array from_numpy(nb::handle object, std::string_view name, Access access, Elemen
   if (!PyArray_CheckExact(object.ptr()) && nb::hasattr(object, "_mask")) {
     fail<TypeError>({name, " is a masked array, and its mask would be lost; pass its filled()"});
   }
-  if (elements == Elements::numbers && PyArray_ISBYTESWAPPED(raw(object))) {
+  if (elements != Elements::bits && PyArray_ISBYTESWAPPED(raw(object))) {
     if (access == Access::write) fail<TypeError>({name, " must be in the machine's byte order"});
     array.keeper = object.attr("astype")(object.attr("dtype").attr("newbyteorder")());
   }
@@ -90,7 +92,7 @@ Array from_numpy(nb::handle object, std::string_view name, Access access, Elemen
   array.view.data = PyArray_DATA(data);
   layout.shape.assign(PyArray_DIMS(data), PyArray_DIMS(data) + PyArray_NDIM(data));
   layout.byte_strides.assign(PyArray_STRIDES(data), PyArray_STRIDES(data) + PyArray_NDIM(data));
-  if (elements == Elements::numbers) {
+  if (elements != Elements::bits) {
     layout.dtype = dtype_of(array.keeper, name);
   } else if (PyDataType_REFCHK(PyArray_DESCR(data))) {
     fail<TypeError>({name, " holds Python objects; it must hold plain values"});

@@ -21,12 +21,6 @@ namespace {
 
 using formats::Checkpoint;
 
-std::filesystem::path as_path(const nb::bytes& encoded) {
-  const std::string text(encoded.c_str(), encoded.size());
-  if (text.find('\0') != std::string::npos) fail({"the path has a null byte"});
-  return text;
-}
-
 SparseMatrix load(const nb::bytes& encoded, nb::handle name, nb::handle dtype) {
   const std::filesystem::path path = as_path(encoded);
   LoadSparseOptions options{.dtype = as_optional_dtype(dtype)};

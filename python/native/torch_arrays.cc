@@ -99,7 +99,7 @@ Array from_torch(nb::handle object, std::string_view name, Access access, Elemen
   const nb::object type = object.attr(torch.dtype);
   const auto* known = std::ranges::find_if(torch.dtypes, [&](nb::handle t) { return t.is(type); });
   const bool is_known = known != torch.dtypes.end();
-  if (!is_known && (elements == Elements::numbers || nb::cast<bool>(object.attr("is_quantized")))) {
+  if (!is_known && (elements != Elements::bits || nb::cast<bool>(object.attr("is_quantized")))) {
     unsupported_type(name, show(type));
   }
   // Such a view has not yet applied its sign to the memory.

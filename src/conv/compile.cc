@@ -18,18 +18,11 @@ constexpr int64_t kRowSlack = 4 * kMaxLanes * kMaxLanes;
 constexpr int64_t kLeastStrip = 24;
 
 void choose_method(ConvPart& part, const ConvProblem& problem, bool allows_winograd) {
-  const MethodChoice* best = nullptr;
-  part.cycles = std::numeric_limits<double>::infinity();
-  for (const auto* choice : {&kDirectMethod, &kInnerMethod, &kDepthwiseMethod, &kWinogradMethod}) {
-    const double cycles = choice->cycles(problem);
-    if (cycles < part.cycles && (allows_winograd || choice != &kWinogradMethod)) {
-      best = choice;
-      part.cycles = cycles;
-    }
-  }
-  part.method = best->make(problem);
-  // Loading and storing.
-  part.cycles += 0.5 * static_cast<double>(problem.groups * (problem.depth + problem.columns));
+  const ChosenMethod chosen = cheapest_method(problem, allows_winograd);
+  part.method = chosen.choice->make(problem);
+  // With loading and storing.
+  part.cycles =
+      chosen.cycles + 0.5 * static_cast<double>(problem.groups * (problem.depth + problem.columns));
 }
 
 // The ring and the staging share half of L2.
@@ -66,6 +59,7 @@ void lay_out_workspace(ConvPart& part) {
   part.offsets.ring = take(part.slots * part.slot_stride);
   part.offsets.tags = take(8 * part.slots);
   part.offsets.taps = take(8 * part.rows * part.y.taps.count * part.x.taps.count);
+  part.offsets.out_rows = take(8 * part.rows);
   part.offsets.staging = take(part.rows * part.staging_stride);
   part.offsets.method = take(part.method->workspace_size(part.rows * part.strip));
 }
@@ -95,6 +89,16 @@ int64_t taps_per_output(int axis, const Layout& weight, const ConvOptions& optio
 }
 
 }  // namespace
+
+ChosenMethod cheapest_method(const ConvProblem& problem, bool allows_winograd) {
+  ChosenMethod best{nullptr, std::numeric_limits<double>::infinity()};
+  for (const auto* choice : {&kDirectMethod, &kInnerMethod, &kDepthwiseMethod, &kWinogradMethod}) {
+    const double cycles = choice->cycles(problem);
+    if (cycles < best.cycles && (allows_winograd || choice != &kWinogradMethod))
+      best = {choice, cycles};
+  }
+  return best;
+}
 
 std::shared_ptr<const ConvProgram> compile(const Layout& input, const WeightStore& weights,
                                            const Layout& output, const ConvOptions& options) {

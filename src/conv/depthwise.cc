@@ -54,16 +54,15 @@ class Depthwise final : public ConvMethod {
   std::string explain() const override { return concat("depthwise, ", job_.tap_count, " taps"); }
 
   bool run(const Batch& batch) const override {
-    const bool direct = batch.out.data != nullptr && !format_.overreads;
-    const Matrix to = direct ? batch.out : batch.staging;
+    const bool direct = batch.out.rows != nullptr && !format_.overreads;
     DepthwiseJob job = job_;
     job.finish = epilogue_.finish();
     job.in_stride = joined_ * stride_ * batch.pixel_bytes;
-    job.out_stride = joined_ * to.column_stride;
+    job.out_stride = joined_ * batch.row_of(0, direct).row_stride;
     job.pixels = ceil_div(batch.pixels, joined_);
     for (int64_t row = 0; row < batch.rows; ++row) {
       job.taps = batch.taps + row * job.tap_count;
-      job.out = to.from(row, 0).data;
+      job.out = batch.row_of(row, direct).data;
       kernel_(job);
     }
     return direct;

@@ -84,7 +84,8 @@ class Direct final : public ConvMethod {
   }
 
   bool run(const Batch& batch) const override {
-    const bool direct = batch.out.data != nullptr && columns_ % kernels_.lanes == 0;
+    const bool direct =
+        batch.out.rows != nullptr && (batch.out.has_room || columns_ % kernels_.lanes == 0);
     const Finish finish = epilogue_.finish();
     const std::byte* panel = weights_->data.data();
     // Unless the weights need it, the kernels' prefetch fetches the longer of the next rows.
@@ -102,20 +103,20 @@ class Direct final : public ConvMethod {
         do {
           const int64_t taps = std::min(runs_per_pass_, runs_.count - tap);
           const bool is_last = tap + taps == runs_.count;
-          ahead = run_pass(batch, is_last && direct ? batch.out : batch.staging, tap,
-                           std::min(kernels_.width(), columns_ - column),
-                           {.a_offset = group * group_bytes_,
-                            .a_stride = stride_ * batch.pixel_bytes,
-                            .taps = taps,
-                            .steps = runs_.steps,
-                            .b = panel + tap * runs_.steps * step_bytes_,
-                            .b_stride = step_bytes_,
-                            .ahead = ahead,
-                            .ahead_stride = ahead_stride,
-                            .finish = is_last ? &finish : nullptr,
-                            .column = group * columns_ + column,
-                            .narrows = is_last && direct && size_of(epilogue_.out()) != 4,
-                            .next = {}});
+          ahead =
+              run_pass(batch, is_last && direct, tap, std::min(kernels_.width(), columns_ - column),
+                       {.a_offset = group * group_bytes_,
+                        .a_stride = stride_ * batch.pixel_bytes,
+                        .taps = taps,
+                        .steps = runs_.steps,
+                        .b = panel + tap * runs_.steps * step_bytes_,
+                        .b_stride = step_bytes_,
+                        .ahead = ahead,
+                        .ahead_stride = ahead_stride,
+                        .finish = is_last ? &finish : nullptr,
+                        .column = group * columns_ + column,
+                        .narrows = is_last && direct && size_of(epilogue_.out()) != 4,
+                        .next = {}});
           tap += taps;
         } while (tap < runs_.count);
         panel += panel_bytes_;
@@ -150,7 +151,7 @@ class Direct final : public ConvMethod {
   }
 
   // Some taps of one panel, over the whole batch. Returns how far the prefetch has come.
-  const std::byte* run_pass(const Batch& batch, Matrix to, int64_t first_tap, int64_t columns,
+  const std::byte* run_pass(const Batch& batch, bool is_direct, int64_t first_tap, int64_t columns,
                             TileJob job) const {
     const int64_t tiles = batch.rows * ceil_div(batch.pixels, kernels_.most_rows(columns));
     if (leaves_l2_) {
@@ -158,11 +159,12 @@ class Direct final : public ConvMethod {
       job.ahead_stride = ceil_div(step_bytes_, tiles);
     }
     job.partial_stride = batch.staging.column_stride;
-    job.out_stride = to.column_stride;
     for (int64_t row = 0; row < batch.rows; ++row) {
       job.a = batch.taps + row * runs_.count + first_tap;
       if (first_tap > 0) job.partial = batch.staging.from(row, 0).data + 4 * job.column;
-      job.out = to.from(row, 0).data + (job.narrows ? 2 : 4) * job.column;
+      const Matrix to = batch.row_of(row, is_direct);
+      job.out = to.data + (job.narrows ? size_of(kernels_.narrow_type) : 4) * job.column;
+      job.out_stride = to.row_stride;
       const int64_t a_offset = job.a_offset;
       multiply_down(kernels_, job, batch.pixels, columns);
       job.a_offset = a_offset;

@@ -48,8 +48,8 @@ struct WinogradKernels {
   void (*weights)(const float* taps, int64_t count, const WinogradPlanes& to) = nullptr;
   void (*input)(const std::byte* const* rows, int64_t pixel_stride,
                 const WinogradPlanes& to) = nullptr;
-  /// `out` is rows by pixels.
-  void (*output)(const WinogradPlanes& from, const Finish& finish, Matrix out) = nullptr;
+  void (*output)(const WinogradPlanes& from, const Finish& finish, std::byte* const* rows,
+                 int64_t pixel_stride) = nullptr;
 };
 
 WinogradKernels winograd_kernels(Isa isa);

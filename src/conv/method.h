@@ -28,11 +28,13 @@ struct ConvProblem {
   const WeightStore* weights;
   WeightKey key;
   std::vector<int64_t> channels;  ///< of each column of all groups
+  /// If not, a pixel of the input may have more elements than channels.
+  bool has_gapless_pixels = true;
 
   Isa isa() const { return key.isa; }
   int64_t taps() const { return y.taps.count * x.taps.count; }
   /// Whether the channels of a row of taps are one run in memory.
-  bool joins_taps() const { return groups == 1 && x.dilation == 1; }
+  bool joins_taps() const { return groups == 1 && x.dilation == 1 && has_gapless_pixels; }
 };
 
 /// How a method wants its input rows and leaves its results.
@@ -48,6 +50,13 @@ struct RowFormat {
   int64_t batch = 1;               ///< the positions that it would like at once
 };
 
+/// The output itself, with gapless columns.
+struct OutputRows {
+  std::byte* const* rows = nullptr;  ///< null if finished sums may not go there
+  int64_t pixel_bytes = 0;
+  bool has_room = false;  ///< in each pixel, for all of `RowFormat::staged_columns`
+};
+
 /// Positions that a method computes at once.
 struct Batch {
   int64_t rows = 0;
@@ -57,12 +66,17 @@ struct Batch {
   int64_t pixel_bytes = 0;
   /// Rows by pixels of f32 or i32, with room for a vector after the last pixel of each row.
   Matrix staging;
-  /// The output itself, if its columns are gapless and finished sums may go there; else null.
-  Matrix out;
+  OutputRows out;
   std::byte* workspace = nullptr;
-  RowsAhead next_input;
-  RowsAhead output;
-  RowsAhead next_output;
+  RowsAhead next_input = {};
+  RowsAhead output = {};
+  RowsAhead next_output = {};
+
+  /// Pixels by columns, of the output or of the staging.
+  Matrix row_of(int64_t row, bool is_direct) const {
+    if (is_direct) return {out.rows[row], out.pixel_bytes, 0};
+    return {staging.from(row, 0).data, staging.column_stride, 0};
+  }
 };
 
 class ConvMethod {
@@ -93,5 +107,11 @@ extern const MethodChoice kDirectMethod;
 extern const MethodChoice kInnerMethod;
 extern const MethodChoice kDepthwiseMethod;
 extern const MethodChoice kWinogradMethod;
+
+struct ChosenMethod {
+  const MethodChoice* choice;
+  double cycles;
+};
+ChosenMethod cheapest_method(const ConvProblem& problem, bool allows_winograd);
 
 }  // namespace bandloom::detail

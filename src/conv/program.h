@@ -35,7 +35,7 @@ struct ConvPart {
   int64_t slot_stride = 0;
   int64_t staging_stride = 0;
   struct {
-    int64_t ring, tags, taps, staging, method, end;
+    int64_t ring, tags, taps, out_rows, staging, method, end;
   } offsets{};
 };
 

@@ -192,7 +192,7 @@ class Strip {
     return {begin, std::max(begin, std::min(all.end, positions.end))};
   }
 
-  Matrix direct_output(Range rows) const {
+  OutputRows direct_output(Range rows) const {
     const Box& region = call_.output_region;
     const Dims& strides = call_.output.layout.byte_strides;
     if (call_.residual || !part_.method->epilogue().ends_in_registers(format_.narrow_type) ||
@@ -205,7 +205,10 @@ class Strip {
     const Matrix first = destination(part_.y.origin + rows.begin * part_.y.step,
                                      part_.x.origin + pixels_.begin * part_.x.step)
                              .out;
-    return {first.data, part_.y.step * strides[2], first.row_stride};
+    auto* const starts = reinterpret_cast<std::byte**>(workspace_ + part_.offsets.out_rows);
+    for (int64_t i = 0; i < rows.size(); ++i)
+      starts[i] = first.data + i * part_.y.step * strides[2];
+    return {starts, first.row_stride};
   }
 
   void store(int64_t row, std::byte* sums) const {

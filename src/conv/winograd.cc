@@ -1,5 +1,6 @@
 // 3×3 convolution as 36 matmuls of transformed tiles by transformed weights.
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
@@ -65,7 +66,8 @@ class Winograd final : public ConvMethod {
     for (int64_t row = 0; row < down; ++row) {
       transform_.input(batch.taps + row * kWinogradTile, batch.pixel_bytes, row_of(inputs, row));
     }
-    const bool direct = batch.out.data != nullptr && columns_ == format_.staged_columns;
+    const bool direct =
+        batch.out.rows != nullptr && (batch.out.has_room || columns_ == format_.staged_columns);
     const std::byte* weights = weights_->data.data();
     RowsAhead output = batch.output;
     RowsAhead next_input = batch.next_input;
@@ -82,9 +84,12 @@ class Winograd final : public ConvMethod {
                  std::min(kBlockColumns, format_.staged_columns - column));
       weights = multiply(inputs, weights, products, down * across, fetch_some);
       for (int64_t row = 0; row < down; ++row) {
-        Matrix to = (direct ? batch.out : batch.staging).from(row * kWinogradTile, 0);
-        to.data += 4 * column;
-        transform_.output(row_of(products, row), epilogue_.finish().from(column), to);
+        std::array<std::byte*, kWinogradTile> to{};
+        for (int64_t y = 0; y < kWinogradTile; ++y) {
+          to[y] = batch.row_of(row * kWinogradTile + y, direct).data + 4 * column;
+        }
+        transform_.output(row_of(products, row), epilogue_.finish().from(column), to.data(),
+                          batch.row_of(0, direct).row_stride);
       }
     }
     return direct;

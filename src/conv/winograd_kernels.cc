@@ -126,7 +126,9 @@ void transform_inputs(const std::byte* const* given_rows, int64_t pixel_stride,
   }
 }
 
-void transform_outputs(const WinogradPlanes& given, const Finish& given_finish, Matrix out) {
+void transform_outputs(const WinogradPlanes& given, const Finish& given_finish,
+                       std::byte* const* given_rows, int64_t pixel_stride) {
+  std::byte* const rows[kTile] = {given_rows[0], given_rows[1], given_rows[2], given_rows[3]};
   const WinogradPlanes from = given;
   const Finish finish = given_finish;
   for (int64_t tile = 0; tile < from.tiles; ++tile) {
@@ -145,10 +147,9 @@ void transform_outputs(const WinogradPlanes& given, const Finish& given_finish, 
         transform_output([&](size_t y) BANDLOOM_INLINE_LAMBDA { return half[y][x]; },
                          [&](size_t y, FloatVector v) BANDLOOM_INLINE_LAMBDA { column[y][0] = v; });
         finish_tile(finish, channel, column);
-        std::byte* const top = out.from(0, tile * kWinogradTile + x).data + 4 * channel;
-        for_tile<kTile, 1>([&](size_t y, size_t) BANDLOOM_INLINE_LAMBDA {
-          put(column[y][0], top + y * out.row_stride, false);
-        });
+        const int64_t at = (tile * kWinogradTile + x) * pixel_stride + 4 * channel;
+        for_tile<kTile, 1>([&](size_t y, size_t)
+                               BANDLOOM_INLINE_LAMBDA { put(column[y][0], rows[y] + at, false); });
       }
     }
   }

@@ -67,6 +67,13 @@ bool overlaps_itself(const Layout& layout) {
 
 }  // namespace
 
+std::string shown(std::string_view text) {
+  constexpr size_t kMaxLength = 100;
+  std::string safe(text.substr(0, kMaxLength));
+  std::ranges::replace_if(safe, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return "'" + safe + (text.size() > kMaxLength ? "...'" : "'");
+}
+
 void check_layout(const Layout& layout, std::string_view name) {
   if (layout.byte_strides.size() != layout.shape.size()) {
     fail(name, " has ", layout.shape.size(), " sizes but ", layout.byte_strides.size(), " strides");

@@ -49,6 +49,9 @@ template <class Exception = Error, class... Parts>
   throw Exception(concat(parts...));
 }
 
+/// Quoted and short enough for a message, without bytes that a terminal would act on.
+std::string shown(std::string_view text);
+
 /// One stride per axis, no negative size, and a byte count that fits 63 bits.
 void check_layout(const Layout& layout, std::string_view name);
 

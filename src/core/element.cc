@@ -46,7 +46,7 @@ double load_element(const void* address, DType dtype) {
       return read<int8_t>(address);
     case DType::i32:
       return read<int32_t>(address);
-    case DType::f64:
+    default:
       break;
   }
   return read<double>(address);
@@ -75,7 +75,7 @@ void store_element(double value, void* address, DType dtype) {
     case DType::i32:
       write(saturate<int32_t>(value), address);
       break;
-    case DType::f64:
+    default:
       write(value, address);
       break;
   }

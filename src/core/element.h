@@ -14,7 +14,7 @@ constexpr bool is_narrow_float(DType dtype) {
 }
 
 constexpr bool is_byte(DType dtype) {
-  return size_of(dtype) == 1;
+  return dtype == DType::u8 || dtype == DType::i8;
 }
 
 /// The value of white and of full opacity.
@@ -23,6 +23,7 @@ constexpr double full_scale(DType dtype) {
   return dtype == DType::u8 ? 255 : 65535;
 }
 
+/// These two take the types up to i32.
 double load_element(const void* address, DType dtype);
 
 /// Rounds once, to nearest even. Integers saturate, and NaN becomes 0 in them.

@@ -43,8 +43,9 @@ int64_t narrow(Layout& layout, const Region& region) {
 }  // namespace
 
 std::string_view name_of(DType dtype) {
-  constexpr std::array<std::string_view, 8> kNames{"float32", "float16", "bfloat16", "float64",
-                                                   "uint8",   "uint16",  "int8",     "int32"};
+  constexpr std::array<std::string_view, 13> kNames{
+      "float32", "float16", "bfloat16", "float64", "uint8",  "uint16", "int8",
+      "int32",   "int16",   "int64",    "uint32",  "uint64", "bool"};
   return kNames.at(static_cast<size_t>(dtype));
 }
 

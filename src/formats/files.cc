@@ -39,18 +39,6 @@ void fail_with_errno() {
   throw FileError(std::generic_category().message(code), code);
 }
 
-void rethrow_with(const std::string& context) {
-  try {
-    throw;
-  } catch (const FileError& error) {
-    throw FileError(context + ": " + error.what(), error.code());
-  } catch (const MemoryError& error) {
-    throw MemoryError(context + ": " + error.what());
-  } catch (const Error& error) {
-    throw Error(context + ": " + error.what());
-  }
-}
-
 File open_for_reading(const std::filesystem::path& path) {
   File file(std::fopen(path.c_str(), "rbe"));
   if (!file) fail_with_errno();

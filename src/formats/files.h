@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "bandloom/error.h"
+#include "core/context.h"
 
 namespace bandloom::formats {
 
@@ -19,17 +19,7 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 /// Throws a FileError with the system's words for `errno`.
 [[noreturn]] void fail_with_errno();
 
-/// Throws the Error that is being handled again, with `context` before its message.
-[[noreturn]] void rethrow_with(const std::string& context);
-
-template <class Action>
-auto with_context(const std::string& context, const Action& action) {
-  try {
-    return action();
-  } catch (const Error&) {
-    rethrow_with(context);
-  }
-}
+using detail::with_context;
 
 /// These two name the file in the errors of `action`.
 template <class Action>

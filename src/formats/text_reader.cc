@@ -28,13 +28,6 @@ std::string as_plain_text(std::string bytes) {
   return bytes;
 }
 
-std::string shown(std::string_view text) {
-  constexpr size_t kMaxLength = 100;
-  std::string safe(text.substr(0, kMaxLength));
-  std::ranges::replace_if(safe, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
-  return "'" + safe + (text.size() > kMaxLength ? "...'" : "'");
-}
-
 bool TextReader::separates(char c) const {
   // DOS ends a file with 0x1A.
   return c == ' ' || c == '\t' || c == '\f' || c == '\x1A' ||

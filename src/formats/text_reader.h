@@ -9,11 +9,10 @@
 
 namespace bandloom::formats {
 
+using detail::shown;
+
 /// Takes a byte order mark off `bytes`. If it marks UTF-16, what is not ASCII becomes '?'.
 std::string as_plain_text(std::string bytes);
-
-/// Quoted and short enough for a message, without bytes that a terminal would act on.
-std::string shown(std::string_view text);
 
 /// Lines end in LF, CRLF or CR. Words are separated by blanks, and by commas too if asked.
 class TextReader {

@@ -69,6 +69,33 @@ HWY_INLINE void step_across_panels(const std::byte* a, int64_t a_stride, const s
   }
 }
 
+/// Of finished sums, which are the bits of floats that count in output levels.
+template <size_t kVectors>
+HWY_INLINE void store_levels(const IntegerVector (&sums)[kVectors], int32_t zero_point,
+                             std::byte* out) {
+  const Floats d;
+  const auto level = [&](size_t v) BANDLOOM_INLINE_LAMBDA {
+    return hn::Add(nearest_capped(d, hn::BitCast(d, sums[v])), hn::Set(Integers(), zero_point));
+  };
+  const auto two = [&](size_t v) BANDLOOM_INLINE_LAMBDA {
+    return hn::OrderedDemote2To(hn::ScalableTag<int16_t>(), level(v), level(v + 1));
+  };
+  constexpr size_t kInFours = kVectors / 4 * 4;
+  HWY_UNROLL(4)
+  for (size_t v = 0; v < kInFours; v += 4) {
+    put(hn::OrderedDemote2To(hn::ScalableTag<uint8_t>(), two(v), two(v + 2)), out + v * kSumLanes,
+        false);
+  }
+  if constexpr (kVectors % 4 >= 2) {
+    put(hn::DemoteTo(hn::Rebind<uint8_t, hn::ScalableTag<int16_t>>(), two(kInFours)),
+        out + kInFours * kSumLanes, false);
+  }
+  if constexpr (kVectors % 2 == 1) {
+    put(hn::DemoteTo(hn::Rebind<uint8_t, Floats>(), level(kVectors - 1)),
+        out + (kVectors - 1) * kSumLanes, false);
+  }
+}
+
 template <class Arithmetic, size_t kRows, size_t kVectors>
 void multiply_tiles(const TileJob& job) {
   using Sum = typename Arithmetic::Sum;
@@ -118,6 +145,14 @@ void multiply_tiles(const TileJob& job) {
         });
         continue;
       }
+    } else if constexpr (Arithmetic::kDot == Dot::byte_quads) {
+      if (job.narrows) {
+        const int32_t zero_point = job.finish->out_zero_point;
+        for_tile<1, kRows>([&](size_t, size_t r) BANDLOOM_INLINE_LAMBDA {
+          store_levels(sums[r], zero_point, out + r * out_stride);
+        });
+        continue;
+      }
     }
     for_tile<kVectors, kRows>([&](size_t v, size_t r) BANDLOOM_INLINE_LAMBDA {
       put(sums[r][v], out + r * out_stride + v * kVectorBytes, false);
@@ -129,6 +164,7 @@ template <class Arithmetic, size_t... kShapes>
 TileKernels collect_shapes(std::index_sequence<kShapes...> /*shapes*/) {
   TileKernels kernels{.lanes = kSumLanes, .vectors = kTileVectors};
   if (Arithmetic::kDot == Dot::bf16_pairs) kernels.narrow_type = DType::bf16;
+  if (Arithmetic::kDot == Dot::byte_quads) kernels.narrow_type = DType::u8;
   const auto add = [&]<size_t kRows, size_t kVectors>() {
     if constexpr (kRows <= kTileRows || kVectors == 1) {
       kernels.by_shape[kVectors - 1][kRows - 1] = multiply_tiles<Arithmetic, kRows, kVectors>;

@@ -63,7 +63,7 @@ HWY_INLINE hn::Vec<D> widen(D d, V stored) {
 
 /// Right for a saturating store of up to 16 bits, which makes a NaN 0.
 template <class D>
-HWY_INLINE auto nearest_natural(D d, hn::Vec<D> v) {
+HWY_INLINE auto nearest_capped(D d, hn::Vec<D> v) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   // x86's minimum passes on a NaN in its second operand, which then converts to the least integer.
   const auto capped = hn::Min(hn::Set(d, 0x1p16F), v).raw;
@@ -73,7 +73,8 @@ HWY_INLINE auto nearest_natural(D d, hn::Vec<D> v) {
   return hn::Vec<hn::RebindToSigned<D>>{_mm512_cvtps_epi32(capped)};
 #endif
 #else
-  return hn::NearestInt(hn::IfThenElseZero(hn::Gt(v, hn::Zero(d)), v));
+  return hn::NearestInt(hn::IfThenElse(hn::Gt(v, hn::Set(d, -0x1p16F)),
+                                       hn::Min(v, hn::Set(d, 0x1p16F)), hn::Set(d, -0x1p16F)));
 #endif
 }
 
@@ -84,7 +85,7 @@ HWY_INLINE auto narrow(D d, hn::Vec<D> v) {
   if constexpr (hwy::IsSame<Stored, hn::TFromD<D>>()) {
     return v;
   } else if constexpr (hwy::IsUnsigned<Stored>()) {
-    return hn::DemoteTo(stored, nearest_natural(d, v));
+    return hn::DemoteTo(stored, nearest_capped(d, v));
   } else {
     return hn::DemoteTo(stored, v);
   }
@@ -177,7 +178,7 @@ HWY_INLINE void store(D d, const hn::Vec<D> (&v)[kCount], Stored* to, bool strea
   if constexpr (sizeof(Stored) == 1 && kCount == 4) {
     const hn::Repartition<int16_t, D> half;
     const auto pack = [&](size_t i) BANDLOOM_INLINE_LAMBDA {
-      return hn::OrderedDemote2To(half, nearest_natural(d, v[i]), nearest_natural(d, v[i + 1]));
+      return hn::OrderedDemote2To(half, nearest_capped(d, v[i]), nearest_capped(d, v[i + 1]));
     };
     put(hn::OrderedDemote2To(full, pack(0), pack(2)), to, stream);
   } else if constexpr (sizeof(Stored) == 2 && kCount % 2 == 0) {

@@ -58,7 +58,9 @@ CompiledEpilogue::CompiledEpilogue(Isa isa, const Epilogue& epilogue, bool integ
   }
   bounds_ = {.clamps = kind == ActivationKind::relu || kind == ActivationKind::clamp,
              .low = kind == ActivationKind::relu ? 0 : activation.min,
-             .high = activation.max};
+             .high = activation.max,
+             .out_zero_point = quant.out_zero_point};
+  divides_ = quant.out_scale != 1;
 
   const FinishKernels kernels = finish_kernels(isa, kind);
   run_ = integer_sums ? kernels.integers : kernels.floats;

@@ -49,7 +49,8 @@ class CompiledEpilogue {
   /// Whether a finished tile is the output already, given that there is no residual, from a kernel
   /// that can also store `narrow_type`.
   bool ends_in_registers(DType narrow_type = DType::f32) const {
-    return curve_ == nullptr && (out_ == DType::f32 || out_ == DType::i32 || out_ == narrow_type);
+    return curve_ == nullptr && !divides_ &&
+           (out_ == DType::f32 || out_ == DType::i32 || out_ == narrow_type);
   }
 
   /// For kernels that leave raw sums: `count` of them from column `first` on, in gapless rows.
@@ -70,6 +71,7 @@ class CompiledEpilogue {
   std::vector<float> bias_;
   std::vector<float> slope_;
   Finish bounds_;
+  bool divides_ = false;
   FinishKernels::Run run_ = nullptr;
   FinishKernels::Rows rows_ = nullptr;
   FinishKernels::Curve curve_ = nullptr;

@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "simd/finish.cc"
 #include <hwy/foreach_target.h>
 
-#include "simd/finish-inl.h"
+#include "simd/exponential-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {
@@ -31,10 +31,6 @@ void finish_run(const Finish& given, std::byte* sums, int64_t count, int64_t per
   }
 }
 
-HWY_INLINE FloatVector all(float value) {
-  return hn::Set(Floats(), value);
-}
-
 void finish_rows(const Finish& finish, Matrix sums, int64_t rows, int64_t columns) {
   const Floats d;
   for (int64_t row = 0; row < rows; ++row) {
@@ -49,46 +45,13 @@ void finish_rows(const Finish& finish, Matrix sums, int64_t rows, int64_t column
   }
 }
 
-// The highest power comes first.
-template <class... Lower>
-HWY_INLINE FloatVector polynomial(FloatVector x, float highest, Lower... lower) {
-  FloatVector sum = all(highest);
-  ((sum = hn::MulAdd(sum, x, all(lower))), ...);
-  return sum;
-}
-
-// e^y = power · (1 + rest), where the power of two is 0 below the normal range.
-struct Exponential {
-  FloatVector power;
-  FloatVector rest;
-
-  HWY_INLINE FloatVector value() const { return hn::MulAdd(power, rest, power); }
-};
-
-// For y <= 0. The coefficients are a minimax fit to (e^r − 1 − r) / r² over |r| <= ln(2) / 2.
-HWY_INLINE Exponential exponential(FloatVector y) {
-  const Integers di;
-  y = clamp(y, all(-88), all(0));
-  // This sum rounds to a whole number, and leaves it with its exponent bias in the lowest bits.
-  const auto shifter = all(0x1.8p23F + 127);
-  const auto shifted = hn::MulAdd(y, all(1.442695F), shifter);
-  const auto n = hn::Sub(shifted, shifter);
-  // ln(2) in two parts, the first short enough for an exact product.
-  const auto r = hn::NegMulAdd(n, all(1.4286068e-6F), hn::NegMulAdd(n, all(0x1.62e4p-1F), y));
-  const auto higher =
-      polynomial(r, 0.0013882519F, 0.008366542F, 0.0416672F, 0.16666543F, 0.49999997F);
-  return {hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(di, shifted))),
-          hn::MulAdd(hn::Mul(r, r), higher, r)};
-}
-
 HWY_INLINE FloatVector sigmoid(FloatVector x) {
   const auto small = exponential(hn::Neg(hn::Abs(x))).value();
   return hn::Div(hn::IfNegativeThenElse(x, small, all(1)), hn::Add(all(1), small));
 }
 
 HWY_INLINE FloatVector tanh(FloatVector x) {
-  const Exponential e = exponential(hn::Mul(all(-2), hn::Abs(x)));
-  const auto less_one = hn::MulAdd(e.power, e.rest, hn::Sub(e.power, all(1)));
+  const auto less_one = exponential(hn::Mul(all(-2), hn::Abs(x))).less_one();
   return hn::CopySign(hn::Div(less_one, hn::Add(all(2), less_one)), x);
 }
 

@@ -24,6 +24,7 @@ struct Finish {
   bool clamps = false;
   float low = 0;
   float high = 0;
+  int32_t out_zero_point = 0;  ///< for a kernel that stores u8
 
   /// With `column` as the first.
   Finish from(int64_t column) const {

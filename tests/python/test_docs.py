@@ -8,9 +8,17 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/resize.md", "docs/migrating.md", "docs/matmul.md", "docs/sparse.md"]
+    "page",
+    [
+        "README.md",
+        "docs/resize.md",
+        "docs/migrating.md",
+        "docs/matmul.md",
+        "docs/sparse.md",
+        "docs/models.md",
+    ],
 )
-def test_the_examples_run(page):
+def test_the_examples_run(page, in_an_empty_folder):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})

@@ -1,0 +1,27 @@
+#include "sizes.h"
+
+#include <CLI/Error.hpp>
+#include <charconv>
+
+namespace bandloom::cli {
+
+Size parse_size(std::string_view text, const std::string& flag, bool may_omit_a_side) {
+  const auto wrong = [&] {
+    return CLI::ValidationError(flag + " is '" + std::string(text) + "'; it must be WxH" +
+                                (may_omit_a_side ? ", Wx or xH" : "") +
+                                ", with whole numbers of at least 1");
+  };
+  const auto side = [&](std::string_view digits) {
+    int64_t value = 0;
+    if (digits.empty() && may_omit_a_side) return value;
+    const char* const first = digits.data();
+    const char* const last = first + digits.size();
+    if (std::from_chars(first, last, value).ptr != last || value < 1) throw wrong();
+    return value;
+  };
+  const size_t cross = text.find_first_of("xX");
+  if (cross == std::string_view::npos || text.size() == 1) throw wrong();
+  return {side(text.substr(0, cross)), side(text.substr(cross + 1))};
+}
+
+}  // namespace bandloom::cli

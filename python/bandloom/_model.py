@@ -1,0 +1,187 @@
+"""ONNX models, and their quantiser."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bandloom import _native
+
+Path = str | os.PathLike[str]
+
+_EXPLAINED_SIDE = 256
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output of a model."""
+
+    name: str
+    dtype: str
+    shape: tuple[int | None, ...] | None
+    """With None where any size will do; None itself if the file gives no rank."""
+    channel_axis: int | None
+    """Of an input that is a batch of pictures."""
+
+
+def _ports(described: Iterable[tuple[str, str, list[int] | None, int | None]]) -> tuple[Port, ...]:
+    return tuple(
+        Port(
+            name,
+            dtype,
+            None if shape is None else tuple(n if n >= 0 else None for n in shape),
+            axis,
+        )
+        for name, dtype, shape, axis in described
+    )
+
+
+def _check_names(given: Mapping[str, Any], ports: Sequence[Port], what: str) -> None:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"the {what}s are a {type(given).__name__}; they must be a dict by name")
+    names = [port.name for port in ports]
+    if unknown := [name for name in given if name not in names]:
+        raise ValueError(f"the model has no {what} {unknown[0]!r}; it has {names}")
+
+
+def _in_order(inputs: Any, ports: Sequence[Port]) -> list[Any]:
+    if not isinstance(inputs, Mapping):
+        return list(inputs) if isinstance(inputs, tuple) else [inputs]
+    _check_names(inputs, ports, "input")
+    if missing := [port.name for port in ports if port.name not in inputs]:
+        raise ValueError(f"input {missing[0]!r} is missing")
+    arrays = [inputs[port.name] for port in ports]
+    return [np.asarray(array) if isinstance(array, np.generic) else array for array in arrays]
+
+
+def _stand_in(port: Port, shape: Sequence[int] | None, has_values: bool) -> Any:
+    if shape is None:
+        if port.shape is None:
+            raise ValueError(f"input {port.name!r} has no declared shape; pass an input or a shape")
+        shape = [
+            n if n is not None else _EXPLAINED_SIDE if i else 1 for i, n in enumerate(port.shape)
+        ]
+    if port.dtype == "bfloat16":
+        __import__("ml_dtypes")
+    if has_values:
+        return np.random.default_rng(0).random(shape, np.float32).astype(port.dtype)
+    return np.broadcast_to(np.zeros((), port.dtype), shape)
+
+
+class Model:
+    """An ONNX model, run fused and in cache. It may be shared between threads.
+
+    `path` may also be the bytes of a file. With `precision="bf16"`, the layers that gain from it
+    multiply in bfloat16. The quantised layers of a file always run in int8.
+    """
+
+    def __init__(self, path: Path | bytes, precision: str = "f32") -> None:
+        is_path = not isinstance(path, bytes) or path.endswith(b".onnx")
+        self._model = _native.load_model(os.fsencode(path), is_path, precision)
+        self.inputs = _ports(self._model.inputs())
+        self.outputs = _ports(self._model.outputs())
+
+    @property
+    def precision(self) -> str:
+        """ "f32", "bf16" or "int8"."""
+        return self._model.precision()
+
+    def __call__(self, *inputs: Any, out: Any = None) -> Any:
+        """Return the output, or a tuple if there are several. `out` is given in the same way."""
+        given = list(out) if isinstance(out, tuple | list) else [out]
+        if out is None:
+            given *= len(self.outputs)
+        if len(given) != len(self.outputs):
+            raise ValueError(f"out has {len(given)} arrays for {len(self.outputs)} outputs")
+        results = self._model.run(list(inputs), given)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def run(
+        self, inputs: Mapping[str, Any], *, out: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """Return all outputs by name. `out` may have arrays for some of them."""
+        out = {} if out is None else out
+        _check_names(inputs, self.inputs, "input")
+        _check_names(out, self.outputs, "output")
+        names = [port.name for port in self.outputs]
+        results = self._model.run(_in_order(inputs, self.inputs), [out.get(n) for n in names])
+        return dict(zip(names, results, strict=True))
+
+    def explain(self, *inputs: Any, time: bool = False) -> str:
+        """Describe the stages, their layers, tiles and memory; with `time`, also run and time them.
+
+        Each input is an array or a shape. By default it is one picture, of 256 pixels on each free
+        side.
+        """
+        given = inputs or (None,) * len(self.inputs)
+        if len(given) != len(self.inputs):
+            raise ValueError(
+                f"the model has {len(self.inputs)} inputs, but {len(given)} were given"
+            )
+        arrays = [
+            _stand_in(port, x, time) if x is None or isinstance(x, tuple | list) else x
+            for port, x in zip(self.inputs, given, strict=True)
+        ]
+        return self._model.explain(arrays, bool(time))
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{port.name} {port.shape}" for port in ports)
+            for ports in (self.inputs, self.outputs)
+        )
+        return f"<Model in {self.precision}: {inputs} to {outputs}>"
+
+
+@dataclass(frozen=True)
+class QuantizeReport:
+    """What `quantize` did."""
+
+    psnr: float
+    """In dB, against the float model on the calibration inputs. The peak is its outputs' range."""
+    quantized_layers: int
+    float_layers: list[str]
+
+    def __str__(self) -> str:
+        return (
+            f"{self.quantized_layers} layers in int8 and {len(self.float_layers)} in float; "
+            f"{self.psnr:.1f} dB against the float model"
+        )
+
+
+def quantize(
+    path: Path,
+    out_path: Path,
+    calibration: Iterable[Any],
+    *,
+    min_psnr: float = _native.default_min_psnr,
+) -> QuantizeReport:
+    """Write an int8 model in standard QDQ ONNX, whole or not at all.
+
+    `calibration` yields typical inputs: arrays, or for several inputs tuples or dicts of them. The
+    most harmful layers stay in float until the result is within `min_psnr` dB of the float model.
+    """
+    ports = Model(os.fsdecode(path)).inputs
+    if (
+        hasattr(calibration, "shape")
+        and ports
+        and len(calibration.shape) == len(ports[0].shape or ())
+    ):
+        calibration = [calibration]
+    # A generator may yield one buffer again and again.
+    samples = [
+        [
+            x.copy() if isinstance(x, np.ndarray) else x.clone() if hasattr(x, "clone") else x
+            for x in _in_order(sample, ports)
+        ]
+        for sample in calibration
+    ]
+    return QuantizeReport(
+        *_native.quantize(os.fsencode(path), os.fsencode(out_path), samples, min_psnr)
+    )
+
+
+def supported_operators() -> list[str]:
+    """Return the names of the ONNX operators that a model may have."""
+    return _native.supported_operators()

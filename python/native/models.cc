@@ -1,0 +1,126 @@
+// The bindings of models and their quantiser.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <array>
+#include <string>
+#include <utility>
+
+#include "arguments.h"
+#include "bandloom/model.h"
+#include "bandloom/quantize.h"
+#include "errors.h"
+#include "module.h"
+#include "results.h"
+
+namespace bandloom::python {
+namespace {
+
+Model load(const nb::bytes& source, bool is_path, nb::handle precision) {
+  const ModelOptions options{parse_precision(as_text(precision, "precision"))};
+  const std::filesystem::path path = is_path ? as_path(source) : "";
+  const std::string_view bytes(source.c_str(), source.size());
+  const nb::gil_scoped_release unlocked;
+  return is_path ? Model(path, options) : Model::from_bytes(bytes, options);
+}
+
+nb::list describe(const std::vector<Port>& ports) {
+  nb::list list;
+  for (const Port& port : ports) {
+    list.append(
+        nb::make_tuple(decoded(port.name), name_of(port.dtype), port.shape, port.channel_axis));
+  }
+  return list;
+}
+
+struct Inputs {
+  explicit Inputs(nb::handle given) {
+    for (const nb::handle object : given) {
+      views.push_back(
+          arrays.emplace_back(as_array(object, "an input", Access::read, Elements::any)).view);
+    }
+  }
+  std::vector<Array> arrays;
+  std::vector<ConstView> views;
+};
+
+ModelPlan plan_for(const Model& model, const std::vector<ConstView>& inputs) {
+  const nb::gil_scoped_release unlocked;
+  return model.plan(inputs);
+}
+
+// `out` has an array or None for each output.
+nb::list run(const Model& model, const nb::list& given, const nb::list& out) {
+  const Inputs inputs(given);
+  const ModelPlan plan = plan_for(model, inputs.views);
+  const Array like = inputs.arrays.empty() ? Array{} : inputs.arrays[0];
+  // With one channel, both memory formats are the same, and say nothing about the result's.
+  const Layout& first = like.view.layout;
+  const bool is_channels_last = first.rank() == 4 && first.shape[1] > 1 &&
+                                first.shape[2] * first.shape[3] > 1 &&
+                                first == Layout::channels_last(first.dtype, first.shape);
+  std::vector<Array> results;
+  std::vector<View> views;
+  for (size_t i = 0; i < plan.outputs().size(); ++i) {
+    Layout layout = plan.outputs()[i];
+    if (is_channels_last && layout.rank() == 4)
+      layout = Layout::channels_last(layout.dtype, layout.shape);
+    results.push_back(out[i].is_none() ? new_array(like, layout)
+                                       : as_array(out[i], "out", Access::write, Elements::any));
+    views.push_back(results.back().view);
+  }
+  {
+    const nb::gil_scoped_release unlocked;
+    model.run(inputs.views, views);
+  }
+  nb::list list;
+  for (size_t i = 0; i < results.size(); ++i)
+    list.append(finish(results[i], like, !out[i].is_none()));
+  return list;
+}
+
+nb::object explain(const Model& model, const nb::list& given, bool times) {
+  const Inputs inputs(given);
+  const ModelPlan plan = plan_for(model, inputs.views);
+  if (!times) return decoded(plan.explain());
+  std::string text;
+  {
+    const nb::gil_scoped_release unlocked;
+    text = plan.profile(inputs.views);
+  }
+  return decoded(text);
+}
+
+nb::tuple quantize_file(const nb::bytes& model, const nb::bytes& out, const nb::list& calibration,
+                        nb::handle min_psnr) {
+  const std::array paths{as_path(model), as_path(out)};
+  const QuantizeOptions options{as_real(min_psnr, "min_psnr")};
+  std::vector<Inputs> kept;
+  std::vector<std::vector<ConstView>> samples;
+  for (const nb::handle sample : calibration) samples.push_back(kept.emplace_back(sample).views);
+  QuantizeReport report;
+  {
+    const nb::gil_scoped_release unlocked;
+    report = quantize(paths[0], paths[1], samples, options);
+  }
+  return nb::make_tuple(report.psnr, report.quantized_layers, report.float_layers);
+}
+
+}  // namespace
+
+void define_models(nb::module_& module) {
+  nb::class_<Model>(module, "LoadedModel")
+      .def("inputs", [](const Model& self) { return describe(self.inputs()); })
+      .def("outputs", [](const Model& self) { return describe(self.outputs()); })
+      .def("precision", [](const Model& self) { return name_of(self.precision()); })
+      .def("run", run)
+      .def("explain", explain);
+  define(module, "load_model", load);
+  define(module, "quantize", quantize_file);
+  module.def("supported_operators", supported_operators);
+  module.attr("default_min_psnr") = QuantizeOptions().min_psnr;
+}
+
+}  // namespace bandloom::python

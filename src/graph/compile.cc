@@ -1,0 +1,46 @@
+// From a graph with the shapes of its inputs to a program.
+#include <algorithm>
+#include <set>
+
+#include "graph/passes/passes.h"
+#include "graph/program.h"
+#include "graph/stream/schedule.h"
+
+namespace bandloom::graph {
+namespace {
+
+// An output that is an input, a constant or another output needs a node to write it.
+void give_outputs_nodes(Graph& graph) {
+  const Uses uses(graph);
+  std::set<int> seen;
+  for (int& value : graph.outputs) {
+    if (uses.producer(value) != nullptr && seen.insert(value).second) continue;
+    value = graph.add_node("Identity", {value}, {}, graph.layout(value));
+  }
+}
+
+}  // namespace
+
+Program compile(Graph graph, const Target& target) {
+  Program program;
+  program.isa = target.isa;
+  fold_constants(graph);
+  for (const int value : graph.inputs) program.inputs.push_back(graph.layout(value));
+  for (const int value : graph.outputs) {
+    const Layout& layout = program.outputs.emplace_back(graph.layout(value));
+    check_fits_in_memory(static_cast<double>(layout.byte_count()), "the output");
+  }
+  for (const auto pass : {find_shuffles, keep_one_layout, find_prelus, find_curves, fuse_convs,
+                          fuse_quantization, fuse_matmuls, route_sparse, give_outputs_nodes}) {
+    pass(graph);
+  }
+  program.stages = make_stages(graph, target);
+  place_tensors(graph, program);
+  for (const auto& stage : program.stages) {
+    program.stage_bytes = std::max(program.stage_bytes, stage->workspace_size());
+  }
+  check_fits_in_memory(static_cast<double>(program.workspace_size()), "the workspace");
+  return program;
+}
+
+}  // namespace bandloom::graph

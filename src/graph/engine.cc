@@ -1,0 +1,195 @@
+#include "graph/engine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/context.h"
+#include "core/scratch.h"
+#include "graph/ops/operator.h"
+#include "graph/passes/passes.h"
+
+namespace bandloom::graph {
+namespace {
+
+constexpr size_t kMaxPlans = 32;
+
+// Whether each input's values reach the parameter of some operator.
+std::vector<bool> find_deciding_inputs(const Graph& graph) {
+  std::vector<bool> decides(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const Operator& op = *find_operator(*node);
+    const bool is_wanted = std::ranges::any_of(
+        node->outputs, [&](int value) { return value != kAbsent && decides[value]; });
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      if (node->has_input(i) && (op.is_parameter(i) || (is_wanted && op.reads(i)))) {
+        decides[node->inputs[i]] = true;
+      }
+    }
+  }
+  std::vector<bool> of_inputs;
+  of_inputs.reserve(graph.inputs.size());
+  for (const int value : graph.inputs) of_inputs.push_back(decides[value]);
+  return of_inputs;
+}
+
+// Weights are read through the values of the nodes alone.
+void forget_unused_constants(Graph& graph) {
+  const Uses uses(graph);
+  for (int value = 0; value < std::ssize(graph.values); ++value) {
+    if (uses.users(value).empty() && !uses.is_output(value)) graph.values[value].constant.reset();
+  }
+}
+
+std::string show_sizes(const Dims& shape) {
+  std::vector<std::string> sizes;
+  for (const int64_t size : shape) sizes.push_back(size == kAnySize ? "any" : concat(size));
+  return concat(sizes);
+}
+
+}  // namespace
+
+Engine::Engine(Graph graph, const ModelOptions& options)
+    : graph_(std::move(graph)), options_(options) {
+  if (options.max_workers < 0)
+    fail("max_workers is ", options.max_workers, "; it must not be negative");
+  const auto has_levels = [](const Value& value) { return value.quantized.has_value(); };
+  const bool is_quantized = std::ranges::any_of(graph_.values, has_levels);
+  if (options.precision == Precision::int8 && !is_quantized) {
+    fail("precision is int8, but the model is not quantised; quantize makes one that is");
+  }
+  if (is_quantized && options.precision == Precision::f32) options_.precision = Precision::int8;
+  const std::vector<bool> decided = find_deciding_inputs(graph_);
+  const bool shapes_follow = std::ranges::count(decided, true) == 0;
+  if (shapes_follow) free_sizes(graph_);
+  forget_unused_constants(graph_);
+  decides_shapes_ = decided;
+
+  const auto has_batch_of_one = [](const Port& port) {
+    return port.shape && port.shape->size() >= 2 && (*port.shape)[0] == 1;
+  };
+  takes_one_image_ = shapes_follow && !graph_.inputs.empty() &&
+                     std::ranges::all_of(graph_.input_ports, has_batch_of_one) &&
+                     std::ranges::all_of(graph_.output_ports, [&](const Port& port) {
+                       return !port.shape || has_batch_of_one(port) ||
+                              (port.shape->size() >= 2 && (*port.shape)[0] == kAnySize);
+                     });
+  const bool reshapes = std::ranges::any_of(graph_.nodes, [&](const Node& node) {
+    return node.is("Reshape") && graph_.constant(node, 1) != nullptr;
+  });
+  for (std::vector<Port>* ports : {&graph_.input_ports, &graph_.output_ports}) {
+    for (Port& port : *ports) {
+      const bool is_picture = port.shape && port.shape->size() == 4;
+      if (port.shape && (takes_one_image_ || (is_picture && shapes_follow && !reshapes))) {
+        (*port.shape)[0] = kAnySize;
+      }
+    }
+  }
+}
+
+void Engine::check_inputs(std::span<const ConstView> inputs) const {
+  if (inputs.size() != graph_.inputs.size()) {
+    fail("the model has ", graph_.inputs.size(), " inputs, but ", inputs.size(), " were given");
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Port& port = graph_.input_ports[i];
+    const Layout& layout = inputs[i].layout;
+    detail::check_layout(layout, "an input");
+    if (layout.dtype != port.dtype) {
+      fail<TypeError>("input ", shown(port.name), " has type ", layout.dtype, "; it must be ",
+                      port.dtype);
+    }
+    const auto fits = [](int64_t size, int64_t wanted) {
+      return wanted == kAnySize || size == wanted;
+    };
+    if (port.shape && !std::ranges::equal(layout.shape, *port.shape, fits)) {
+      fail("input ", shown(port.name), " has shape ", layout.shape, "; it must be ",
+           show_sizes(*port.shape));
+    }
+    if (takes_one_image_ && layout.shape[0] != inputs[0].layout.shape[0]) {
+      fail("the inputs have batches of ", inputs[0].layout.shape[0], " and ", layout.shape[0]);
+    }
+    if (decides_shapes_[i] && inputs[i].data == nullptr && layout.element_count() > 0) {
+      fail("the values of input ", shown(port.name), " decide a shape, so a plan needs them");
+    }
+  }
+}
+
+Program Engine::compile_for(std::span<const ConstView> inputs, const Target& target,
+                            bool one_by_one) const {
+  Graph graph = graph_;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Value& value = graph.values[graph.inputs[i]];
+    Dims shape = inputs[i].layout.shape;
+    if (one_by_one) shape[0] = 1;
+    value.layout = checked_layout(inputs[i].layout.dtype, shape);
+    if (decides_shapes_[i]) value.constant = copy_of(inputs[i]);
+  }
+  Program program = compile(std::move(graph), target);
+  if (!one_by_one) return program;
+  program.repeats = inputs[0].layout.shape[0];
+  for (std::vector<Layout>* layouts : {&program.inputs, &program.outputs}) {
+    for (Layout& layout : *layouts) {
+      if (layout.rank() == 0 || layout.shape[0] != 1) fail("the model takes only a batch of one");
+      layout.shape[0] = program.repeats;
+      layout = checked_layout(layout.dtype, layout.shape);
+    }
+  }
+  return program;
+}
+
+std::shared_ptr<const Program> Engine::plan(std::span<const ConstView> inputs) const {
+  check_inputs(inputs);
+  const Target target{active_isa(), options_.precision,
+                      options_.max_workers > 0 ? options_.max_workers : get_num_threads(),
+                      weights_};
+  std::string key;
+  const auto append = [&](const void* data, size_t bytes) {
+    key.append(static_cast<const char*>(data), bytes);
+  };
+  const std::array<int, 2> machine{static_cast<int>(target.isa), target.max_workers};
+  append(machine.data(), sizeof(machine));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Dims& shape = inputs[i].layout.shape;
+    key += static_cast<char>(shape.size());
+    append(shape.data(), sizeof(int64_t) * shape.size());
+    if (!decides_shapes_[i]) continue;
+    const ConstantPtr values = copy_of(inputs[i]);
+    append(values->data.data(), values->layout.byte_count());
+  }
+  {
+    const std::scoped_lock lock(shared_mutex());
+    const auto found =
+        std::ranges::find(plans_, key, [](const auto& entry) -> auto& { return entry.first; });
+    if (found != plans_.end()) {
+      plans_.splice(plans_.begin(), plans_, found);
+      return found->second;
+    }
+  }
+  const bool one_by_one = takes_one_image_ && inputs[0].layout.shape[0] != 1;
+  const std::string context =
+      inputs.empty() ? "in the model" : concat("for an input of shape ", inputs[0].layout.shape);
+  auto program = std::make_shared<const Program>(
+      detail::with_context(context, [&] { return compile_for(inputs, target, one_by_one); }));
+  // The oldest plan may hold a user's operator, so it is destroyed outside the lock.
+  decltype(plans_) dropped;
+  weights_.drop_unused();
+  const std::scoped_lock lock(shared_mutex());
+  plans_.emplace_front(std::move(key), program);
+  if (plans_.size() > kMaxPlans) dropped.splice(dropped.end(), plans_, std::prev(plans_.end()));
+  return program;
+}
+
+std::vector<ConstantPtr> Engine::run(std::span<const ConstView> inputs) const {
+  const std::shared_ptr<const Program> program = plan(inputs);
+  std::vector<ConstantPtr> results;
+  std::vector<View> views;
+  views.reserve(program->outputs.size());
+  for (const Layout& layout : program->outputs) {
+    views.push_back(results.emplace_back(std::make_shared<Constant>(layout))->view());
+  }
+  program->run(inputs, views, detail::Scratch(program->workspace_size()).span(),
+               default_executor());
+  return results;
+}
+
+}  // namespace bandloom::graph

@@ -1,0 +1,44 @@
+// A loaded model, with its recent plans.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/program.h"
+
+namespace bandloom::graph {
+
+/// Finds the operator of each node, checks the number of its inputs, and then widens and folds.
+/// Throws an Error that lists all operators that we lack.
+void prepare(Graph& graph);
+
+class Engine {
+ public:
+  /// Of a prepared graph.
+  Engine(Graph graph, const ModelOptions& options);
+
+  const Graph& graph() const { return graph_; }
+  Precision precision() const { return options_.precision; }
+  std::shared_ptr<const Program> plan(std::span<const ConstView> inputs) const;
+  /// Into new tensors.
+  std::vector<ConstantPtr> run(std::span<const ConstView> inputs) const;
+
+ private:
+  void check_inputs(std::span<const ConstView> inputs) const;
+  Program compile_for(std::span<const ConstView> inputs, const Target& target,
+                      bool one_by_one) const;
+
+  Graph graph_;
+  ModelOptions options_;
+  std::vector<bool> decides_shapes_;  ///< of each input
+  /// Whether it was exported for a batch of one, which it may have baked in.
+  bool takes_one_image_ = false;
+  mutable WeightCache weights_;
+  mutable std::list<std::pair<std::string, std::shared_ptr<const Program>>>
+      plans_;  ///< newest first
+};
+
+}  // namespace bandloom::graph

@@ -1,0 +1,54 @@
+// Products whose weight is no constant, or that `fuse_matmuls` leaves.
+#include "bandloom/matmul.h"
+
+#include "core/scratch.h"
+#include "graph/ops/broadcast.h"
+#include "graph/ops/operator.h"
+
+namespace bandloom::graph {
+namespace {
+
+ConstView operand(const Call& call, size_t input) {
+  ConstView view = call.in[input];
+  if (view.layout.dtype != DType::f32) {
+    fail<TypeError>("it takes float32, float16 or bfloat16, not ", view.layout.dtype);
+  }
+  if (call.node.op == "MatMul") return view;
+  if (call.rank(input) != 2) fail("shape ", call.shape(input), " is not that of a matrix");
+  if (call.node.integer(input == 0 ? "transA" : "transB", 0) != 0) {
+    view.layout = permuted(view.layout, {1, 0});
+  }
+  return view;
+}
+
+Layouts infer(const Call& call) {
+  const Dims shape = matmul_shape(operand(call, 0).layout.shape, operand(call, 1).layout.shape);
+  if (call.node.has_input(2) && broadcast_shape(shape, call.shape(2)) != shape) {
+    fail("shape ", call.shape(2), " does not broadcast to ", shape);
+  }
+  return {{DType::f32, shape, {}}};
+}
+
+void evaluate(const Call& call) {
+  const ConstView a = operand(call, 0);
+  const ConstView b = operand(call, 1);
+  const View& out = call.out[0];
+  const MatmulPlan plan(a.layout, b.layout, out.layout, {});
+  plan.run(a, b, out, detail::Scratch(plan.workspace_size()).span(), *call.executor);
+  if (call.node.op == "MatMul") return;
+  const double alpha = call.node.get("alpha", 1.0F);
+  const double beta = call.node.get("beta", 1.0F);
+  const ConstView none = scalar_view(kZero);
+  map_elements<double>({out, call.node.has_input(2) && beta != 0 ? call.in[2] : none, none}, out,
+                       [&](double sum, double c, double) { return alpha * sum + beta * c; });
+}
+
+}  // namespace
+
+std::span<const Operator> matmul_operators() {
+  static constexpr std::array kOperators{Operator{"MatMul", 2, 2, infer, evaluate},
+                                         Operator{"Gemm", 2, 3, infer, evaluate}};
+  return kOperators;
+}
+
+}  // namespace bandloom::graph

@@ -1,0 +1,83 @@
+// Operators on whole tensors. They fold constants, and run whatever cannot be streamed.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace bandloom::graph {
+
+/// All views are contiguous. While shapes are inferred, only constants have data.
+struct Call {
+  const Node& node;
+  std::vector<ConstView> in = {};
+  std::vector<View> out = {};
+  Executor* executor = &default_executor();
+
+  const Dims& shape(size_t input = 0) const { return in[input].layout.shape; }
+  DType dtype(size_t input = 0) const { return in[input].layout.dtype; }
+  int rank(size_t input = 0) const { return in[input].layout.rank(); }
+  /// Whether the input is there, and not empty.
+  bool gives(size_t input) const {
+    return node.has_input(input) && in[input].layout.element_count() > 0;
+  }
+  /// Empty if the input is absent.
+  Dims integers(size_t input) const { return gives(input) ? integers_of(in[input]) : Dims{}; }
+  std::vector<double> reals(size_t input) const {
+    return gives(input) ? reals_of(in[input]) : std::vector<double>{};
+  }
+};
+
+/// With the layouts and the constants that the graph knows.
+Call call_of(const Graph& graph, const Node& node);
+
+using Layouts = std::vector<Layout>;
+
+struct Operator {
+  std::string_view name;
+  size_t least_inputs = 1;
+  size_t most_inputs = 1;
+  /// It checks all that `evaluate` relies on.
+  Layouts (*infer)(const Call& call) = nullptr;
+  void (*evaluate)(const Call& call) = nullptr;
+  /// Bit i stands for input i: those whose values `infer` needs, and those whose values nothing
+  /// does.
+  uint32_t parameters = 0;
+  uint32_t unread = 0;
+
+  bool is_parameter(size_t input) const { return input < 32 && (parameters >> input & 1) != 0; }
+  bool reads(size_t input) const { return input >= 32 || (unread >> input & 1) == 0; }
+};
+
+inline constexpr size_t kAnyCount = kMaxNodes;
+
+/// One list per file of this folder.
+std::span<const Operator> elementwise_operators();
+std::span<const Operator> shape_operators();
+std::span<const Operator> copy_operators();
+std::span<const Operator> reduce_operators();
+std::span<const Operator> normalize_operators();
+std::span<const Operator> conv_operators();
+std::span<const Operator> pool_operators();
+std::span<const Operator> matmul_operators();
+std::span<const Operator> resize_operators();
+std::span<const Operator> quantization_operators();
+
+/// Calls `op.evaluate`, unless every output is empty.
+void evaluate(const Operator& op, const Call& call);
+
+/// Null if there is none.
+const Operator* find_operator(const Node& node);
+std::shared_ptr<const CustomOp> find_custom(const std::string& domain, const std::string& name);
+
+/// A negative axis counts from the end. These throw Error if one is out of range, or repeats.
+int checked_axis(int64_t axis, int rank);
+Dims checked_axes(Dims axes, int rank);
+Dims all_axes(int rank);
+/// Of the sizes in [begin, end).
+int64_t product(const Dims& shape, int begin, int end);
+
+}  // namespace bandloom::graph

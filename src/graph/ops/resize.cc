@@ -1,0 +1,113 @@
+// ONNX's Resize, as options of ours.
+#include "graph/ops/resize.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "bandloom/resize.h"
+#include "core/scratch.h"
+#include "graph/ops/broadcast.h"
+
+namespace bandloom::graph {
+namespace {
+
+// A band takes time and memory in proportion to it, even if it is only planned.
+constexpr int64_t kMaxSide = 1 << 24;
+
+ResizeOptions from_attributes(const Node& node) {
+  const std::string mode = node.text("mode", "nearest");
+  if (mode != "nearest" && mode != "linear" && mode != "cubic") {
+    fail("mode is ", shown(mode), "; it must be nearest, linear or cubic");
+  }
+  ResizeOptions options;
+  options.filter = parse_option<Filter>(mode, "mode");
+  options.antialias = node.integer("antialias", 0) != 0;
+  options.cubic_a = node.get("cubic_coeff_a", -0.75F);
+  options.edge = node.integer("exclude_outside", 0) != 0 ? Edge::exclude : Edge::clamp;
+  options.fill = node.get("extrapolation_value", 0.0F);
+  const auto option = [&]<class Enum>(Enum& to, const char* name, const char* otherwise) {
+    to = parse_option<Enum>(node.text(name, otherwise), name);
+  };
+  option(options.coordinates.emplace(), "coordinate_transformation_mode", "half_pixel");
+  if (mode == "nearest")
+    option(options.nearest_mode.emplace(), "nearest_mode", "round_prefer_floor");
+  option(options.aspect, "keep_aspect_ratio_policy", "stretch");
+  return options;
+}
+
+// Runtimes take the size from a product in f32: 10 pixels by 0.7 are 7, though that f32 is less.
+double effective_scale(double scale, int64_t size) {
+  const double rounded = std::floor(static_cast<float>(scale) * static_cast<float>(size));
+  const auto exact = static_cast<double>(size);
+  return rounded > scale * exact ? std::nextafter(rounded / exact, kMaxElements) : scale;
+}
+
+Layouts infer(const Call& call) {
+  if (call.dtype() > DType::i32) fail<TypeError>("it does not take ", call.dtype());
+  const ResizeOptions options = resize_options_of(call);
+  const Dims shape = resized_shape(call.shape(), options);
+  for (const int64_t axis : options.axes) {
+    if (shape[axis] > kMaxSide) fail("it would give shape ", shape, "; a side's limit is 2^24");
+  }
+  return {{call.dtype(), shape, {}}};
+}
+
+void run(const Call& call, const ConstView& in, const View& out) {
+  const ResizePlan plan(in.layout, out.layout, resize_options_of(call));
+  plan.run(in, out, detail::Scratch(plan.workspace_size()).span(), *call.executor);
+}
+
+void evaluate(const Call& call) {
+  if (call.dtype() <= DType::u16) return run(call, call.in[0], call.out[0]);
+  const Constant wide(Layout::contiguous(DType::f64, call.out[0].layout.shape));
+  run(call, make_constant(DType::f64, call.shape(), call.reals(0))->view(), wide.view());
+  const double most = call.dtype() == DType::i8 ? INT8_MAX : INT32_MAX;
+  map_elements<double>(
+      {wide.view(), scalar_view(kZero), scalar_view(kZero)}, call.out[0],
+      [&](double x, double, double) { return std::clamp(std::nearbyint(x), -most - 1, most); });
+}
+
+}  // namespace
+
+ResizeOptions resize_options_of(const Call& call) {
+  ResizeOptions options = from_attributes(call.node);
+  const Dims axes = checked_axes(call.node.get("axes", all_axes(call.rank())), call.rank());
+  const std::vector<double> roi = call.reals(1);
+  const std::vector<double> scales = call.reals(2);
+  const Dims sizes = call.integers(3);
+  if (axes.empty() || scales.size() + sizes.size() != axes.size() ||
+      scales.empty() == sizes.empty()) {
+    fail("it needs either scales or sizes, for ", axes.size(), " axes");
+  }
+  if (sizes.empty()) options.aspect = Aspect::stretch;
+  const bool crops = options.coordinates == Coordinates::tf_crop_and_resize && !roi.empty();
+  if (crops && roi.size() != 2 * axes.size()) fail("roi ", roi, " does not suit axes ", axes);
+  const int always_from = call.rank() - 2;
+  for (int axis = 0; axis < call.rank(); ++axis) {
+    const size_t i = std::ranges::find(axes, axis) - axes.begin();
+    if (i == axes.size()) continue;
+    const int64_t size = call.shape()[axis];
+    const bool stays = (sizes.empty() ? scales[i] == 1 : sizes[i] == size) &&
+                       options.aspect == Aspect::stretch &&
+                       (!crops || (roi[i] == 0 && roi[axes.size() + i] == 1));
+    const bool is_last_chance = options.axes.empty() && axis == std::ranges::max(axes);
+    if (stays && axis < always_from && !is_last_chance) continue;
+    options.axes.push_back(axis);
+    if (sizes.empty()) {
+      options.scale.push_back(effective_scale(scales[i], size));
+    } else {
+      options.size.push_back(sizes[i]);
+    }
+    const auto last = static_cast<double>(size - 1);
+    if (crops) options.box.push_back({roi[i] * last, roi[axes.size() + i] * last + 1});
+  }
+  return options;
+}
+
+std::span<const Operator> resize_operators() {
+  static constexpr std::array kOperators{Operator{"Resize", 1, 4, infer, evaluate, 0b1110}};
+  return kOperators;
+}
+
+}  // namespace bandloom::graph

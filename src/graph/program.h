@@ -1,0 +1,51 @@
+// What a plan of a model holds.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/stage.h"
+
+namespace bandloom::graph {
+
+/// Where a value that a stage reads or writes lies.
+struct Slot {
+  enum class Home : uint8_t { input, output, constant, arena };
+
+  int value = kAbsent;
+  Home home = Home::arena;
+  int64_t place = 0;  ///< the number of an input or output, or an offset in the arena
+  Layout layout;
+  ConstantPtr constant = {};
+};
+
+struct Program {
+  std::vector<Layout> inputs;
+  std::vector<Layout> outputs;
+  /// If not 1, the stages are for a batch of one, and run once for each of this many images.
+  int64_t repeats = 1;
+  Isa isa = Isa::scalar;
+  Stages stages;
+  std::vector<Slot> slots;
+  size_t value_count = 0;
+  int64_t arena_bytes = 0;
+  int64_t stage_bytes = 0;  ///< after the arena
+
+  size_t workspace_size() const;
+  /// `seconds` is empty, or has the time of each stage.
+  std::string explain(std::span<const double> seconds = {}) const;
+  /// Adds to `seconds`, unless it is empty.
+  void run(std::span<const ConstView> in, std::span<const View> out, std::span<std::byte> workspace,
+           Executor& executor, std::span<double> seconds = {}) const;
+};
+
+/// The graph's inputs have their layouts, and are constants if they decide a shape.
+Program compile(Graph graph, const Target& target);
+
+/// Fills `slots` and `arena_bytes`. Tensors whose lives do not overlap share memory.
+void place_tensors(const Graph& graph, Program& program);
+
+}  // namespace bandloom::graph

@@ -1,0 +1,49 @@
+// A plan is a list of stages. Only between them do whole tensors exist.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "bandloom/cpu.h"
+#include "graph/graph.h"
+#include "graph/weight_cache.h"
+
+namespace bandloom::graph {
+
+/// Where the values of a graph lie during a run, by their numbers.
+using Tensors = std::span<const View>;
+
+class Stage {
+ public:
+  virtual ~Stage() = default;
+
+  /// Ends in a newline.
+  virtual std::string explain() const = 0;
+  virtual int64_t workspace_size() const { return 0; }
+  /// The workspace is aligned to a cache line.
+  virtual void run(Tensors tensors, std::byte* workspace, Executor& executor) const = 0;
+
+  std::vector<int> reads;
+  std::vector<int> writes;
+};
+using Stages = std::vector<std::unique_ptr<const Stage>>;
+
+/// What stages are made for.
+struct Target {
+  Isa isa;
+  Precision precision;
+  int max_workers;
+  WeightCache& weights;
+};
+
+/// Runs one node on whole tensors.
+std::unique_ptr<Stage> whole_stage(const Graph& graph, const Node& node, const Target& target);
+
+/// Such as "1.5 MiB".
+std::string show_bytes(int64_t bytes);
+
+}  // namespace bandloom::graph

@@ -1,0 +1,64 @@
+// What each task of a streamed stage makes, and where a worker keeps it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "bandloom/buffer.h"
+#include "graph/stream/schedule.h"
+#include "graph/stream/walk.h"
+
+namespace bandloom::graph {
+
+struct StreamedPlan {
+  StreamedPlan(Chain layers, const Tiling& tiling);
+
+  /// Along one axis, for each layer of one band or strip.
+  struct Share {
+    std::vector<Range> made;
+    std::vector<Range> held;  ///< with the margins that are read
+  };
+
+  /// Rows of about one size are shared by all layers, the last one freed first, as it is in cache.
+  struct Pool {
+    int64_t row_bytes = 0;
+    int64_t rows = 0;
+    int64_t offset = 0;
+  };
+
+  struct Place {
+    size_t pool = 0;
+    int64_t lead_bytes = 0;  ///< before a row's first held pixel
+    int64_t table_size = 1;  ///< a power of two
+    int64_t table_offset = 0;
+    int64_t state_offset = 0;
+  };
+
+  /// The work that is done twice, as a share of the rest.
+  double overlap() const;
+
+  Chain chain;
+  Readers readers;
+  std::vector<int> stores;
+  std::vector<Share> bands;
+  std::vector<Share> strips;
+  std::vector<Pool> pools;
+  std::vector<Place> places;
+  /// The rows above and below the picture, by their `Margin::fill`.
+  std::map<uint32_t, Buffer> constant_rows;
+  int64_t scratch_offset = 0;
+  int64_t spare_offset = 0;
+  int64_t worker_bytes = 0;
+
+ private:
+  std::vector<Share> share_out(int axis, int64_t count) const;
+  void size_rows();
+  void count_rows();
+  void lay_out_workspace();
+};
+
+/// Repeats the 4 bytes of `fill`.
+void fill_bytes(std::byte* to, int64_t bytes, uint32_t fill);
+
+}  // namespace bandloom::graph

@@ -1,0 +1,184 @@
+// Runs the tasks of a streamed stage.
+#include <atomic>
+#include <cmath>
+#include <cstring>
+#include <exception>
+#include <utility>
+
+#include "core/parallel.h"
+#include "graph/stream/streamed_plan.h"
+
+namespace bandloom::graph {
+namespace {
+
+class Task {
+ public:
+  Task(const StreamedPlan& plan, const StreamedPlan::Share& band, const StreamedPlan::Share& strip,
+       Tensors tensors, int64_t image, std::byte* workspace)
+      : plan_(plan),
+        band_(band),
+        strip_(strip),
+        workspace_(workspace),
+        free_rows_(plan.pools.size()) {
+    for (size_t i = 0; i < plan.pools.size(); ++i) {
+      const StreamedPlan::Pool& pool = plan.pools[i];
+      free_rows_[i].reserve(pool.rows);
+      for (int64_t row = pool.rows - 1; row >= 0; --row) {
+        free_rows_[i].push_back(workspace + pool.offset + row * pool.row_bytes);
+      }
+    }
+    rings_.reserve(plan.chain.size());
+    for (size_t i = 0; i < plan.chain.size(); ++i) {
+      const Plane& plane = plan.chain[i].layer->plane;
+      const StreamedPlan::Place& place = plan.places[i];
+      rings_.push_back(
+          {reinterpret_cast<std::byte**>(workspace + place.table_offset), place.table_size - 1,
+           strip.held[i].begin, plane.pixel_bytes, plane.edges(kDown),
+           plane.margin ? plan.constant_rows.at(plane.margin->fill).data() + place.lead_bytes
+                        : nullptr});
+    }
+    step_.tensors = tensors;
+    step_.image = image;
+    step_.rings = rings_.data();
+    step_.scratch = workspace + plan.scratch_offset;
+    step_.spare = workspace + plan.spare_offset;
+  }
+
+  ~Task() {
+    for (int layer = 0; layer < begun_; ++layer) {
+      if (has_pixels(layer))
+        plan_.chain[layer].layer->end(workspace_ + plan_.places[layer].state_offset);
+    }
+  }
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+
+  void run() {
+    for (; begun_ < std::ssize(plan_.chain); ++begun_) {
+      if (has_pixels(begun_))
+        plan_.chain[begun_].layer->begin(step_for(begun_, band_.made[begun_]));
+    }
+    Walk(plan_.chain, plan_.readers, band_.made, *this).run(plan_.stores);
+  }
+
+  void make(int layer, Range rows) {
+    const StreamedPlan::Place& place = plan_.places[layer];
+    const Ring& ring = rings_[layer];
+    std::vector<std::byte*>& free = free_rows_[place.pool];
+    for (int64_t y = rows.begin; y < rows.end; ++y, free.pop_back()) {
+      ring.rows[y & ring.mask] = free.back() + place.lead_bytes;
+    }
+    if (has_pixels(layer)) plan_.chain[layer].layer->run(step_for(layer, rows));
+    if (!plan_.chain[layer].layer->plane.margin) return;
+    for (int64_t y = rows.begin; y < rows.end; ++y) fill_margins(layer, y);
+  }
+
+  void drop(int layer, Range rows) {
+    const StreamedPlan::Place& place = plan_.places[layer];
+    for (int64_t y = rows.begin; y < rows.end; ++y) {
+      free_rows_[place.pool].push_back(rings_[layer].rows[y & rings_[layer].mask] -
+                                       place.lead_bytes);
+    }
+  }
+
+ private:
+  bool has_pixels(int layer) const {
+    return band_.made[layer].size() > 0 && strip_.made[layer].size() > 0;
+  }
+
+  const Step& step_for(int layer, Range rows) {
+    step_.rows = rows;
+    step_.columns = strip_.made[layer];
+    step_.inputs = plan_.chain[layer].inputs;
+    step_.output = &rings_[layer];
+    step_.state = workspace_ + plan_.places[layer].state_offset;
+    return step_;
+  }
+
+  void fill_margins(int layer, int64_t y) const {
+    const Plane& plane = plan_.chain[layer].layer->plane;
+    const Ring& ring = rings_[layer];
+    const Range held = strip_.held[layer];
+    for (const Range side : {Range{held.begin, std::min<int64_t>(held.end, 0)},
+                             Range{std::max(held.begin, plane.size[kAcross]), held.end}}) {
+      if (side.size() <= 0) continue;
+      if (plane.margin->mode == PaddingMode::zeros) {
+        fill_bytes(ring.at(y, side.begin), side.size() * plane.pixel_bytes, plane.margin->fill);
+        continue;
+      }
+      const detail::SlidingWindow edges = plane.edges(kAcross);
+      for (int64_t x = side.begin; x < side.end; ++x) {
+        // Between the margins that two readers need, there may be columns that neither does.
+        const int64_t source = std::clamp(edges.source(x), held.begin, held.end - 1);
+        std::memmove(ring.at(y, x), ring.at(y, source), plane.pixel_bytes);
+      }
+    }
+  }
+
+  const StreamedPlan& plan_;
+  const StreamedPlan::Share& band_;
+  const StreamedPlan::Share& strip_;
+  std::byte* workspace_;
+  std::vector<std::vector<std::byte*>> free_rows_;
+  std::vector<Ring> rings_;
+  Step step_;
+  int begun_ = 0;
+};
+
+class StreamedStage final : public Stage {
+ public:
+  StreamedStage(Chain chain, int64_t images, const Tiling& tiling)
+      : plan_(std::move(chain), tiling), images_(images), tiling_(tiling) {
+    for (const Link& link : plan_.chain) {
+      reads.insert(reads.end(), link.layer->tensor_reads.begin(), link.layer->tensor_reads.end());
+      writes.insert(writes.end(), link.layer->tensor_writes.begin(),
+                    link.layer->tensor_writes.end());
+    }
+  }
+
+  std::string explain() const override {
+    std::string text =
+        concat("streamed in ", tiling_.bands, 'x', tiling_.strips, " tiles, overlap ",
+               std::round(1000 * plan_.overlap()) / 10, "%, workers: ", tiling_.workers, " with ",
+               show_bytes(plan_.worker_bytes), " each\n");
+    for (const Link& link : plan_.chain) {
+      const Plane& plane = link.layer->plane;
+      text += concat("  ", link.layer->label, "; to ", plane.channels, 'x', plane.size[kDown], 'x',
+                     plane.size[kAcross], ' ', plane.dtype, '\n');
+    }
+    return text;
+  }
+
+  int64_t workspace_size() const override { return tiling_.workers * plan_.worker_bytes; }
+
+  void run(Tensors tensors, std::byte* workspace, Executor& executor) const override {
+    const int64_t tiles = tiling_.bands * tiling_.strips;
+    // A user's operator may throw, which a task must not.
+    std::atomic<bool> has_failed = false;
+    std::exception_ptr failure;
+    detail::parallel_for(executor, images_ * tiles, tiling_.workers, [&](int64_t task, int worker) {
+      if (has_failed) return;
+      try {
+        Task(plan_, plan_.bands[task % tiles / tiling_.strips], plan_.strips[task % tiling_.strips],
+             tensors, task / tiles, workspace + worker * plan_.worker_bytes)
+            .run();
+      } catch (...) {
+        if (!has_failed.exchange(true)) failure = std::current_exception();
+      }
+    });
+    if (failure) std::rethrow_exception(failure);
+  }
+
+ private:
+  StreamedPlan plan_;
+  int64_t images_;
+  Tiling tiling_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> streamed_stage(Chain chain, int64_t images, const Tiling& tiling) {
+  return std::make_unique<StreamedStage>(std::move(chain), images, tiling);
+}
+
+}  // namespace bandloom::graph

@@ -1,0 +1,75 @@
+// The Python tests hold models against ONNX Runtime. These check what only C++ can see.
+#include <algorithm>
+#include <cstring>
+
+#include "graph/engine.h"
+#include "support.h"
+
+namespace bandloom::test {
+namespace {
+
+using graph::Graph;
+
+int add_conv(Graph& graph, Random& random, int x, int64_t inputs, int64_t outputs) {
+  std::vector<double> weight(outputs * inputs * 9);
+  for (double& value : weight) value = random.real(-0.2, 0.2);
+  const int id =
+      graph.add_constant(graph::make_constant(DType::f32, {outputs, inputs, 3, 3}, weight));
+  return graph.add_node("Conv", {x, id}, {{"pads", Dims{1, 1, 1, 1}}});
+}
+
+// Each pixel less the one above it.
+void difference(std::span<const ConstView> in, std::span<const View> out,
+                const Attributes& /*unused*/) {
+  const graph::ConstantPtr x = graph::copy_of(in[0]);
+  const graph::ConstantPtr y = graph::copy_of(in[0]);
+  const Dims& shape = x->layout.shape;
+  for (int64_t i = 0; i < x->count(); ++i) {
+    if (i / shape[3] % shape[2] > 0) y->as<float>()[i] -= x->as<float>()[i - shape[3]];
+  }
+  graph::copy_view(y->view(), out[0]);
+}
+
+graph::Engine upscaler(std::optional<int64_t> reach, int workers) {
+  Random random(0);
+  Graph graph;
+  graph.inputs = {graph.add_value()};
+  int y = graph.add_node("Relu", {add_conv(graph, random, graph.inputs[0], 3, 20)});
+  y = graph.add_node("Difference", {add_conv(graph, random, y, 20, 20)});
+  register_op("test", "Difference", {.compute = difference, .reach = reach});
+  graph.nodes.back().custom = graph::find_custom("test", "Difference");
+  graph.outputs = {graph.add_node("DepthToSpace", {add_conv(graph, random, y, 20, 12)},
+                                  {{"blocksize", int64_t{2}}})};
+  graph.input_ports = graph.output_ports = {Port{"x"}};
+  graph::prepare(graph);
+  return {std::move(graph), {.max_workers = workers}};
+}
+
+class ModelTest : public OnEachIsa {};
+
+TEST_P(ModelTest, AStreamedOperatorGivesTheBitsOfAWholeOneInsideItsBuffers) {
+  Random random(1);
+  for (int i = 0; i < 8; ++i) {
+    const Layout layout = Layout::contiguous(
+        DType::f32, {random.between(1, 2), 3, random.between(1, 90), random.between(1, 90)});
+    const Guarded x(layout.byte_count(), i % 2 == 0);
+    std::generate_n(reinterpret_cast<float*>(x.span().data()), layout.element_count(),
+                    [&] { return random.real(0, 1); });
+    const ConstView input{x.span().data(), layout};
+    const graph::ConstantPtr whole = upscaler(std::nullopt, 1).run({&input, 1})[0];
+
+    const auto program = upscaler(1, static_cast<int>(random.between(1, 6))).plan({&input, 1});
+    const Guarded y(whole->layout.byte_count(), i % 2 == 0);
+    const Guarded workspace(program->workspace_size(), i % 2 == 0);
+    std::ranges::fill(workspace.span(), Tensor::kGap);
+    const View output{y.span().data(), whole->layout};
+    program->run({&input, 1}, {&output, 1}, workspace.span(), default_executor());
+    EXPECT_EQ(std::memcmp(output.data, whole->data.data(), y.span().size()), 0)
+        << program->explain();
+  }
+}
+
+BANDLOOM_ON_EACH_ISA(ModelTest);
+
+}  // namespace
+}  // namespace bandloom::test

@@ -1,0 +1,71 @@
+"""The backend node tests of the onnx package, for every operator that we list."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+import bandloom as bl
+
+FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+# What docs/models.md lists as left out.
+TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
+TRAINING = re.compile("training_mode")
+
+
+def in_scope(model, name):
+    ports = [*model.graph.input, *model.graph.output]
+    casts = [a.i for node in model.graph.node for a in node.attribute if a.name == "to"]
+    return (
+        all(
+            not node.domain and node.op_type in bl.supported_operators()
+            for node in model.graph.node
+        )
+        and {port.type.tensor_type.elem_type for port in ports}.union(casts) <= TYPES
+        and max(opset.version for opset in model.opset_import) >= 9
+        and not TRAINING.search(name)
+    )
+
+
+MODELS = {path.parent.name: onnx.load(path) for path in sorted(FOLDER.glob("*/model.onnx"))}
+CASES = [name for name, model in MODELS.items() if in_scope(model, name)]
+
+
+def tensors(name, kind):
+    paths = sorted(
+        (FOLDER / name / "test_data_set_0").glob(f"{kind}_*.pb"),
+        key=lambda p: (len(p.name), p.name),
+    )
+    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_node_gives_its_outputs(name):
+    """Then again with all inputs but the first as constants, which lets it be fused and streamed."""
+    model, inputs = onnx.ModelProto(), tensors(name, "input")
+    model.CopyFrom(MODELS[name])
+    for count in (len(inputs), 1):
+        for port, value in zip(model.graph.input[count:], inputs[count:], strict=True):
+            model.graph.initializer.append(numpy_helper.from_array(value, port.name))
+        names = [port.name for port in model.graph.input[:count]]
+        results = bl.Model(model.SerializeToString()).run(dict(zip(names, inputs, strict=False)))
+        for actual, expected in zip(results.values(), tensors(name, "output"), strict=True):
+            assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+            if expected.dtype.kind in "iub":
+                np.testing.assert_array_equal(actual, expected)
+            else:
+                # The tolerances of onnx's own runner.
+                rtol = 2**-6 if expected.dtype.name == "bfloat16" else 1e-3
+                np.testing.assert_allclose(actual.astype("d"), expected.astype("d"), rtol, 1e-7)
+
+
+def test_every_listed_operator_has_cases_and_is_in_the_docs():
+    tested = {node.op_type for name in CASES for node in MODELS[name].graph.node}
+    assert tested == set(bl.supported_operators())
+    assert all(name in CASES for name in MODELS if name.startswith("test_resize"))
+    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text("utf-8")
+    table = page.split("## Operators")[1].split("\n\n")[1]
+    assert set(re.findall(r"`(\w+)`", table)) == tested
