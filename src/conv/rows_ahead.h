@@ -23,6 +23,10 @@ class RowsAhead {
         run_stride_(run_stride),
         run_bytes_(run_bytes) {}
 
+  /// Of rows that lie anywhere, from `offset` on.
+  RowsAhead(const std::byte* const* table, int64_t rows, int64_t offset, int64_t bytes)
+      : first_(table[0] + offset), table_(table), rows_(rows), runs_(1), run_bytes_(bytes) {}
+
   int64_t lines() const { return rows_ * runs_ * ceil_div(run_bytes_, kCacheLine); }
   /// The bytes of the first row, if they are one run; else 0.
   int64_t gapless_bytes() const { return rows_ > 0 && runs_ == 1 ? run_bytes_ : 0; }
@@ -36,13 +40,15 @@ class RowsAhead {
       at_ = 0;
       if (++run_ < runs_) continue;
       run_ = 0;
-      first_ += row_stride_;
-      --rows_;
+      if (--rows_ == 0) return;
+      first_ += table_ == nullptr ? row_stride_ : table_[1] - table_[0];
+      if (table_ != nullptr) ++table_;
     }
   }
 
  private:
   const std::byte* first_ = nullptr;
+  const std::byte* const* table_ = nullptr;
   int64_t rows_ = 0;
   int64_t row_stride_ = 0;
   int64_t runs_ = 0;

@@ -42,6 +42,13 @@ void move_each(ConstMatrix from, Matrix to, int64_t rows, int64_t columns) {
 // A row of kBytes to 2·kBytes is two copies that overlap.
 template <int64_t kBytes>
 void move_short_rows(ConstMatrix from, Matrix to, int64_t rows, int64_t bytes) {
+  if (bytes == kBytes) {
+    HWY_UNROLL(4)
+    for (int64_t row = 0; row < rows; ++row, from = from.from(1, 0), to = to.from(1, 0)) {
+      std::memcpy(to.data, from.data, kBytes);
+    }
+    return;
+  }
   for (int64_t row = 0; row < rows; ++row, from = from.from(1, 0), to = to.from(1, 0)) {
     std::memcpy(to.data, from.data, kBytes);
     std::memcpy(to.data + bytes - kBytes, from.data + bytes - kBytes, kBytes);

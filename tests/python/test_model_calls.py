@@ -1,6 +1,7 @@
 """Calling a model, custom operators, and all that can be wrong."""
 
 import contextlib
+import resource
 import runpy
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -61,7 +62,7 @@ def test_an_output_may_be_an_input_a_constant_or_another_output():
         (lambda m: m.run({"y": X}), ValueError, "no input 'y'"),
         (lambda m: m.run({}), ValueError, "'x' is missing"),
         (
-            lambda m: m(np.broadcast_to(X[:1, :, :1, :1], (1, 3, 400000, 400000))),
+            lambda m: m(np.broadcast_to(X[:1, :, :1, :1], (1, 3, 200000, 200000))),
             MemoryError,
             "output",
         ),
@@ -122,7 +123,17 @@ def test_other_files_are_named(tmp_path):
         bl.Model(g.bytes(g.Relu("x")), "int8")
 
 
-def test_damaged_files_never_crash(rng):
+@pytest.fixture
+def little_memory():
+    """A damaged size may be one that fits the machine, and takes minutes."""
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_DATA, (used + (256 << 20), before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
+def test_damaged_files_never_crash(rng, little_memory):
     g = Graph()
     file = g.model(g.conv("x", 3, 4))
     del file.opset_import[1]
@@ -136,7 +147,7 @@ def test_damaged_files_never_crash(rng):
         for _ in range(30):
             damaged = file.copy()
             damaged[rng.integers(min(len(file), 1500))] = rng.integers(rng.choice([8, 256]))
-            with contextlib.suppress(ValueError, TypeError):
+            with contextlib.suppress(ValueError, TypeError, MemoryError):
                 bl.Model(damaged.tobytes())(np.ones((1, network.shape[1], 12, 12), np.float32))
 
 

@@ -43,13 +43,15 @@ class Attention(nn.Module):
 class PadsAndCrops(nn.Module):
     def __init__(self):
         super().__init__()
-        self.body = nn.Sequential(
-            nn.PixelUnshuffle(2), conv(12, 48), nn.Hardswish(), nn.PixelShuffle(4)
-        )
+        self.body = nn.Sequential(conv(12, 48), nn.Hardswish(), nn.PixelShuffle(4))
 
     def forward(self, x):
         h, w = x.shape[2:]
-        return self.body(F.pad(x, (0, w % 2, 0, h % 2), mode="replicate"))[:, :, : 2 * h, : 2 * w]
+        x = F.pad(x, (0, w % 2, 0, h % 2), mode="replicate")
+        # As Real-ESRGAN spells an unshuffle.
+        n, c, rows, columns = x.shape
+        x = x.view(n, c, rows // 2, 2, columns // 2, 2).permute(0, 1, 3, 5, 2, 4)
+        return self.body(x.reshape(n, 4 * c, rows // 2, columns // 2))[:, :, : 2 * h, : 2 * w]
 
 
 @pytest.mark.parametrize("dynamo", [False, True], ids=["traced", "dynamo"])

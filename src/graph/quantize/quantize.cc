@@ -8,7 +8,9 @@
 #include <utility>
 
 #include "graph/engine.h"
+#include "graph/ops/reduce.h"
 #include "graph/passes/passes.h"
+#include "graph/quantize/balance.h"
 #include "graph/quantize/ranges.h"
 #include "graph/quantize/rewrite.h"
 
@@ -28,26 +30,55 @@ Engine observer(Graph graph, std::vector<int> values) {
   return {std::move(graph), {}};
 }
 
-// As many tensors at once as fit the limit, on the largest sample.
-std::map<int, Grid> choose_grids(const Graph& graph, const std::vector<int>& values,
-                                 Samples samples) {
+// Calls `see(i, tensor)` with `values[i]` of each sample, and `finish(i)` after its last. It takes
+// as many tensors at once as fit the limit on the largest sample.
+template <class See, class Finish>
+void observe(const Graph& graph, const std::vector<int>& values, Samples samples, const See& see,
+             const Finish& finish) {
+  if (values.empty()) return;
   const auto& largest = *std::ranges::max_element(samples, {}, [](const auto& sample) {
     return sample.empty() ? 0 : sample[0].layout.element_count();
   });
   const std::vector<Layout> layouts = observer(graph, values).plan(largest)->outputs;
-  std::map<int, Grid> grids;
   for (size_t first = 0, end = 0; first < values.size(); first = end) {
     for (int64_t bytes = 0; end < values.size() && bytes < kMostObservedBytes; ++end) {
       bytes += layouts[end].byte_count();
     }
     const Engine engine = observer(graph, {values.begin() + first, values.begin() + end});
-    std::vector<Histogram> histograms(end - first);
     for (const auto& sample : samples) {
       const std::vector<ConstantPtr> results = engine.run(sample);
-      for (size_t i = 0; i < results.size(); ++i) histograms[i].add(*results[i]);
+      for (size_t i = first; i < end; ++i) see(i, *results[i - first]);
     }
-    for (size_t i = first; i < end; ++i) grids[values[i]] = histograms[i - first].best_grid();
+    for (size_t i = first; i < end; ++i) finish(i);
   }
+}
+
+void balance_channels(Graph& graph, Samples samples) {
+  const std::vector<Junction> junctions = find_junctions(graph);
+  std::vector<int> values(junctions.size());
+  std::ranges::transform(junctions, values.begin(),
+                         [](Junction junction) { return junction.after->inputs[0]; });
+  std::vector<std::vector<double>> peaks(values.size());
+  const auto see = [&](size_t i, const Constant& tensor) {
+    peaks[i].resize(tensor.layout.shape[1]);
+    for (const Reduction end : {Reduction::min, Reduction::max}) {
+      const Constant ends = reduce(tensor.view(), {0, 2, 3}, end);
+      for (size_t c = 0; c < peaks[i].size() && tensor.count() > 0; ++c) {
+        peaks[i][c] = std::max(peaks[i][c], std::abs(ends.as<double>()[c]));
+      }
+    }
+  };
+  observe(graph, values, samples, see, [](size_t) {});
+  for (size_t i = 0; i < junctions.size(); ++i) balance(graph, junctions[i], peaks[i]);
+}
+
+std::map<int, Grid> choose_grids(const Graph& graph, const std::vector<int>& values,
+                                 Samples samples) {
+  std::map<size_t, Histogram> histograms;
+  std::map<int, Grid> grids;
+  observe(
+      graph, values, samples, [&](size_t i, const Constant& tensor) { histograms[i].add(tensor); },
+      [&](size_t i) { grids[values[i]] = histograms.extract(i).mapped().best_grid(); });
   return grids;
 }
 
@@ -134,6 +165,7 @@ QuantizeReport quantize(Graph& graph, Samples samples, const QuantizeOptions& op
     fail("the model has no 2-D Conv with constant weights, so nothing to quantise");
 
   const Judge judge(graph, samples);
+  balance_channels(graph, samples);
   const std::map<int, Grid> grids = choose_grids(graph, inputs, samples);
   std::vector<QuantizedLayer> layers;
   layers.reserve(nodes.size());

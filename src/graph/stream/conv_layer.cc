@@ -119,14 +119,26 @@ void ConvLayer::run_batch(const Step& step, Range rows, Range pixels) const {
                          (!has_residual && epilogue.ends_in_registers(format().narrow_type));
   const detail::Matrix staging{step.scratch + offsets_.staging, staging_stride_,
                                4 * format().staged_columns};
+  const int64_t pixel_bytes = step.rings[step.inputs[0]].pixel_bytes;
+  // Beside large weights, the rows do not stay in L2.
+  detail::RowsAhead next_input;
+  detail::RowsAhead output;
+  if (format().tile > 1 && weight_bytes > cpu_info().l2_bytes / 4) {
+    const int64_t next = std::clamp<int64_t>(step.columns.end - pixels.end, 0, batch_pixels_);
+    if (next > 0)
+      next_input = {taps, rows.size() + 2, pixels.size() * pixel_bytes, next * pixel_bytes};
+    output = {out_rows, rows.size(), 0, pixels.size() * plane.pixel_bytes};
+  }
   const bool stored =
       method_->run({.rows = rows.size(),
                     .pixels = pixels.size(),
                     .taps = taps,
-                    .pixel_bytes = step.rings[step.inputs[0]].pixel_bytes,
+                    .pixel_bytes = pixel_bytes,
                     .staging = staging,
                     .out = {may_store ? out_rows : nullptr, plane.pixel_bytes, has_room_},
-                    .workspace = step.scratch + offsets_.method});
+                    .workspace = step.scratch + offsets_.method,
+                    .next_input = next_input,
+                    .output = output});
   for (int64_t y = step.rows.begin; y < step.rows.end; ++y) {
     const detail::Matrix out{out_rows[y - rows.begin], plane.pixel_bytes, size_of(plane.dtype)};
     const detail::Matrix sums =

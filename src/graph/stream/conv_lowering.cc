@@ -151,12 +151,15 @@ class PlainConv {
 };
 
 // Makes the sums count in output levels, so that the kernel can round and store them itself.
-void count_in_levels(Epilogue& epilogue) {
+void count_in_levels(Epilogue& epilogue, DType out) {
   const ActivationKind kind = epilogue.activation.kind;
   if (kind > ActivationKind::clamp || epilogue.quant.b_scale.empty()) return;
   const float step = std::exchange(epilogue.quant.out_scale, 1);
   for (float& scale : epilogue.quant.b_scale) scale /= step;
   for (float& bias : epilogue.bias) bias /= step;
+  // Saturation does the same.
+  if (kind == ActivationKind::relu && out == DType::u8 && epilogue.quant.out_zero_point == 0)
+    epilogue.activation = {};
   epilogue.activation.min /= step;
   epilogue.activation.max /= step;
 }
@@ -211,7 +214,7 @@ void lower(Builder& builder, const Node& node) {
   const auto weights =
       plain.weights(builder.target.weights, plain.weight_type(builder.target.precision));
   Epilogue epilogue = plain.epilogue(in);
-  if (!node.has_input(1)) count_in_levels(epilogue);
+  if (!node.has_input(1)) count_in_levels(epilogue, out);
   // With the phases 0, 2, 2, 0 from the last layer back, a region's edge is always at a tile's edge
   // or one pixel inside it, so that each layer widens the region by one pixel and not by a tile.
   const int64_t phase = (builder.halos[result] + 1) / 2 % 2 * 2;

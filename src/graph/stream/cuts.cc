@@ -13,7 +13,7 @@ namespace bandloom::graph {
 namespace {
 
 // A stage that breaks one of the first two is taken only if every other does too. The overlap is an
-// estimate, which leaves out the rounding to tiles.
+// estimate, so it has a margin below 10%.
 constexpr double kMostOverlap = 0.085;
 constexpr double kMostRingBytes = 16 << 20;
 constexpr int64_t kMostLayers = 512;
@@ -21,7 +21,7 @@ constexpr int64_t kMostLayers = 512;
 // Per byte that misses L2, that misses L3, and that goes to a later stage.
 constexpr double kL3Cycles = 0.015;
 constexpr double kMemoryCycles = 0.04;
-constexpr double kHandOverCycles = 0.2;
+constexpr double kHandOverCycles = 0.4;
 // More than this between two stages is not worth any time that it could save.
 constexpr double kSmallHandOver = 24 << 20;
 constexpr double kLargeHandOverCycles = 8;
@@ -75,7 +75,7 @@ Estimate estimate(const Totals& totals, int64_t images, Tiling tiling) {
                       strips * (per_byte * totals.weight_traffic + kStepCycles * totals.steps);
   const auto rounds = static_cast<double>(detail::ceil_div(tasks, tiling.workers));
   // With few tasks each, the workers wait for the slowest.
-  const double waiting = tiling.workers > 1 ? 0.05 / rounds : 0;
+  const double waiting = tiling.workers > 1 ? 0.02 / rounds : 0;
   const double excess = std::max(overlap / kMostOverlap, rings / kMostRingBytes);
   const double cycles = work / (bands * strips) * (rounds + waiting * rounds);
   return {excess > 1 ? 64 * excess * cycles : cycles, tiling, excess > 1};
@@ -123,8 +123,10 @@ class StageGrower {
     const auto width = static_cast<double>(layer.plane.size[kAcross]);
     const auto pixel_bytes = static_cast<double>(layer.plane.pixel_bytes);
     const auto step_rows = static_cast<double>(layer.step_rows);
-    const double halo_rows = std::min(demand.halo[kDown], height);
-    const double halo_columns = std::min(demand.halo[kAcross], width);
+    // A region that does not start on a tile's edge widens a little more.
+    const double rounding = demand.halo[kDown] > 0 && layer.step_rows > 1 ? 1 : 0;
+    const double halo_rows = std::min(demand.halo[kDown] + rounding, height);
+    const double halo_columns = std::min(demand.halo[kAcross] + rounding, width);
     const double cycles = layer.cycles * height * width;
     totals_.cycles += cycles;
     totals_.per_band += layer.cycles * halo_rows * width;
