@@ -110,7 +110,7 @@ def files(settings: Settings) -> Iterator[Row]:
 
 
 def sizes(_settings: Settings) -> Iterator[Row]:
-    """In nanoseconds per input pixel. The small picture is repeated, to last as long as the large."""
+    """In nanoseconds per input pixel. The small picture is repeated, to last as long."""
     with TemporaryDirectory() as folder:
         model = bl.Model(networks.anime_video().export(Path(folder) / "float.onnx"))
     pictures = {side: _picture((1, 3, side, side)) for side in (256, 2048)}

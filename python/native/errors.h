@@ -24,7 +24,8 @@ inline std::string text_of(nanobind::handle value) {
 
 /// Paths, and names in files, need not be UTF-8.
 inline nanobind::object decoded(std::string_view text) {
-  return nanobind::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+  const char* const first = text.data();
+  return nanobind::steal(PyUnicode_DecodeUTF8(first, std::ssize(text), "backslashreplace"));
 }
 
 /// Short enough for a message.

@@ -13,6 +13,10 @@ constexpr bool is_narrow_float(DType dtype) {
   return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16;
 }
 
+constexpr bool is_half(DType dtype) {
+  return dtype == DType::f16 || dtype == DType::bf16;
+}
+
 constexpr bool is_byte(DType dtype) {
   return dtype == DType::u8 || dtype == DType::i8;
 }

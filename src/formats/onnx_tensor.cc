@@ -110,7 +110,8 @@ graph::ConstantPtr read_data(Fields& fields, const Source& model) {
     fail("it has ", data.size(), " bytes, but its shape ", layout.shape, " needs ",
          layout.byte_count());
   }
-  return graph::copy_of({data.data(), layout});
+  const void* const first = data.data();
+  return graph::copy_of({first, layout});
 }
 
 }  // namespace

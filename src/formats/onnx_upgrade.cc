@@ -22,7 +22,7 @@ struct MovedAttribute {
   size_t input;
 };
 
-constexpr std::array<MovedAttribute, 15> kMoved{{{"Clip", 11, "min", 1},
+constexpr std::array<MovedAttribute, 16> kMoved{{{"Clip", 11, "min", 1},
                                                  {"Clip", 11, "max", 2},
                                                  {"Pad", 11, "pads", 1},
                                                  {"Pad", 11, "value", 2},
@@ -34,6 +34,7 @@ constexpr std::array<MovedAttribute, 15> kMoved{{{"Clip", 11, "min", 1},
                                                  {"Unsqueeze", 13, "axes", 1},
                                                  {"ReduceSum", 13, "axes", 1},
                                                  {"ReduceMean", 18, "axes", 1},
+                                                 {"ReduceL2", 18, "axes", 1},
                                                  {"ReduceProd", 18, "axes", 1},
                                                  {"ReduceMin", 18, "axes", 1},
                                                  {"ReduceMax", 18, "axes", 1}}};
@@ -85,6 +86,39 @@ void upgrade_softmax(Graph& graph, Node& node) {
   node.become("Reshape", {graph.add_node("Softmax", {rows}), graph.add_node("Shape", node.inputs)});
 }
 
+void spell_out_length(Graph& graph, Node& node) {
+  node.inputs[0] = graph.add_node("Mul", {node.inputs[0], node.inputs[0]});
+  node.become("Sqrt", {graph.add_node("ReduceSum", node.inputs, node.attributes)});
+}
+
+void spell_out_layer_norm(Graph& graph, Node& node) {
+  const int x = node.inputs[0];
+  const auto scalar = [&](DType dtype, double value) {
+    return graph.add_constant(make_constant(dtype, {}, {value}));
+  };
+  const int64_t axis = node.integer("axis", -1);
+  const int end =
+      axis < 0 ? scalar(DType::i64, 0) : graph.add_node("Size", {graph.add_node("Shape", {x})});
+  const int axes = graph.add_node(
+      "Range", {scalar(DType::i64, static_cast<double>(axis)), end, scalar(DType::i64, 1)});
+  const int mean = graph.add_node("ReduceMean", {x, axes});
+  const int centred = graph.add_node("Sub", {x, mean});
+  const int variance =
+      graph.add_node("ReduceMean", {graph.add_node("Mul", {centred, centred}), axes});
+  const int floored =
+      graph.add_node("Add", {variance, scalar(DType::f32, node.get("epsilon", 1e-5F))});
+  const int inverse = graph.add_node("Reciprocal", {graph.add_node("Sqrt", {floored})});
+  for (size_t i = 1; i < node.outputs.size(); ++i) {
+    if (node.outputs[i] != kAbsent)
+      graph.nodes.push_back({"Identity", {i == 1 ? mean : inverse}, {node.outputs[i]}});
+  }
+  node.outputs.resize(1);
+  const int scaled =
+      graph.add_node("Mul", {graph.add_node("Mul", {centred, inverse}), node.inputs[1]});
+  node.has_input(2) ? node.become("Add", {scaled, node.inputs[2]})
+                    : node.become("Identity", {scaled});
+}
+
 void make_binary(Graph& graph, Node& node) {
   if (node.inputs.size() == 1) return node.become("Identity", node.inputs);
   if (node.is("Sum")) node.op = "Add";
@@ -115,6 +149,8 @@ void add_upgraded(Graph& graph, Node node, int64_t opset, ConstantPtr value) {
   }
   if (node.is("Upsample") || node.is("Resize")) upgrade_resize(graph, node, opset);
   if (node.is("Softmax") && opset < 13) upgrade_softmax(graph, node);
+  if (node.is("ReduceL2") && node.has_input(0)) spell_out_length(graph, node);
+  if (node.is("LayerNormalization") && node.has_input(1)) spell_out_layer_norm(graph, node);
   if (node.is("Sum") || node.is("Min") || node.is("Max")) make_binary(graph, node);
   if (node.is("Split") && !node.has_input(1))
     node.attributes["num_outputs"] = std::ssize(node.outputs);

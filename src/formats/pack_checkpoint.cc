@@ -76,18 +76,17 @@ PackedCheckpoint write_weights(const Checkpoint& checkpoint, const fs::path& pat
   return result;
 }
 
-// The configuration, the tokenizer, the model card and the licence.
+// All but other weights: the configuration, the tokenizer, the model card and the licence.
 void copy_side_files(const fs::path& from, const fs::path& to) {
-  constexpr std::array<std::string_view, 8> kExtensions{".json",     ".txt", ".model", ".jinja",
-                                                        ".tiktoken", ".md",  ".py",    ""};
+  constexpr std::array<std::string_view, 14> kWeights{
+      ".safetensors", ".bin",  ".pt",        ".pth",  ".ckpt",   ".h5",  ".msgpack",
+      ".ot",          ".onnx", ".onnx_data", ".gguf", ".tflite", ".npz", ".index.json"};
   for (const fs::directory_entry& entry : fs::directory_iterator(from)) {
     const std::string name = entry.path().filename().string();
-    const bool is_wanted =
-        std::ranges::find(kExtensions, entry.path().extension().string()) != kExtensions.end();
-    if (is_wanted && entry.is_regular_file() && !name.starts_with('.') &&
-        !name.ends_with(".index.json")) {
+    const bool has_weights =
+        std::ranges::any_of(kWeights, [&](std::string_view end) { return name.ends_with(end); });
+    if (!has_weights && entry.is_regular_file() && !name.starts_with('.'))
       fs::copy_file(entry.path(), to / name);
-    }
   }
 }
 

@@ -17,6 +17,7 @@ namespace bandloom::graph {
 namespace {
 
 using detail::fail;
+using detail::is_half;
 
 // In the order of `DType`.
 constexpr std::array<int64_t, 13> kOnnxCodes{1, 10, 16, 11, 2, 4, 3, 6, 5, 7, 12, 13, 9};
@@ -58,10 +59,6 @@ To cast(From value) {
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here.
     return static_cast<To>(value);
   }
-}
-
-bool is_half(DType dtype) {
-  return dtype == DType::f16 || dtype == DType::bf16;
 }
 
 template <class Number>

@@ -17,7 +17,7 @@ using Evaluate = std::function<void(const Call&)>;
 
 class WholeStage final : public Stage {
  public:
-  WholeStage(const Graph& graph, const Node& node, std::string label, Evaluate evaluate)
+  WholeStage(const Graph& graph, const Node& node, const std::string& label, Evaluate evaluate)
       : node_(node),
         name_(graph.describe(node)),
         label_(concat(label, " to ", graph.shape(node.outputs[0]))),

@@ -86,7 +86,10 @@ class Placement {
               static_cast<double>(static_cast<int64_t>(numerator - whole * rational_.divisor)) /
                   static_cast<double>(static_cast<int64_t>(rational_.divisor))};
     }
-    const double x = origin_ + (static_cast<double>(i) * real_.step + real_.start) / real_.divisor;
+    double x = origin_ + (static_cast<double>(i) * real_.step + real_.start) / real_.divisor;
+    // A scale such as 1/3 is rounded, which must not decide a tie.
+    const double tie = std::nearbyint(2 * x) / 2;
+    if (std::abs(x - tie) < 1e-15 * (std::abs(x) + 1)) x = tie;
     return {static_cast<int64_t>(std::floor(x)), x - std::floor(x)};
   }
 

@@ -108,7 +108,7 @@ int64_t decode_tile(const MaskTile& given, int64_t first_row, int64_t usual,
     // These are for the tile to the right.
     hwy::Prefetch(mask + tile.words + 7);
     for (int64_t at = 0; at < count; at += 2 * kSumLanes) {
-      hwy::Prefetch(values + count + at + kCacheLine / sizeof(Stored));
+      hwy::Prefetch(reinterpret_cast<const std::byte*>(values + count + at) + kCacheLine);
       hn::StoreU(load(d, values + at), d, to.values + total + at);
       hn::StoreU(load(d, values + at + kSumLanes), d, to.values + total + at + kSumLanes);
     }

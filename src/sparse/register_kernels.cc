@@ -35,8 +35,9 @@ struct Streams {
   HWY_INLINE void add_word(ConstMatrix x, int64_t word) {
     HWY_UNROLL(4)
     for (const Stored* next : values) {
-      hwy::Prefetch(next + kValuesAhead / sizeof(Stored));
-      if (sizeof(Stored) == 4) hwy::Prefetch(next + (kValuesAhead + kCacheLine) / sizeof(Stored));
+      const std::byte* const ahead = reinterpret_cast<const std::byte*>(next) + kValuesAhead;
+      hwy::Prefetch(ahead);
+      if (sizeof(Stored) == 4) hwy::Prefetch(ahead + kCacheLine);
     }
     const auto* factors = reinterpret_cast<const hn::TFromD<Factors>*>(x.data) + word * kWordBits;
     HWY_UNROLL(4)

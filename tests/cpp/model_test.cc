@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "graph/engine.h"
+#include "graph/ops/operator.h"
 #include "support.h"
 
 namespace bandloom::test {

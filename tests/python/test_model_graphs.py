@@ -95,7 +95,7 @@ class RandomNetwork(Graph):
 
     def resize(self, x, c, h, w):
         scale = self.pick(0.5, 2.0, 2.0, 4.0)
-        if 1 <= min(h, w) * scale and h * w * scale**2 < 20000:
+        if min(h, w) * scale >= 1 and h * w * scale**2 < 20000:
             mode = self.pick("nearest", "linear", "cubic")
             return (
                 self.Resize(x, None, [1, 1, scale, scale], mode=mode),

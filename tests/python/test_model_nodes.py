@@ -44,7 +44,7 @@ def tensors(name, kind):
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_node_gives_its_outputs(name):
-    """Then again with all inputs but the first as constants, which lets it be fused and streamed."""
+    """Then again with all inputs but the first as constants, so that it is fused and streamed."""
     model, inputs = onnx.ModelProto(), tensors(name, "input")
     model.CopyFrom(MODELS[name])
     for count in (len(inputs), 1):

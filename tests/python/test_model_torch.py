@@ -74,6 +74,53 @@ def test_each_opset_of_the_tracing_exporter_runs(opset):
     assert_matches(bl.Model(exported(module, x, opset=opset))(x), module(x))
 
 
+class Between(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function, self.first, self.last = function, conv(3, 8), conv(8, 3)
+
+    def forward(self, x):
+        return self.last(self.function(self.first(x)))
+
+
+def shuffled(x):
+    n, c, h, w = x.shape
+    return x.view(n, 2, c // 2, h, w).transpose(1, 2).reshape(n, -1, h, w)
+
+
+FOLLOWING = {
+    "doubled": lambda x: F.interpolate(x, (2 * x.shape[2], 2 * x.shape[3]), mode="bilinear"),
+    "third": lambda x: F.interpolate(x, scale_factor=1 / 3),
+    "gate": lambda x: x * F.interpolate(F.max_pool2d(x, 7, 3), x.shape[2:]).sigmoid(),
+    "mean": lambda x: x + x.sum(3, True).sum(2, True) / (x.shape[2] * x.shape[3]),
+    "pool": lambda x: x * F.adaptive_max_pool2d(x, 1),
+    "shuffle": shuffled,
+    "unit": F.normalize,
+    "groups": lambda x: F.group_norm(x, 2),
+    "layer": lambda x: F.layer_norm(x.permute(0, 2, 3, 1), (8,)).permute(0, 3, 1, 2),
+}
+FIXED = {
+    "ratio": lambda x: F.interpolate(x, (27, 36)),
+    "corner": lambda x: x[:, :, 14:18],
+}
+
+
+@pytest.mark.parametrize("name", FOLLOWING)
+def test_sizes_that_an_export_baked_in_follow_the_input(name):
+    module = Between(FOLLOWING[name]).requires_grad_(False)
+    model = bl.Model(exported(module, torch.rand(1, 3, 18, 24), free=False))
+    for x in (torch.rand(1, 3, 18, 24), torch.rand(2, 3, 31, 41)):
+        assert_matches(model(x), module(x))
+
+
+@pytest.mark.parametrize("name", FIXED)
+def test_a_size_that_cannot_be_freed_is_kept(name):
+    module, x = Between(FIXED[name]).requires_grad_(False), torch.rand(1, 3, 18, 24)
+    model = bl.Model(exported(module, x, free=False))
+    assert model.inputs[0].shape == (None, 3, 18, 24)
+    assert_matches(model(x), module(x))
+
+
 class DenseBlock(nn.Module):
     def __init__(self):
         super().__init__()

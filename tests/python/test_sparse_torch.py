@@ -11,6 +11,7 @@ import transformers
 from safetensors.torch import save_file
 from support import run
 from torch import nn
+from torch.nn.utils import prune
 
 import bandloom as bl
 import bandloom.torch as blt
@@ -158,3 +159,54 @@ def test_a_checkpoint_that_does_not_fit_leaves_the_model_alone():
     with pytest.raises(ValueError, match=r"'2.weight' has shape \(8, 30\)"):
         blt.load("packed.safetensors", model)
     assert not sparse_layers(model)
+
+
+def untied_llama():
+    model = llama()
+    model.config.tie_word_embeddings = True
+    return model
+
+
+def neox():
+    sizes = {"hidden_size": 32, "intermediate_size": 80, "num_attention_heads": 4}
+    config = transformers.GPTNeoXConfig(vocab_size=50, num_hidden_layers=1, **sizes)
+    return transformers.GPTNeoXForCausalLM(config).eval()
+
+
+def xglm():
+    config = transformers.XGLMConfig(vocab_size=50, d_model=32, ffn_dim=64, num_layers=1)
+    return transformers.XGLMForCausalLM(config).bfloat16().eval()
+
+
+@pytest.mark.usefixtures("in_an_empty_folder")
+@pytest.mark.parametrize("build", [untied_llama, neox, xglm])
+def test_untied_renamed_and_narrow_checkpoints_keep_their_numbers(build):
+    dense, sparse = dense_and_sparse(build)
+    dense.save_pretrained("dense")
+    Path("dense/source.spm").write_text("a tokenizer")
+    assert run("sparse", "pack", "dense", "packed").returncode == 0
+    assert Path("packed/source.spm").exists()
+    torch.testing.assert_close(blt.load("packed")(TOKENS).logits, sparse(TOKENS).logits)
+
+
+def test_a_partly_pruned_encoder_takes_a_padded_batch():
+    layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+    model, x = nn.TransformerEncoder(layer, 2).eval().requires_grad_(False), torch.rand(2, 3, 16)
+    blt.prune(model, 0.7, skip=["layers.0"])
+    mask = torch.tensor([[False, False, False], [False, False, True]])
+    golden = model(x, src_key_padding_mask=mask)
+    blt.accelerate(model)
+    torch.testing.assert_close(model(x, src_key_padding_mask=mask)[0], golden[0])
+
+
+def test_a_layer_that_stays_dense_is_reported():
+    model = perceptron()
+    prune.l1_unstructured(model[0], "weight", 0.8)
+    assert "0: left dense; call torch.nn.utils.prune.remove" in str(blt.accelerate(model))
+
+
+def test_a_view_of_the_weight_cannot_be_written():
+    layer = blt.SparseLinear(torch.eye(4))
+    assert layer.weight.T[1].tolist() == [0, 1, 0, 0]
+    with pytest.raises(RuntimeError, match="packed"):
+        layer.weight.data[:2].zero_()

@@ -21,7 +21,7 @@ from bandloom.torch._functional import (
     pixel_unshuffle,
     torch_interpolate,
 )
-from bandloom.torch._pruned_layers import make_sparse
+from bandloom.torch._pruned_layers import left_dense, make_sparse
 from bandloom.torch._sparse_linear import SparseLinear
 
 
@@ -125,6 +125,8 @@ class Report:
     """The type that each swapped layer had."""
     functions: dict[str, list[str]] = field(default_factory=dict)
     """The functions that a module's methods name. Calls from helpers are redirected too."""
+    left_dense: dict[str, str] = field(default_factory=dict)
+    """Why each of these pruned layers was not swapped."""
 
     def __str__(self) -> str:
         """One line for each replacement."""
@@ -132,6 +134,9 @@ class Report:
         lines += [
             f"{name or '(model)'}: redirected {', '.join(functions)}"
             for name, functions in self.functions.items()
+        ]
+        lines += [
+            f"{name or '(model)'}: left dense; {why}" for name, why in self.left_dense.items()
         ]
         return (
             "\n".join(lines) or "no layer or method that resizes, shuffles or is pruned was found"
@@ -170,6 +175,7 @@ def accelerate(module: nn.Module, *, min_sparsity: float = default_min_sparsity)
     if not 0 <= min_sparsity <= 1:
         raise ValueError(f"min_sparsity is {min_sparsity}; it must be from 0 to 1")
     report = Report(dict(make_sparse(module, min_sparsity)))
+    report.left_dense.update(left_dense(module, min_sparsity))
     # Redirecting costs microseconds per torch call, which halves a small language model's speed.
     redirects_all = not any(isinstance(layer, SparseLinear) for layer in module.modules())
     for name, layer in module.named_modules():

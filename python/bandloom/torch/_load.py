@@ -5,14 +5,14 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from bandloom import SparseMatrix, _native
-from bandloom.torch._pruned_layers import linear_weights
+from bandloom.torch import _transformers
+from bandloom.torch._pruned_layers import keep_dense_batches, linear_weights
 from bandloom.torch._sparse_linear import DTYPES, SharedMatrix, SparseLinear
 
 _TYPE_NAMES = {
@@ -40,48 +40,27 @@ def _build_without_weights(build: Callable[[], nn.Module]) -> nn.Module:
         return build()
 
 
-def _build_from_config(folder: Path) -> nn.Module:
-    if not (folder / "config.json").is_file():
-        raise ValueError(f"{folder} has no config.json, so pass the model, or a function for it")
-    import transformers
-
-    library: Any = transformers
-    config = library.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    kind = getattr(library, (config.architectures or [""])[0], None)
-    if not (isinstance(kind, type) and issubclass(kind, library.PreTrainedModel)):
-        raise ValueError(
-            f"the architectures of {folder} are {config.architectures}, which transformers does "
-            "not have; pass the model, or a function for it"
-        )
-    model: Any = _build_without_weights(lambda: kind(config))
-    if (folder / "generation_config.json").is_file():
-        model.generation_config = library.GenerationConfig.from_pretrained(folder)
-    built: nn.Module = model.eval()
-    return built
-
-
 class _Reader:
-    def __init__(self, path: Path, dtype: torch.dtype | None) -> None:
+    def __init__(self, path: Path) -> None:
         self._checkpoint = _native.Checkpoint(os.fsencode(path))
         self.tensors = self._checkpoint.tensors()
-        self._dtype = dtype
 
     def is_sparse(self, key: str) -> bool:
         return self.tensors[key][2]
 
-    def matrix(self, key: str, transposed: bool) -> SparseMatrix:
-        matrix = SparseMatrix._of(self._checkpoint.read_sparse(key, self._dtype), from_torch=True)
+    def matrix(self, key: str, transposed: bool, dtype: torch.dtype | None) -> SparseMatrix:
+        matrix = SparseMatrix._of(self._checkpoint.read_sparse(key, dtype), from_torch=True)
         return SparseMatrix(matrix.to_dense().T) if transposed else matrix
 
-    def dense(self, key: str) -> Tensor:
+    def dense(self, key: str, dtype: torch.dtype | None = None) -> Tensor:
         if self.is_sparse(key):
-            return SharedMatrix(self.matrix(key, transposed=False)).dense()
+            return SharedMatrix(self.matrix(key, False, dtype)).dense()
         kind, shape, _ = self.tensors[key]
         if kind not in _TYPE_NAMES:
             raise ValueError(f"tensor {key!r} has type {kind}, which cannot be loaded")
         tensor = torch.empty(shape, dtype=getattr(torch, _TYPE_NAMES[kind]), device="cpu")
         self._checkpoint.read_dense(key, tensor.view(-1).view(torch.uint8).numpy())
-        return tensor.to(self._dtype) if self._dtype and tensor.is_floating_point() else tensor
+        return tensor.to(dtype) if dtype and tensor.is_floating_point() else tensor
 
 
 # A tensor of the model: its module, and its name there. Tied ones form a group.
@@ -107,14 +86,13 @@ def _saved_tensors(model: nn.Module) -> list[dict[str, _Place]]:
     return list(groups.values())
 
 
-def _find_key(group: Mapping[str, _Place], reader: _Reader, base: str) -> str:
-    """Hugging Face saves some models without the prefix of their base model, or loads them so."""
-    keys = [*group, *(key.removeprefix(f"{base}.") for key in group)]
-    keys += [f"{base}.{key}" for key in group]
-    found = next((key for key in keys if key in reader.tensors), None)
-    if found is None:
-        raise ValueError(f"the checkpoint has no tensor {keys[0]!r}, which the model needs")
-    shape = tuple(getattr(*group[keys[0]]).shape)
+def _find_key(group: Mapping[str, _Place], reader: _Reader, keys: Mapping[str, str]) -> str:
+    name = next((name for name in group if name in keys), None)
+    if name is None:
+        raise ValueError(
+            f"the checkpoint has no tensor {next(iter(group))!r}, which the model needs"
+        )
+    found, shape = keys[name], tuple(getattr(*group[name]).shape)
     if reader.tensors[found][1] != shape:
         raise ValueError(
             f"tensor {found!r} has shape {reader.tensors[found][1]}, but the model needs {shape}"
@@ -122,22 +100,40 @@ def _find_key(group: Mapping[str, _Place], reader: _Reader, base: str) -> str:
     return found
 
 
-def _fill(model: nn.Module, reader: _Reader) -> None:
-    base = getattr(model, "base_model_prefix", "")
-    # All keys and shapes are checked, and all tensors read, before the model changes.
-    sources = [(_find_key(group, reader, base), group) for group in _saved_tensors(model)]
+def _untie_what_differs(model: nn.Module, reader: _Reader, keys: Mapping[str, str]) -> None:
+    """A head that was pruned apart from its embedding is saved too, whatever the config says."""
+    for group in _saved_tensors(model):
+        saved = [name for name in group if name in keys]
+        for name in saved[1:]:
+            first, key = keys[saved[0]], keys[name]
+            if key == first or torch.equal(reader.dense(first), reader.dense(key)):
+                continue
+            shared = getattr(*group[name])
+            if not isinstance(shared, nn.Parameter):
+                raise ValueError(f"the model ties {first!r} and {key!r}, but they differ")
+            setattr(*group[name], nn.Parameter(shared.data, shared.requires_grad))
+            if getattr(getattr(model, "config", None), "tie_word_embeddings", False):
+                model.config.tie_word_embeddings = False  # type: ignore[union-attr]
+
+
+def _fill(model: nn.Module, reader: _Reader, dtype: torch.dtype | None) -> None:
+    keys = _transformers.saved_names(model, reader.tensors)
+    _untie_what_differs(model, reader, keys)
+    # All keys and shapes are checked, and all tensors read, before any weight changes.
+    sources = [(_find_key(group, reader, keys), group) for group in _saved_tensors(model)]
     linears = {
         layer: weight for weight in linear_weights(model) for layer in weight.layers.values()
     }
     values: list[SparseMatrix | Tensor] = []
     for key, group in sources:
         layer, name = next(iter(group.values()))
+        kind = _transformers.type_of(model, next(iter(group)), dtype)
         if name == "weight" and isinstance(layer, SparseLinear):
-            values.append(reader.matrix(key, layer._transposed))
+            values.append(reader.matrix(key, layer._transposed, kind))
         elif name == "weight" and layer in linears and reader.is_sparse(key):
-            values.append(reader.matrix(key, linears[layer].transposed))
+            values.append(reader.matrix(key, linears[layer].transposed, kind))
         else:
-            values.append(reader.dense(key))
+            values.append(reader.dense(key, kind))
     for (_, group), value in zip(sources, values, strict=True):
         layer, name = next(iter(group.values()))
         if isinstance(value, Tensor):
@@ -169,10 +165,11 @@ def load(
     if dtype is not None and dtype not in DTYPES:
         raise TypeError(f"dtype is {dtype}; it must be torch.float32, float16 or bfloat16")
     path = Path(path)
-    reader = _Reader(path, dtype)
+    reader = _Reader(path)
     if model is None:
-        model = _build_from_config(path if path.is_dir() else path.parent)
-    elif not isinstance(model, nn.Module):
+        model = _transformers.builder(path if path.is_dir() else path.parent, dtype)
+    if not isinstance(model, nn.Module):
         model = _build_without_weights(model)
-    _fill(model, reader)
+    _fill(model, reader, dtype)
+    keep_dense_batches(model)
     return model

@@ -91,6 +91,35 @@ def make_sparse(model: nn.Module, min_sparsity: float) -> Iterator[tuple[str, st
             kinds = [(name, type(layer).__name__) for name, layer in weight.layers.items()]
             weight.replace(bl.SparseMatrix(weight.matrix()))
             yield from kinds
+    keep_dense_batches(model)
+
+
+def keep_dense_batches(model: nn.Module) -> None:
+    """An encoder looks only at its first layer before it nests a padded batch."""
+    for encoder in model.modules():
+        if isinstance(encoder, nn.TransformerEncoder) and any(
+            isinstance(layer, SparseLinear) for layer in encoder.modules()
+        ):
+            encoder.use_nested_tensor = False
+
+
+def left_dense(model: nn.Module, min_sparsity: float) -> Iterator[tuple[str, str]]:
+    """Yield the name of each pruned linear layer that is not sparse, and the reason."""
+    for name, layer in model.named_modules():
+        weight = layer._parameters.get("weight", vars(layer).get("weight"))
+        is_linear = isinstance(layer, nn.Linear) or is_transposed(layer)
+        if (
+            is_linear
+            and type(weight) in {Tensor, nn.Parameter}
+            and weight is not None
+            and _is_pruned(weight.detach(), min_sparsity)
+        ):
+            if hasattr(layer, "weight_mask"):
+                yield name, "call torch.nn.utils.prune.remove on it first"
+            elif _is_plain(layer, type(layer)):
+                yield name, "its weight is tied to another kind of layer"
+            else:
+                yield name, "it is a subclass, or is wrapped"
 
 
 def prune(module: nn.Module, sparsity: float | str, *, skip: Sequence[str] = ()) -> list[str]:
@@ -109,6 +138,8 @@ def prune(module: nn.Module, sparsity: float | str, *, skip: Sequence[str] = ())
             skipped.update(module.get_submodule(name).modules())
         except AttributeError:
             raise ValueError(f"skip names {name!r}, which is no submodule") from None
+    if any(isinstance(layer, SparseLinear) for layer in set(module.modules()) - skipped):
+        raise ValueError("the model has SparseLinear layers; prune before accelerate, or skip them")
     weights = [w for w in linear_weights(module) if skipped.isdisjoint(w.layers.values())]
     for weight in weights:
         if not weight.parameter().is_cpu:

@@ -70,7 +70,13 @@ class _LazyWeight(Tensor):
         if func._schema.is_mutable and isinstance((kwargs or {}).get("out", args[0]), cls):
             _refuse_write()
         args, kwargs = tree_map_only(cls, lambda weight: weight.expand_all(), (args, kwargs or {}))
-        return func(*args, **kwargs)
+        result = func(*args, **kwargs)
+        # A write through a view would be lost, so views are read-only too.
+        return tree_map_only(Tensor, _read_only, result) if func.is_view else result
+
+
+def _read_only(view: Tensor) -> Tensor:
+    return lazy_weight(view.shape, view.dtype, view.contiguous)
 
 
 def _refuse_write() -> None:
@@ -109,6 +115,8 @@ class _Product(torch.autograd.Function):
 def _linear(x: Tensor, bias: Tensor | None, matrix: SparseMatrix) -> Tensor:
     if torch._C._get_tracing_state() or x.is_nested:
         raise RuntimeError("SparseLinear takes no nested tensor, and cannot be traced")
+    if torch.autograd.forward_ad._current_level >= 0:
+        raise RuntimeError("SparseLinear has no forward-mode derivative")
     if torch.is_autocast_enabled("cpu"):
         x = x.to(torch.get_autocast_dtype("cpu"))
     if torch.is_grad_enabled() and (x.requires_grad or (bias is not None and bias.requires_grad)):
@@ -185,7 +193,8 @@ class SparseLinear(nn.Module):
                 "CPU, in float32, float16 or bfloat16"
             )
         if probe.dtype != self._shared.dtype:
-            self._shared.matrix = SparseMatrix(self._shared.dense(), dtype=probe.dtype)
+            old = self.matrix
+            self._shared.matrix = SparseMatrix.from_csr(*old.to_csr(), old.shape, dtype=probe.dtype)
         return super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:

@@ -7,7 +7,7 @@
 
 #include "core/element.h"
 #include "graph/ops/broadcast.h"
-#include "graph/ops/operator.h"
+#include "graph/ops/reduce.h"
 
 namespace bandloom::graph {
 namespace {
@@ -39,10 +39,6 @@ template <class Function>
 constexpr Entry comparison(std::string_view name, Function function) {
   return {name, 2, function, function, {}, true};
 }
-
-// Both pass on a NaN.
-constexpr auto kLesser = [](auto a, auto b, auto) { return b < a || b != b ? b : a; };
-constexpr auto kGreater = [](auto a, auto b, auto) { return b > a || b != b ? b : a; };
 
 double sigmoid(double x) {
   return 1 / (1 + std::exp(-x));
@@ -77,8 +73,8 @@ constexpr std::array kEntries{
           [](Wide a, Wide b, Wide) { return b == 0 ? 0 : a / b; }},
     Entry{"Mod", 2, [](D a, D b, D) { return std::fmod(a, b); }, remainder_of},
     Entry{"Pow", 2, [](D a, D b, D) { return std::pow(a, b); }},
-    exact("Min", 2, kLesser),
-    exact("Max", 2, kGreater),
+    exact("Min", 2, [](auto a, auto b, auto) { return Lesser()(a, b); }),
+    exact("Max", 2, [](auto a, auto b, auto) { return Greater()(a, b); }),
     exact("Abs", 1, [](auto x, auto, auto) { return x <= 0 ? 0 - x : x; }),
     exact("Neg", 1, [](auto x, auto, auto) { return -x; }),
     exact("Sign", 1, [](auto x, auto, auto) -> decltype(x) { return x > 0   ? 1
@@ -97,7 +93,7 @@ constexpr std::array kEntries{
     comparison("GreaterOrEqual", [](auto a, auto b, auto) -> decltype(a) { return a >= b; }),
     Entry{"Clip",
           3,
-          [](D x, D low, D high) { return kLesser(kGreater(x, low, 0), high, 0); },
+          [](D x, D low, D high) { return Lesser()(Greater()(x, low), high); },
           [](Wide x, Wide low, Wide high) { return std::min(std::max(x, low), high); },
           {{{nullptr, -kInfinity}, {nullptr, kInfinity}}}},
     Entry{"Floor", 1, [](D x, D, D) { return std::floor(x); }},

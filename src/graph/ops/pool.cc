@@ -1,5 +1,6 @@
 // Pools over any number of axes, one output at a time. Pools of pictures are streamed instead.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "graph/ops/broadcast.h"
@@ -53,7 +54,7 @@ Pooled pool_one(const Call& call, const std::vector<WindowAxis>& window, const d
     const double value = plane[by_rows];
     if (!takes_largest) {
       result.value += value / divisor;
-    } else if (value > result.value || value != value) {
+    } else if (value > result.value || std::isnan(value)) {
       result = {value, is_column_major ? by_columns : by_rows};
     }
   }

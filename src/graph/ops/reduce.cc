@@ -94,9 +94,9 @@ Constant reduce(const ConstView& in, const Dims& axes, Reduction reduction) {
   if (reduction == Reduction::product) {
     accumulate(in, totals, 1, std::multiplies());
   } else if (reduction == Reduction::min) {
-    accumulate(in, totals, kInfinity, [](double a, double b) { return b < a || b != b ? b : a; });
+    accumulate(in, totals, kInfinity, Lesser());
   } else if (reduction == Reduction::max) {
-    accumulate(in, totals, -kInfinity, [](double a, double b) { return b > a || b != b ? b : a; });
+    accumulate(in, totals, -kInfinity, Greater());
   } else {
     accumulate(in, totals, 0, std::plus());
   }

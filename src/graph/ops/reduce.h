@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 #include "graph/ops/operator.h"
@@ -7,6 +8,20 @@
 namespace bandloom::graph {
 
 enum class Reduction : uint8_t { sum, mean, product, min, max };
+
+/// Both pass on a NaN.
+struct Lesser {
+  template <class T>
+  T operator()(T a, T b) const {
+    return b < a || std::isnan(static_cast<double>(b)) ? b : a;
+  }
+};
+struct Greater {
+  template <class T>
+  T operator()(T a, T b) const {
+    return b > a || std::isnan(static_cast<double>(b)) ? b : a;
+  }
+};
 
 /// Empty if the node is no Reduce or global pool.
 std::optional<Reduction> reduction_of(const Node& node);

@@ -123,7 +123,8 @@ void register_op(const std::string& domain, const std::string& name, CustomOp op
 
 std::vector<std::string> supported_operators() {
   // Reading a file turns these into others.
-  std::vector<std::string> names{"Constant", "ConstantOfShape", "Sum", "Upsample"};
+  std::vector<std::string> names{"Constant", "ConstantOfShape", "LayerNormalization", "ReduceL2",
+                                 "Sum",      "Upsample"};
   for (const auto& [name, op] : graph::standard_operators()) names.emplace_back(name);
   std::ranges::sort(names);
   return names;

@@ -36,9 +36,17 @@ ResizeOptions from_attributes(const Node& node) {
   return options;
 }
 
-// Runtimes take the size from a product in f32: 10 pixels by 0.7 are 7, though that f32 is less.
+// Runtimes work in f32, where 1/3 picks every third pixel, and 10 pixels by 0.7 are 7.
 double effective_scale(double scale, int64_t size) {
-  const double rounded = std::floor(static_cast<float>(scale) * static_cast<float>(size));
+  constexpr int kLargestDenominator = 64;
+  const auto given = static_cast<float>(scale);
+  for (int denominator = 1; denominator <= kLargestDenominator; ++denominator) {
+    const double fraction = std::round(scale * denominator) / denominator;
+    if (static_cast<float>(fraction) != given) continue;
+    scale = fraction;
+    break;
+  }
+  const double rounded = std::floor(given * static_cast<float>(size));
   const auto exact = static_cast<double>(size);
   return rounded > scale * exact ? std::nextafter(rounded / exact, kMaxElements) : scale;
 }

@@ -4,6 +4,7 @@
 
 #include "graph/ops/copies.h"
 #include "graph/ops/elementwise.h"
+#include "graph/ops/reduce.h"
 #include "graph/passes/passes.h"
 
 namespace bandloom::graph {
@@ -24,7 +25,11 @@ class Flipper {
   }
 
   void flip_if_beside_one(Node& node) {
-    if ((!formula_of(node) && !node.is("Concat")) || graph_.layout(node.outputs[0]).rank() != 4)
+    const bool reduces = reduction_of(node) && node.op.starts_with("Reduce") &&
+                         graph_.constant(node, 1) != nullptr &&
+                         graph_.layout(node.inputs[0]).rank() == 4;
+    if ((!formula_of(node) && !node.is("Concat") && !reduces) ||
+        graph_.layout(node.outputs[0]).rank() != 4)
       return;
     bool is_beside = channels_last_.contains(node.outputs[0]);
     for (const int value : node.inputs) {
@@ -33,7 +38,13 @@ class Flipper {
       is_beside = is_beside || channels_last_.contains(value);
     }
     if (!is_beside) return;
-    for (int& value : node.inputs) value = value == kAbsent ? value : channels_first(value);
+    if (reduces) {
+      Dims axes = reduced_axes(call_of(graph_, node));
+      for (int64_t& axis : axes) axis = to_channels_last()[axis];
+      node.inputs = {channels_first(node.inputs[0]), graph_.add_constant(make_constant(axes))};
+    } else {
+      for (int& value : node.inputs) value = value == kAbsent ? value : channels_first(value);
+    }
     if (node.is("Concat")) {
       node.attributes["axis"] = to_channels_last()[checked_axis(node.integer("axis", 0), 4)];
     }

@@ -1,11 +1,10 @@
+#include "core/element.h"
 #include "graph/passes/passes.h"
 
 namespace bandloom::graph {
 namespace {
 
-bool is_half(DType dtype) {
-  return dtype == DType::f16 || dtype == DType::bf16;
-}
+using detail::is_half;
 
 Attributes cast_to(DType dtype) {
   return {{"to", onnx_code_of(dtype)}};

@@ -20,9 +20,9 @@ class ReduceLayer final : public Layer {
   void run(const Step& step) const override {
     switch (reduction_) {
       case Reduction::min:
-        return reduce(step, [](float a, float b) { return b < a || b != b ? b : a; });
+        return reduce(step, Lesser());
       case Reduction::max:
-        return reduce(step, [](float a, float b) { return b > a || b != b ? b : a; });
+        return reduce(step, Greater());
       case Reduction::product:
         return reduce(step, std::multiplies());
       default:
