@@ -21,8 +21,8 @@ class Engine;
 struct Program;
 }  // namespace graph
 
-/// The least precision that a layer may have. The quantised layers of a file always run in int8;
-/// `int8` only insists that there are some.
+/// The least precision that a layer may have. The quantised layers of a file are quantised under
+/// each; `int8` only insists that there are some.
 enum class Precision : uint8_t { f32, bf16, int8 };
 
 std::string_view name_of(Precision precision);

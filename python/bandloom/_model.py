@@ -74,7 +74,7 @@ class Model:
     """An ONNX model, run fused and in cache. It may be shared between threads.
 
     `path` may also be the bytes of a file. With `precision="bf16"`, the layers that gain from it
-    multiply in bfloat16. The quantised layers of a file always run in int8.
+    multiply in bfloat16. The quantised layers of a file run in int8 where that is the faster.
     """
 
     def __init__(self, path: Path | bytes, precision: str = "f32") -> None:

@@ -5,6 +5,7 @@
 #include "graph/passes/passes.h"
 #include "graph/program.h"
 #include "graph/stream/schedule.h"
+#include "matmul/kernels.h"
 
 namespace bandloom::graph {
 namespace {
@@ -30,10 +31,15 @@ Program compile(Graph graph, const Target& target) {
     const Layout& layout = program.outputs.emplace_back(graph.layout(value));
     check_fits_in_memory(static_cast<double>(layout.byte_count()), "the output");
   }
-  for (const auto pass : {find_shuffles, keep_one_layout, find_prelus, find_curves, fuse_convs,
-                          fuse_quantization, fuse_matmuls, route_sparse, give_outputs_nodes}) {
-    pass(graph);
-  }
+  find_shuffles(graph);
+  keep_one_layout(graph);
+  find_prelus(graph);
+  find_curves(graph);
+  fuse_convs(graph);
+  fuse_quantization(graph, detail::has_byte_quads(target.isa));
+  fuse_matmuls(graph);
+  route_sparse(graph);
+  give_outputs_nodes(graph);
   program.stages = make_stages(graph, target);
   place_tensors(graph, program);
   for (const auto& stage : program.stages) {

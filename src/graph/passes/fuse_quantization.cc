@@ -41,7 +41,7 @@ bool suits_integers(const Value& weight) {
 
 }  // namespace
 
-void fuse_quantization(Graph& graph) {
+void fuse_quantization(Graph& graph, bool multiplies_bytes) {
   const Uses uses(graph);
   for (Node& node : graph.nodes) {
     if (node.is("QuantizeLinear") && grid_of(graph, node)) make_unsigned(graph, uses, node);
@@ -50,7 +50,8 @@ void fuse_quantization(Graph& graph) {
     if (!is_fused_conv(node)) continue;
     Fused& fused = *node.fused;
     const Node* const before = uses.producer(node.inputs[0], "DequantizeLinear");
-    if (before != nullptr && !fused.transposed && suits_integers(graph.values[fused.weight])) {
+    if (multiplies_bytes && before != nullptr && !fused.transposed &&
+        suits_integers(graph.values[fused.weight])) {
       fused.in_grid = grid_of(graph, *before);
       if (fused.in_grid) node.inputs[0] = before->inputs[0];
     }

@@ -26,8 +26,9 @@ void find_prelus(Graph& graph);
 void find_curves(Graph& graph);
 /// Folds Pad, scale, bias, activation, residual and shuffle into convolutions.
 void fuse_convs(Graph& graph);
-/// Lets those read and write quantised tensors.
-void fuse_quantization(Graph& graph);
+/// Lets those write quantised tensors, and read them if the CPU multiplies bytes. Without that,
+/// floats are the faster.
+void fuse_quantization(Graph& graph, bool multiplies_bytes);
 /// Folds scale, bias and activation into products with a constant matrix.
 void fuse_matmuls(Graph& graph);
 /// Sends those whose matrix is pruned to the sparse kernels.

@@ -75,6 +75,9 @@ std::shared_ptr<Layer> load_layer(Isa isa, int value, const Plane& plane,
 std::shared_ptr<Layer> store_layer(Isa isa, int value, const Plane& plane,
                                    Dims order = {0, 1, 2, 3});
 
+/// Along an axis of the picture that a tensor broadcasts to.
+int64_t broadcast_stride(const Layout& tensor, int64_t axis);
+
 /// Some channels of an input, and where they go.
 struct CopyPiece {
   size_t input = 0;

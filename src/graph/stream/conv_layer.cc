@@ -13,8 +13,10 @@ using detail::ceil_div;
 using detail::kCacheLine;
 using detail::round_up;
 
-// Of a method without tiles: enough to pay for a call, with staged sums that stay in L1 or L2.
-constexpr int64_t kLeastBatch = 192;
+// Of a method without tiles, in pixels of a row and of a step: enough to pay for the calls. Both
+// are multiples of every tile's height.
+constexpr int64_t kLeastBatch = 576;
+constexpr int64_t kLeastStep = 1152;
 constexpr int64_t kMostStepRows = 8;
 
 }  // namespace
@@ -41,7 +43,8 @@ ConvLayer::ConvLayer(const detail::ConvProblem& problem, std::shared_ptr<const C
 
   const int64_t batch = tile > 1 ? format().batch : std::max(format().batch, kLeastBatch);
   const int64_t width = whole_tiles({0, plane.size[kAcross]}).size();
-  step_rows = tile * std::clamp<int64_t>(format().batch / (tile * width), 1, kMostStepRows);
+  step_rows = tile * std::clamp<int64_t>((tile > 1 ? format().batch : kLeastStep) / (tile * width),
+                                         1, kMostStepRows);
   batch_pixels_ = std::min(width, batch / tile);
   staging_stride_ =
       detail::round_up_to_odd_lines(4 * batch_pixels_ * format().staged_columns + kSlackBytes);

@@ -80,10 +80,7 @@ class PointwiseLayer final : public Layer {
 
  private:
   void read_pixel(const View& tensor, int64_t image, float* to) const {
-    const auto stride = [&](int axis) {
-      const int own = axis + tensor.layout.rank() - 4;
-      return own < 0 || tensor.layout.shape[own] == 1 ? 0 : tensor.layout.byte_strides[own];
-    };
+    const auto stride = [&](int axis) { return broadcast_stride(tensor.layout, axis); };
     const auto* first = static_cast<const std::byte*>(tensor.data) + image * stride(0);
     for (int64_t c = 0; c < plane.channels; ++c) std::memcpy(to + c, first + c * stride(1), 4);
   }

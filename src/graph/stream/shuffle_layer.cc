@@ -10,6 +10,8 @@ namespace {
 
 using detail::ceil_div;
 
+constexpr int64_t kPieceBytes = 8 << 10;
+
 // Where the members of a block lie in the deeper pixel, in elements.
 struct Block {
   Pair factors;
@@ -52,8 +54,14 @@ class ToSpace final : public Layer {
     const bool joins = plane.is_gapless() && (block_.per_channel == 1 || plane.channels == 1);
     Range joined{detail::round_up(all.begin, factor), all.end / factor * factor};
     if (!joins || joined.size() <= 0) joined = {all.end, all.end};
+    // Every row reads the same lines of the input, so they take turns on a piece that fits L1.
+    const int64_t piece = factor * ceil_div(kPieceBytes, in_stride_);
+    for (int64_t x = joined.begin; x < joined.end; x += piece) {
+      for (int64_t y = step.rows.begin; y < step.rows.end; ++y) {
+        copy(step, y, {x, std::min(x + piece, joined.end)}, factor);
+      }
+    }
     for (int64_t y = step.rows.begin; y < step.rows.end; ++y) {
-      copy(step, y, joined, factor);
       copy(step, y, {all.begin, joined.begin}, 1);
       copy(step, y, {joined.end, all.end}, 1);
     }

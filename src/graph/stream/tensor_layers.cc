@@ -23,10 +23,7 @@ class TensorLayer : public Layer {
 
   void run(const Step& step) const override {
     const View& tensor = step.tensors[value_];
-    const auto stride = [&](int axis) {
-      const int64_t own = order_[axis] + tensor.layout.rank() - 4;
-      return own < 0 || tensor.layout.shape[own] == 1 ? 0 : tensor.layout.byte_strides[own];
-    };
+    const auto stride = [&](int axis) { return broadcast_stride(tensor.layout, order_[axis]); };
     const int64_t x = step.columns.begin;
     const int64_t size = size_of(plane.dtype);
     for (int64_t y = step.rows.begin; y < step.rows.end; ++y) {
@@ -50,6 +47,11 @@ class TensorLayer : public Layer {
 };
 
 }  // namespace
+
+int64_t broadcast_stride(const Layout& tensor, int64_t axis) {
+  const int64_t own = axis + tensor.rank() - 4;
+  return own < 0 || tensor.shape[own] == 1 ? 0 : tensor.byte_strides[own];
+}
 
 std::shared_ptr<Layer> load_layer(Isa isa, int value, const Plane& plane, Dims order) {
   return std::make_shared<TensorLayer>(isa, value, plane, std::move(order), false);
