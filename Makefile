@@ -1,32 +1,69 @@
 # Each target installs what it lacks. The build itself is in CMakePresets.json.
-.PHONY: demo build test lint format bench clean
+DEV_TARGETS := build test lint format bench fuzz test-install test-old-x86 test-ray test-sanitize
+.PHONY: demo test-arm test-all clean $(DEV_TARGETS)
 
 BUILD_BIN := $(CURDIR)/.buildenv/bin
 DEV_BIN := $(CURDIR)/.devenv/bin
 CXX_FILES = $(shell find bench cli examples include python src tests -name '*.cc' -o -name '*.h')
+FUZZ_SECONDS = 600
 JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
-build test lint format bench: export PATH := $(DEV_BIN):$(PATH)
+$(DEV_TARGETS): export PATH := $(DEV_BIN):$(PATH)
 # A path reaches the shell only as the value of a variable.
 demo: export DEMO_IMAGE := $(or $(value IMAGE),build/demo/picture.png)
 unexport IMAGE
 
 demo: .buildenv/.ready
 	"$(BUILD_BIN)/cmake" --preset demo --log-level=WARNING
-	"$(BUILD_BIN)/cmake" --build --preset demo --parallel $(JOBS)
+	"$(BUILD_BIN)/cmake" --build build/demo --parallel $(JOBS)
 	@build/demo/examples/test_picture build/demo/picture.png
-	@build/demo/cli/bandloom resize --scale 2 -- "$$DEMO_IMAGE" build/demo/resized.png
+	@build/demo/cli/bandloom resize --force --scale 2 -- "$$DEMO_IMAGE" build/demo/resized.png
+	@build/demo/cli/bandloom upscale --force -- "$$DEMO_IMAGE" build/demo/upscaled.png
+	@build/demo/examples/side_by_side "$$DEMO_IMAGE" build/demo/side_by_side.png
 
 build: build/dev/build.ninja
-	cmake --build --preset dev --parallel $(JOBS)
+	cmake --build build/dev --parallel $(JOBS)
 	cmake --install build/dev > build/dev/install.log
 
-test: build
+test: build build/parsers/build.ninja
 	build/dev/tests/cpp/bandloom_tests --gtest_brief=1
-	build/dev/examples/plan > /dev/null
 	python -m pytest -q
+	cmake --build build/parsers --parallel $(JOBS) --target fuzzers
+	rm -rf build/parsers/fuzzing
+	python tests/fuzz/run.py build/parsers
 
-lint: build/dev/build.ninja
+test-all: test test-ray test-install test-old-x86 test-arm test-sanitize
+
+test-ray: build .devenv/.ray-ready
+	python -m pytest -q tests/ray
+
+test-install: build
+	python -m pytest -q tests/install
+
+test-old-x86: build .emulators/.ready
+	python -m pytest -q tests/old_x86
+
+test-arm: .armenv/.ready .emulators/.ready
+	.armenv/bin/cmake --preset arm --log-level=WARNING
+	.armenv/bin/cmake --build build/arm --parallel $(JOBS)
+	@# `scalar` is the same code there. The emulator cannot start threads after a fork.
+	BANDLOOM_TEST_EFFORT=0.2 .emulators/usr/bin/qemu-aarch64-static -cpu cortex-a72 \
+	  -L .armenv/aarch64-conda-linux-gnu/sysroot build/arm/tests/cpp/bandloom_tests \
+	  --gtest_brief=1 '--gtest_filter=-*/scalar:*/avx*:*Fork*'
+
+test-sanitize: build/asan/build.ninja build/tsan/build.ninja
+	cmake --build build/asan --parallel $(JOBS) --target bandloom_tests
+	BANDLOOM_TEST_EFFORT=0.2 build/asan/tests/cpp/bandloom_tests --gtest_brief=1
+	cmake --build build/tsan --parallel $(JOBS)
+	@# TSan cannot start threads after a fork.
+	BANDLOOM_TEST_EFFORT=0.2 build/tsan/tests/cpp/bandloom_tests --gtest_brief=1 \
+	  '--gtest_filter=*Thread*:*/scalar:-*Fork*'
+
+fuzz: build build/asan/build.ninja
+	cmake --build build/asan --parallel $(JOBS) --target fuzzers
+	python tests/fuzz/run.py build/asan $(FUZZERS) --seconds $(FUZZ_SECONDS)
+
+lint: build/dev/build.ninja build/parsers/build.ninja
 	@echo clang-format; clang-format --dry-run --Werror $(CXX_FILES)
 	ruff format --check
 	ruff check
@@ -36,6 +73,7 @@ lint: build/dev/build.ninja
 	@sed 's/ -fno-tree-[a-z-]*//g' build/dev/compile_commands.json > build/lint/compile_commands.json
 	run-clang-tidy -quiet -j $(JOBS) -p build/lint -extra-arg="-isystem$(CURDIR)/.devenv/include" \
 	  '^(?!.*/\.devenv/)'
+	run-clang-tidy -quiet -j $(JOBS) -p build/parsers '/tests/fuzz/'
 
 format: .devenv/.ready
 	@echo clang-format; clang-format -i $(CXX_FILES)
@@ -47,19 +85,33 @@ bench: build .devenv/.bench-ready
 clean:
 	rm -rf build
 
-build/dev/build.ninja: .devenv/.ready CMakePresets.json
-	"$(DEV_BIN)/cmake" --preset dev --log-level=WARNING
+build/%/build.ninja: .devenv/.ready CMakePresets.json
+	"$(DEV_BIN)/cmake" --preset $* --log-level=WARNING
 	@touch $@
 
 .buildenv/.ready: environment.yml
 	scripts/create-environment .buildenv $^
 	@touch $@
 
-.devenv/.ready: environment.yml environment-dev.yml
-	scripts/create-environment .devenv $^
+.devenv/.ready: environment.yml environment-dev.yml tests/requirements.txt
+	scripts/create-environment .devenv environment.yml environment-dev.yml
+	"$(DEV_BIN)/python" -m pip install --quiet --no-deps --requirement tests/requirements.txt
 	@touch $@
 
 .devenv/.bench-ready: bench/requirements.txt .devenv/.ready
 	@# Their dependencies would put a second OpenCV over the first.
 	"$(DEV_BIN)/python" -m pip install --quiet --no-deps --requirement $<
+	@touch $@
+
+.devenv/.ray-ready: .devenv/.ready
+	"$(DEV_BIN)/python" -m pip install --quiet 'ray[data]'
+	@touch $@
+
+.armenv/.ready: environment-arm.yml environment-arm-target.yml
+	scripts/create-environment .armenv environment-arm.yml
+	CONDA_SUBDIR=linux-aarch64 scripts/create-environment .armenv/target environment-arm-target.yml
+	@touch $@
+
+.emulators/.ready:
+	scripts/unpack-debian .emulators qemu-user-static googletest
 	@touch $@

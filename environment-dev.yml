@@ -10,9 +10,10 @@ dependencies:
   - gtest
   - pytest
   - hypothesis
-  - clang-21
-  - clang-format 21.*
-  - clang-tools 21.*
+  - clangxx 22.*
+  - clang-format 22.*
+  - clang-tools 22.*
+  - compiler-rt 22.*
   - ruff
   - mypy
   - pip
@@ -25,6 +26,10 @@ dependencies:
   - onnxruntime * *cpu*
   - py-opencv * headless*
   - pillow
+  - pypng
+  - scikit-image
+  - tifffile
+  - ffmpeg
   - scipy
   - safetensors
   - onednn * omp*

@@ -8,6 +8,10 @@ dependencies:
   - libhwy >=1.3
   - libpng
   - libjpeg-turbo
+  - libwebp-base
+  - libtiff
   - zlib
+  - zlib-ng
   - cli11
   - nlohmann_json
+  - patchelf

@@ -14,6 +14,7 @@ _VARIANTS = (
     "direct",
     "columns",
     "int8",
+    "f32",
     "from_csr",
     "onnxruntime_f32",
 )
@@ -35,6 +36,8 @@ class Row:
 
     def ratios(self) -> dict[str, float]:
         """Another's time over ours: above 1, we are faster."""
+        if self.unit == "dB":
+            return {}
         others = {
             name: self.times[name]
             for name in (*_NAMED, "copy", *_LIMITS, *_VARIANTS)
@@ -54,7 +57,7 @@ def _ratio(name: str, ratio: float) -> str:
 
 
 def format_row(row: Row) -> str:
-    times = ", ".join(f"{name} {time:.3g}" for name, time in row.times.items())
+    times = ", ".join(f"{name} {time:.4g}" for name, time in row.times.items())
     ratios = ", ".join(_ratio(*item) for item in row.ratios().items())
     return f"{row.name:5} {row.description:52} {ratios}\n{'':6}  {row.unit}: {times}"
 

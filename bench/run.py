@@ -73,6 +73,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--matrices", type=Path, default=Path("../shared/data/sparse/dlmc"), help="of .smtx files"
     )
+    parser.add_argument(
+        "--photos", type=Path, default=Path("../shared/data/photos"), help="of the test photos"
+    )
     parser.add_argument("--json", type=Path, default=Path("build/bench.json"))
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
@@ -102,6 +105,7 @@ def main() -> None:
                 arguments.random_count,
                 arguments.matrices,
                 arguments.models,
+                arguments.photos,
             )
             tables.append(_run_in_new_process(name, settings))
             arguments.json.write_text(json.dumps(report, indent=1))

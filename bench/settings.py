@@ -15,6 +15,7 @@ class Settings:
     random_count: int
     matrices: Path
     models: Path
+    photos: Path
 
     def wants(self, name: str) -> bool:
         return not self.only or name in self.only

@@ -6,7 +6,7 @@ from functools import partial
 
 import torch
 
-from bench import models, products, resizes, sparse
+from bench import models, products, resizes, sparse, upscaling
 from bench.cases import BYTE_CASES, FLOAT_CASES, TINY_CASE
 from bench.report import Row
 from bench.settings import Settings
@@ -69,5 +69,8 @@ SUITES = {
     "models": Suite("Models in each precision", models.listed, also_on_one_thread=False),
     "model-files": Suite("The models in --models", models.files, also_on_one_thread=False),
     "model-sizes": Suite("M2 at two sizes", models.sizes, also_on_one_thread=False),
+    "upscale": Suite("The built-in x4 model", upscaling.speed, also_on_one_thread=False),
+    "upscale-quality": Suite("Built-in models", upscaling.quality, also_on_one_thread=False),
+    "upscale-memory": Suite("Huge pictures", upscaling.memory, also_on_one_thread=False),
     "g8": Suite("The largest matmul", products.largest, also_on_one_thread=False, on_request=True),
 }

@@ -7,7 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/checks.h"
 #include "core/element.h"
-#include "image/image.h"
+#include "image/picture_file.h"
 
 namespace bandloom::cli {
 namespace {
@@ -48,7 +48,7 @@ graph::ConstantPtr crop(const ConstView& picture, std::array<double, 2> place, c
                                static_cast<double>(std::max<int64_t>(size[axis] - shape[axis], 0)));
   }
   const double white =
-      detail::is_integer(input.dtype) ? detail::full_scale(input.dtype) : convention.white;
+      detail::is_integer(input.dtype) ? detail::full_scale(input.dtype) : convention.max_value;
   check_fits_in_memory(16.0 * kCrops * static_cast<double>(shape[0] * shape[1] * shape[2]),
                        "the calibration");
   std::vector<double> values(shape[0] * shape[1] * shape[2]);
@@ -62,7 +62,7 @@ graph::ConstantPtr crop(const ConstView& picture, std::array<double, 2> place, c
     for (int64_t c = 0; c < shape[2]; ++c) {
       const double level =
           shape[2] == 1 ? std::round(0.299 * colour(0) + 0.587 * colour(1) + 0.114 * colour(2))
-                        : colour(convention.is_bgr ? 2 - c : c);
+                        : colour(convention.bgr ? 2 - c : c);
       values[is_planar ? c * shape[0] * shape[1] + at : at * shape[2] + c] =
           level * white / detail::full_scale(dtype);
     }
@@ -86,16 +86,16 @@ std::vector<graph::ConstantPtr> calibration_crops(const fs::path& folder, const 
   std::vector<graph::ConstantPtr> crops;
   for (int64_t i = 0; i < used; ++i) {
     try {
-      const image::Image picture = image::read_image(files[i * files.size() / used]);
-      const int64_t room =
-          detail::ceil_div(picture.height() * picture.width(), kCropSide * kCropSide);
+      image::PictureFile file{image::Input(files[i * files.size() / used])};
+      const ConstView picture = file.load();
+      const auto [height, width] = file.shape.size;
+      const int64_t room = detail::ceil_div(height * width, kCropSide * kCropSide);
       for (int64_t j = 0; j < std::min(kCrops / used, room); ++j) {
         // Steps by the powers of the plastic number cover a square evenly.
         const auto step = static_cast<double>(j);
-        crops.push_back(
-            crop(picture.upright(),
-                 {std::fmod(0.5 + 0.7548777 * step, 1), std::fmod(0.5 + 0.5698403 * step, 1)},
-                 input, convention));
+        crops.push_back(crop(
+            picture, {std::fmod(0.5 + 0.7548777 * step, 1), std::fmod(0.5 + 0.5698403 * step, 1)},
+            input, convention));
       }
     } catch (const Error& error) {
       std::cerr << "bandloom: " << error.what() << "; it is left out\n";

@@ -4,15 +4,10 @@
 #include <filesystem>
 #include <vector>
 
-#include "bandloom/model.h"
+#include "bandloom/upscale.h"
 #include "graph/constant.h"
 
 namespace bandloom::cli {
-
-struct PixelConvention {
-  bool is_bgr = false;
-  double white = 1;
-};
 
 /// A bounded number, spread over the pictures. A model of one channel gets their luma. A file that
 /// cannot be read is named on standard error, and left out.

@@ -1,4 +1,4 @@
-// Each command adds itself to the program. It throws CLI::ValidationError for a wrong call, and
+// Each command adds itself to the program. It throws WrongCall for a wrong call, and
 // anything else for a failed job.
 #pragma once
 
@@ -7,6 +7,8 @@
 namespace bandloom::cli {
 
 void add_resize_command(CLI::App& program);
+void add_upscale_command(CLI::App& program);
+void add_compare_command(CLI::App& program);
 void add_quantize_command(CLI::App& program);
 void add_explain_command(CLI::App& program);
 void add_sparse_command(CLI::App& program);

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kDefaultSide = 256;
 
-struct Arguments {
+struct ExplainArguments {
   std::string model;
   std::string size;
   std::string precision = "f32";
@@ -24,7 +24,7 @@ Layout input_layout(const Port& port, const std::string& size) {
   if (!port.shape) throw Error("input " + detail::shown(port.name) + " has no declared shape");
   Dims shape = *port.shape;
   if (!size.empty() && port.channel_axis) {
-    const auto [width, height] = parse_size(size, "--size", false);
+    const auto [height, width] = parse_size(size, "--size", false);
     const int rows = port.channel_axis == 1 ? 2 : 1;
     shape[rows] = height;
     shape[rows + 1] = width;
@@ -43,7 +43,7 @@ graph::ConstantPtr random_tensor(const Layout& layout) {
   return graph::make_constant(layout.dtype, layout.shape, values);
 }
 
-void explain(const Arguments& arguments) {
+void explain(const ExplainArguments& arguments) {
   if (!arguments.size.empty()) parse_size(arguments.size, "--size", false);
   const Model model(arguments.model, {parse_precision(arguments.precision)});
   std::vector<graph::ConstantPtr> kept;
@@ -61,7 +61,7 @@ void explain(const Arguments& arguments) {
 }  // namespace
 
 void add_explain_command(CLI::App& program) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<ExplainArguments>();
   CLI::App& command = *program.add_subcommand("explain", "Show a model's stages, tiles and memory");
   command.add_option("MODEL", arguments->model, "An ONNX file")->required();
   command.add_option("--size", arguments->size, "Of the input, as WxH; 256x256 by default");

@@ -4,6 +4,8 @@
 
 #include "bandloom/cpu.h"
 #include "commands.h"
+#include "jobs.h"
+#include "signals.h"
 
 namespace {
 
@@ -11,11 +13,14 @@ constexpr int kFailedJob = 1;
 constexpr int kWrongCall = 2;
 
 int run(int argc, char** argv) {
-  CLI::App program("Resizes pictures, quantises models and packs pruned matrices, on the CPU.",
-                   "bandloom");
+  CLI::App program(
+      "Resizes and upscales pictures, quantises models and packs pruned matrices, on the CPU.",
+      "bandloom");
   program.set_version_flag("--version", "bandloom " + std::string(bandloom::version()));
   program.require_subcommand(0, 1);
   bandloom::cli::add_resize_command(program);
+  bandloom::cli::add_upscale_command(program);
+  bandloom::cli::add_compare_command(program);
   bandloom::cli::add_quantize_command(program);
   bandloom::cli::add_explain_command(program);
   bandloom::cli::add_sparse_command(program);
@@ -34,7 +39,14 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
+    bandloom::cli::clean_up_on_signals();
     return run(argc, argv);
+  } catch (const bandloom::cli::WrongCall& error) {
+    std::cerr << "bandloom: " << error.what() << '\n';
+    return kWrongCall;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "bandloom: out of memory\n";
+    return kFailedJob;
   } catch (const std::exception& error) {
     std::cerr << "bandloom: " << error.what() << '\n';
     return kFailedJob;

@@ -8,11 +8,12 @@
 #include "bandloom/error.h"
 #include "calibration.h"
 #include "commands.h"
+#include "options.h"
 
 namespace bandloom::cli {
 namespace {
 
-struct Arguments {
+struct QuantizeArguments {
   std::string model;
   std::string output;
   std::string images;
@@ -20,7 +21,7 @@ struct Arguments {
   QuantizeOptions options;
 };
 
-void quantize_model(const Arguments& arguments) {
+void quantize_model(const QuantizeArguments& arguments) {
   const Model model(arguments.model);
   if (model.inputs().size() != 1)
     throw Error("the model has several inputs; use bandloom.quantize in Python");
@@ -39,7 +40,7 @@ void quantize_model(const Arguments& arguments) {
 }  // namespace
 
 void add_quantize_command(CLI::App& program) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<QuantizeArguments>();
   CLI::App& command = *program.add_subcommand("quantize", "Make an int8 model from a float one");
   command.add_option("MODEL", arguments->model, "An ONNX file")->required();
   command.add_option("OUT", arguments->output, "The ONNX file to write")->required();
@@ -48,12 +49,7 @@ void add_quantize_command(CLI::App& program) {
       .add_option("--min-psnr", arguments->options.min_psnr,
                   "Layers stay in float until the result is this many dB from the float model")
       ->capture_default_str();
-  command.add_flag("--bgr", arguments->convention.is_bgr, "The model takes blue first");
-  command
-      .add_option("--max-value", arguments->convention.white,
-                  "The model's value of white, such as 255")
-      ->check(CLI::PositiveNumber)
-      ->capture_default_str();
+  add_pixel_convention(command, arguments->convention);
   command.callback([arguments] { quantize_model(*arguments); });
 }
 

@@ -1,15 +1,15 @@
 #include "sizes.h"
 
-#include <CLI/Error.hpp>
 #include <charconv>
+
+#include "jobs.h"
 
 namespace bandloom::cli {
 
 Size parse_size(std::string_view text, const std::string& flag, bool may_omit_a_side) {
   const auto wrong = [&] {
-    return CLI::ValidationError(flag + " is '" + std::string(text) + "'; it must be WxH" +
-                                (may_omit_a_side ? ", Wx or xH" : "") +
-                                ", with whole numbers of at least 1");
+    return WrongCall(flag + " is '" + std::string(text) + "'; it must be WxH" +
+                     (may_omit_a_side ? ", Wx or xH" : "") + ", with whole numbers of at least 1");
   };
   const auto side = [&](std::string_view digits) {
     int64_t value = 0;
@@ -21,7 +21,7 @@ Size parse_size(std::string_view text, const std::string& flag, bool may_omit_a_
   };
   const size_t cross = text.find_first_of("xX");
   if (cross == std::string_view::npos || text.size() == 1) throw wrong();
-  return {side(text.substr(0, cross)), side(text.substr(cross + 1))};
+  return {.height = side(text.substr(cross + 1)), .width = side(text.substr(0, cross))};
 }
 
 }  // namespace bandloom::cli

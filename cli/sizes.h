@@ -4,15 +4,14 @@
 #include <string>
 #include <string_view>
 
+#include "pipeline/rows.h"
+
 namespace bandloom::cli {
 
-/// 0 stands for a side that was left out.
-struct Size {
-  int64_t width = 0;
-  int64_t height = 0;
-};
+using pipeline::Size;
 
-/// Of WxH, or if allowed Wx or xH. Throws CLI::ValidationError, naming `flag`.
+/// Of WxH, or if allowed Wx or xH, where 0 stands for the side that is left out. Throws WrongCall,
+/// naming `flag`.
 Size parse_size(std::string_view text, const std::string& flag, bool may_omit_a_side = true);
 
 }  // namespace bandloom::cli

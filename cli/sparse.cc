@@ -14,7 +14,7 @@
 namespace bandloom::cli {
 namespace {
 
-struct Arguments {
+struct SparseArguments {
   std::string input;
   std::string output;
   std::string dtype;
@@ -35,7 +35,7 @@ bool holds_model(const std::filesystem::path& path) {
   return tensors.size() != 1 || tensors.begin()->first != formats::kSingleName;
 }
 
-void pack_model(const Arguments& arguments) {
+void pack_model(const SparseArguments& arguments) {
   if (!arguments.dtype.empty()) {
     throw CLI::ValidationError("--dtype", "is for a single matrix; a checkpoint keeps its types");
   }
@@ -50,7 +50,7 @@ void pack_model(const Arguments& arguments) {
   }
 }
 
-void pack(const Arguments& arguments) {
+void pack(const SparseArguments& arguments) {
   if (!(arguments.min_sparsity >= 0 && arguments.min_sparsity <= 1)) {
     throw CLI::ValidationError("--min-sparsity", "must be from 0 to 1");
   }
@@ -95,7 +95,7 @@ void describe_model(const std::filesystem::path& path) {
   std::cout << '\n';
 }
 
-void describe(const Arguments& arguments) {
+void describe(const SparseArguments& arguments) {
   if (holds_model(arguments.input)) return describe_model(arguments.input);
   std::cout << load_sparse(arguments.input).explain() << '\n';
 }
@@ -103,7 +103,7 @@ void describe(const Arguments& arguments) {
 }  // namespace
 
 void add_sparse_command(CLI::App& program) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<SparseArguments>();
   constexpr const char* kInputs =
       "A Matrix Market, .smtx or safetensors file, or a checkpoint's folder or index";
   CLI::App& command = *program.add_subcommand("sparse", "Pack and inspect pruned matrices");

@@ -1,5 +1,6 @@
-add_executable(test_picture test_picture.cc)
-target_link_libraries(test_picture PRIVATE bandloom_image)
+foreach(name test_picture side_by_side)
+  add_executable(${name} ${name}.cc)
+  target_link_libraries(${name} PRIVATE bandloom_image)
+endforeach()
 
-add_executable(plan plan.cc)
-target_link_libraries(plan PRIVATE bandloom::bandloom)
+add_subdirectory(engine)

@@ -6,12 +6,30 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB module_sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${module_sources})
+bandloom_unite(_native)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(_native PRIVATE bandloom_formats Python::NumPy)
+target_link_libraries(_native PRIVATE bandloom_upscale Python::NumPy)
 target_compile_options(nanobind-static PRIVATE -w)
 
-file(RELATIVE_PATH site_packages ${CMAKE_INSTALL_PREFIX} ${Python_SITEARCH})
-# A module that was since deleted must not stay importable.
-install(CODE "file(REMOVE_RECURSE \"\${CMAKE_INSTALL_PREFIX}/${site_packages}/bandloom\")")
-install(DIRECTORY bandloom DESTINATION ${site_packages} PATTERN __pycache__ EXCLUDE)
-install(TARGETS _native DESTINATION ${site_packages}/bandloom)
+target_link_options(_native PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+
+if(SKBUILD)
+  # Whichever package loads first decides which shared C++ runtime a process has.
+  target_link_options(_native PRIVATE -static-libstdc++ -s)
+  target_link_options(bandloom_cli PRIVATE -s)
+  install(TARGETS _native DESTINATION bandloom)
+  install(TARGETS bandloom_cli DESTINATION bandloom/bin)
+  install(FILES _bandloom_program.py DESTINATION .)
+  install(CODE "
+    set(patchelf [[${BANDLOOM_PATCHELF}]])
+    set(built [[$<TARGET_FILE:_native>;$<TARGET_FILE:bandloom_cli>]])
+    set(installed bandloom/$<TARGET_FILE_NAME:_native> bandloom/bin/bandloom)
+    list(TRANSFORM installed PREPEND \"\${CMAKE_INSTALL_PREFIX}/\")
+    include([[${PROJECT_SOURCE_DIR}/cmake/bundle_libraries.cmake]])")
+else()
+  file(RELATIVE_PATH site_packages ${CMAKE_INSTALL_PREFIX} ${Python_SITEARCH})
+  # A module that was since deleted must not stay importable.
+  install(CODE "file(REMOVE_RECURSE \"\${CMAKE_INSTALL_PREFIX}/${site_packages}/bandloom\")")
+  install(DIRECTORY bandloom DESTINATION ${site_packages} PATTERN __pycache__ EXCLUDE)
+  install(TARGETS _native DESTINATION ${site_packages}/bandloom)
+endif()

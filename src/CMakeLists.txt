@@ -1,11 +1,10 @@
-find_package(hwy 1.3 CONFIG REQUIRED)
-find_package(Threads REQUIRED)
-
 file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS
   core/*.cc simd/*.cc resize/*.cc shuffle/*.cc matmul/*.cc conv/*.cc sparse/*.cc graph/*.cc)
 add_library(bandloom STATIC ${operator_sources})
+bandloom_unite(bandloom)
 add_library(bandloom::bandloom ALIAS bandloom)
-target_include_directories(bandloom PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+target_include_directories(bandloom
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
 target_compile_features(bandloom PUBLIC cxx_std_20)
 target_compile_definitions(bandloom PRIVATE BANDLOOM_VERSION="${PROJECT_VERSION}")
 # Matching a peer's numbers needs each multiply-add fused exactly where the source says so, and
@@ -23,6 +22,7 @@ target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads)
 
 if(BANDLOOM_FORMATS)
   add_subdirectory(formats)
+  add_subdirectory(pipeline)
 endif()
 if(BANDLOOM_CLI)
   add_subdirectory(image)

@@ -1,4 +1,3 @@
-find_package(hwy 1.3 CONFIG REQUIRED)
 find_package(dnnl CONFIG REQUIRED)
 
 # Loaded by the benchmarks through ctypes.

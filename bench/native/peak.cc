@@ -18,9 +18,7 @@ constexpr size_t kChains = 12;
 // The compiler must neither fold the products nor drop the sums.
 template <class V>
 HWY_INLINE void hide(V& v) {
-#if HWY_TARGET == HWY_EMU128
-  asm volatile("" : "+m"(v));
-#elif HWY_ARCH_X86
+#if HWY_ARCH_X86
   asm volatile("" : "+v"(v.raw));
 #else
   asm volatile("" : "+w"(v.raw));

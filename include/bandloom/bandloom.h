@@ -18,3 +18,4 @@
 #include "bandloom/resize_options.h"
 #include "bandloom/sparse.h"
 #include "bandloom/tensor.h"
+#include "bandloom/upscale.h"

@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 /// Uninitialised memory, aligned to a cache line. A large buffer asks for huge pages.
 class Buffer {
@@ -31,7 +31,7 @@ class Buffer {
 /// which it makes several times faster. Does nothing to small ranges.
 void advise_huge_pages(void* data, size_t size);
 
-/// Throws MemoryError, naming `what`, if `bytes` exceeds the machine's memory and swap together.
+/// Throws MemoryError, naming `what`, if `bytes` is more than this process may have.
 void check_fits_in_memory(double bytes, const char* what);
 
 }  // namespace bandloom

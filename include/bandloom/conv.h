@@ -18,12 +18,12 @@
 #include "bandloom/pixel_shuffle.h"
 #include "bandloom/tensor.h"
 
-namespace bandloom {
-
-namespace detail {
+namespace bandloom::detail {
 class WeightStore;
 struct ConvProgram;
-}  // namespace detail
+}  // namespace bandloom::detail
+
+namespace [[gnu::visibility("default")]] bandloom {
 
 enum class PaddingMode : uint8_t { zeros, reflect, replicate, circular };
 
@@ -68,6 +68,8 @@ class PackedConv {
   Dims shape() const;
   /// Of the copy and of the packings so far.
   size_t byte_count() const;
+  /// The copy, which lives as long as this object.
+  ConstView weight() const;
 
  private:
   friend class ConvPlan;

@@ -5,11 +5,11 @@
 #include <string_view>
 #include <vector>
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 /// The instruction sets that kernels are compiled for.
 enum class Isa : uint8_t {
-  scalar,  ///< portable C++
+  scalar,  ///< what every CPU has: SSE2 on x86-64, and the same as `neon` on aarch64
   neon,
   avx2,         ///< with FMA and F16C
   avx512,       ///< F, BW, DQ and VL

@@ -12,7 +12,7 @@
 
 #include "bandloom/tensor.h"
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 using Attribute = std::variant<int64_t, float, std::string, Dims, std::vector<float>>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 enum class ActivationKind : uint8_t {
   none,

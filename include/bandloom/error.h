@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 /// Bad input. The message names the argument, its value and what is allowed.
 class Error : public std::runtime_error {

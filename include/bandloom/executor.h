@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 /// Runs an operator's tasks. Implement it to use an engine's own threads.
 class Executor {

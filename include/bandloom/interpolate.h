@@ -9,7 +9,7 @@
 #include "bandloom/resize_options.h"
 #include "bandloom/tensor.h"
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 /// torch's arguments. One `size` or `scale_factor` serves all spatial axes.
 struct InterpolateOptions {

@@ -15,12 +15,12 @@
 #include "bandloom/executor.h"
 #include "bandloom/tensor.h"
 
-namespace bandloom {
-
-namespace detail {
+namespace bandloom::detail {
 struct Panels;
 struct MatmulProgram;
-}  // namespace detail
+}  // namespace bandloom::detail
+
+namespace [[gnu::visibility("default")]] bandloom {
 
 /// A copy of a constant (K, N) right operand, in the order in which the kernels read it. Products
 /// with it use the instruction set that was active when it was made. Immutable and cheap to copy.
@@ -31,6 +31,8 @@ class PackedMatrix {
   DType dtype() const;
   Dims shape() const;
   size_t byte_count() const;
+  /// Writes the matrix that it was made from. `b` has its type and shape.
+  void unpack(const View& b) const;
 
  private:
   friend class MatmulPlan;

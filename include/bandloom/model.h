@@ -14,12 +14,15 @@
 #include "bandloom/executor.h"
 #include "bandloom/tensor.h"
 
-namespace bandloom {
-
-namespace graph {
+namespace bandloom::formats {
+struct OnnxModel;
+}
+namespace bandloom::graph {
 class Engine;
 struct Program;
-}  // namespace graph
+}  // namespace bandloom::graph
+
+namespace [[gnu::visibility("default")]] bandloom {
 
 /// The least precision that a layer may have. The quantised layers of a file are quantised under
 /// each; `int8` only insists that there are some.
@@ -76,6 +79,8 @@ class Model {
   explicit Model(const std::filesystem::path& path, const ModelOptions& options = {});
   /// Of a file that has no external data.
   static Model from_bytes(std::string_view bytes, const ModelOptions& options = {});
+  /// A file for `from_bytes`, external data included.
+  std::string to_bytes() const;
 
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
@@ -88,7 +93,10 @@ class Model {
   void run(std::span<const ConstView> inputs, std::span<const View> outputs) const;
 
  private:
-  explicit Model(std::shared_ptr<const graph::Engine> engine);
+  friend class Upscaler;
+  Model() = default;
+
+  std::shared_ptr<const formats::OnnxModel> file_;
   std::shared_ptr<const graph::Engine> engine_;
 };
 

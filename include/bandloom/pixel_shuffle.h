@@ -8,11 +8,11 @@
 #include "bandloom/executor.h"
 #include "bandloom/tensor.h"
 
-namespace bandloom {
-
-namespace detail {
+namespace bandloom::detail {
 struct Permutation;
 }
+
+namespace [[gnu::visibility("default")]] bandloom {
 
 /// Which channel holds row i and column j of a block of channel c.
 enum class ShuffleOrder : uint8_t {

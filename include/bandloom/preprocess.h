@@ -10,7 +10,7 @@
 #include "bandloom/resize_options.h"
 #include "bandloom/tensor.h"
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 struct ImageSize {
   int64_t height = 0;

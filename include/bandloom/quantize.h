@@ -9,7 +9,7 @@
 
 #include "bandloom/tensor.h"
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 struct QuantizeOptions {
   /// The most harmful layers stay in float until `QuantizeReport::psnr` reaches this.

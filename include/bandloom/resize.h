@@ -12,11 +12,11 @@
 #include "bandloom/resize_options.h"
 #include "bandloom/tensor.h"
 
-namespace bandloom {
-
-namespace detail {
+namespace bandloom::detail {
 struct ResizeProgram;
 }
+
+namespace [[gnu::visibility("default")]] bandloom {
 
 /// The shape of the result. Throws Error if the options do not suit `input_shape`.
 Dims resized_shape(const Dims& input_shape, const ResizeOptions& options);

@@ -6,7 +6,7 @@
 
 #include "bandloom/resize.h"
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 /// Rows that may lie anywhere: in a tensor, a ring buffer or a decoder's output.
 template <class Pointer>

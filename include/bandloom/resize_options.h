@@ -7,7 +7,7 @@
 
 #include "bandloom/tensor.h"
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 enum class Filter : uint8_t {
   nearest,        ///< by default floor(i / scale), as torch's "nearest"

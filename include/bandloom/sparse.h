@@ -18,12 +18,12 @@
 #include "bandloom/executor.h"
 #include "bandloom/tensor.h"
 
-namespace bandloom {
-
-namespace detail {
+namespace bandloom::detail {
 struct SparseStorage;
 struct SpmmProgram;
-}  // namespace detail
+}  // namespace bandloom::detail
+
+namespace [[gnu::visibility("default")]] bandloom {
 
 /// The most rows, and the most columns.
 inline constexpr int64_t kMaxSparseSide = INT32_MAX;

@@ -7,7 +7,7 @@
 
 #include "bandloom/sparse.h"
 
-namespace bandloom {
+namespace [[gnu::visibility("default")]] bandloom {
 
 struct LoadSparseOptions {
   /// Of a tensor in a safetensors file, which may then be a dense one too.

@@ -17,10 +17,12 @@ from bandloom._native import PackedConv, PackedMatrix, TooLargeError
 from bandloom._native import version as __version__
 from bandloom._preprocess import preprocess
 from bandloom._resize import explain_resize, resize, resize_backward, resize_image
+from bandloom._resize_plan import ResizePlan
 from bandloom._runtime import get_num_threads, info, set_isa, set_num_threads
 from bandloom._shuffle import pixel_shuffle, pixel_unshuffle
 from bandloom._sparse_matrix import SparseMatrix
 from bandloom._spmm import explain_spmm, prune, sparse_linear, spmm
+from bandloom._upscale import upscale
 
 __all__ = [
     "Activation",
@@ -30,6 +32,7 @@ __all__ = [
     "Port",
     "Quantization",
     "QuantizeReport",
+    "ResizePlan",
     "SparseMatrix",
     "TooLargeError",
     "__version__",
@@ -58,11 +61,12 @@ __all__ = [
     "sparse_linear",
     "spmm",
     "supported_operators",
+    "upscale",
 ]
 
 
 def __getattr__(name: str) -> ModuleType:
     # The drop-ins import their peers, so they load on first use.
-    if name in {"opencv", "pillow", "torch"}:
+    if name in {"opencv", "pillow", "ray", "torch"}:
         return importlib.import_module(f"bandloom.{name}")
     raise AttributeError(f"module 'bandloom' has no attribute {name!r}")

@@ -78,7 +78,8 @@ class Model:
     """
 
     def __init__(self, path: Path | bytes, precision: str = "f32") -> None:
-        is_path = not isinstance(path, bytes) or path.endswith(b".onnx")
+        # A file's last field may be text that ends so too, but no path has a zero byte.
+        is_path = not isinstance(path, bytes) or (path.endswith(b".onnx") and b"\0" not in path)
         self._model = _native.load_model(os.fsencode(path), is_path, precision)
         self.inputs = _ports(self._model.inputs())
         self.outputs = _ports(self._model.outputs())
@@ -125,6 +126,13 @@ class Model:
             for port, x in zip(self.inputs, given, strict=True)
         ]
         return self._model.explain(arrays, bool(time))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds an ONNX file, weights included. Custom operators are not in it."""
+        return type(self), (self._model.to_bytes(), self.precision)
+
+    def __deepcopy__(self, _memo: object) -> "Model":
+        return self
 
     def __repr__(self) -> str:
         inputs, outputs = (

@@ -136,7 +136,8 @@ def explain_resize(
     **options: Any,
 ) -> str:
     """Describe the kernels, tiles and threads that `resize` would use for the same arguments."""
-    return _native.explain_resize(x, {"size": size, **options}, out_dtype, memory_format)
+    keywords = {"size": size, **options}
+    return _native.plan_resize(x, None, keywords, out_dtype, memory_format).explain()
 
 
 def resize_image(

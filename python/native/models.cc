@@ -14,19 +14,20 @@
 #include "errors.h"
 #include "module.h"
 #include "results.h"
+#include "unlocked.h"
 
 namespace bandloom::python {
 namespace {
 
-Model load(const nb::bytes& source, bool is_path, nb::handle precision) {
+Model load_model(const nb::bytes& source, bool is_path, nb::handle precision) {
   const ModelOptions options{parse_precision(as_text(precision, "precision"))};
   const std::filesystem::path path = is_path ? as_path(source) : "";
   const std::string_view bytes(source.c_str(), source.size());
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return is_path ? Model(path, options) : Model::from_bytes(bytes, options);
 }
 
-nb::list describe(const std::vector<Port>& ports) {
+nb::list describe_ports(const std::vector<Port>& ports) {
   nb::list list;
   for (const Port& port : ports) {
     list.append(
@@ -47,7 +48,7 @@ struct Inputs {
 };
 
 ModelPlan plan_for(const Model& model, const std::vector<ConstView>& inputs) {
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return model.plan(inputs);
 }
 
@@ -72,7 +73,7 @@ nb::list run(const Model& model, const nb::list& given, const nb::list& out) {
     views.push_back(results.back().view);
   }
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     model.run(inputs.views, views);
   }
   nb::list list;
@@ -87,7 +88,7 @@ nb::object explain(const Model& model, const nb::list& given, bool times) {
   if (!times) return decoded(plan.explain());
   std::string text;
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     text = plan.profile(inputs.views);
   }
   return decoded(text);
@@ -102,7 +103,7 @@ nb::tuple quantize_file(const nb::bytes& model, const nb::bytes& out, const nb::
   for (const nb::handle sample : calibration) samples.push_back(kept.emplace_back(sample).views);
   QuantizeReport report;
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     report = quantize(paths[0], paths[1], samples, options);
   }
   return nb::make_tuple(report.psnr, report.quantized_layers, report.float_layers);
@@ -112,12 +113,17 @@ nb::tuple quantize_file(const nb::bytes& model, const nb::bytes& out, const nb::
 
 void define_models(nb::module_& module) {
   nb::class_<Model>(module, "LoadedModel")
-      .def("inputs", [](const Model& self) { return describe(self.inputs()); })
-      .def("outputs", [](const Model& self) { return describe(self.outputs()); })
+      .def("inputs", [](const Model& self) { return describe_ports(self.inputs()); })
+      .def("outputs", [](const Model& self) { return describe_ports(self.outputs()); })
       .def("precision", [](const Model& self) { return name_of(self.precision()); })
+      .def("to_bytes",
+           [](const Model& self) {
+             const std::string bytes = self.to_bytes();
+             return nb::bytes(bytes.data(), bytes.size());
+           })
       .def("run", run)
       .def("explain", explain);
-  define(module, "load_model", load);
+  define(module, "load_model", load_model);
   define(module, "quantize", quantize_file);
   module.def("supported_operators", supported_operators);
   module.attr("default_min_psnr") = QuantizeOptions().min_psnr;

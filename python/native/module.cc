@@ -13,64 +13,10 @@
 #include "errors.h"
 #include "module.h"
 #include "results.h"
+#include "unlocked.h"
 
 namespace bandloom::python {
 namespace {
-
-// Runs the resize, or its gradient if there is an `input_shape`.
-nb::object run_resize(const Array& source, const ResizeOptions& options, const Dims* input_shape,
-                      nb::handle out, nb::handle out_dtype, nb::handle memory_format) {
-  const Layout& layout = source.view.layout;
-  const bool backward = input_shape != nullptr;
-  Dims shape = resized_shape(backward ? *input_shape : layout.shape, options);
-  if (backward && shape != layout.shape) {
-    fail({"grad has shape ", show_shape(layout.shape), ", but the resize gives ",
-          show_shape(shape)});
-  }
-  if (backward) shape = *input_shape;
-  const Array result =
-      result_array(out, source, result_layout(layout, std::move(shape), out_dtype, memory_format));
-  if (backward && result.view.layout.shape != *input_shape) {
-    fail({"out has shape ", show_shape(result.view.layout.shape), ", but must have input_shape"});
-  }
-  {
-    const nb::gil_scoped_release unlocked;
-    (backward ? resize_backward : resize)(source.view, result.view, options);
-  }
-  return finish(result, source, !out.is_none());
-}
-
-nb::object interpolate_array(nb::handle x, nb::handle size, nb::handle scale_factor,
-                             nb::handle mode, nb::handle align_corners,
-                             nb::handle recompute_scale_factor, nb::handle antialias,
-                             nb::handle out, nb::handle input_shape) {
-  const Array source = as_array(x, "x", Access::read);
-  const bool backward = !input_shape.is_none();
-  const Dims original = as_integers(input_shape, "input_shape");
-  const ResizeOptions options =
-      to_resize_options(backward ? original : source.view.layout.shape,
-                        interpolate_options(size, scale_factor, mode, align_corners,
-                                            recompute_scale_factor, antialias));
-  return run_resize(source, options, backward ? &original : nullptr, out, nb::none(), nb::none());
-}
-
-nb::object resize_array(nb::handle x, const nb::dict& keywords, nb::handle out,
-                        nb::handle out_dtype, nb::handle memory_format, nb::handle input_shape) {
-  const bool backward = !input_shape.is_none();
-  const Array source = as_array(x, backward ? "grad" : "x", Access::read);
-  const Dims original = as_integers(input_shape, "input_shape");
-  return run_resize(source, resize_options(keywords, source.view.layout.rank()),
-                    backward ? &original : nullptr, out, out_dtype, memory_format);
-}
-
-std::string explain_resize(nb::handle x, const nb::dict& keywords, nb::handle out_dtype,
-                           nb::handle memory_format) {
-  const Layout input = as_array(x, "x", Access::read).view.layout;
-  const ResizeOptions options = resize_options(keywords, input.rank());
-  const Layout output =
-      result_layout(input, resized_shape(input.shape, options), out_dtype, memory_format);
-  return ResizePlan(input, output, options).explain();
-}
 
 // Without the last axis, which holds an element's bits.
 std::string show_elements(const Layout& layout) {
@@ -110,7 +56,7 @@ nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, bool
           show_elements(wanted)});
   }
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     (inverse ? pixel_unshuffle : pixel_shuffle)(source.view, result.view, options);
   }
   return finish(result, source, !out.is_none());
@@ -139,7 +85,7 @@ nb::object preprocess_arrays(const nb::list& images, const nb::dict& keywords, b
     }
   }
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     preprocess(views, batch, options);
   }
   return finish(result, arrays[0], !out.is_none());
@@ -181,6 +127,8 @@ void register_errors(nb::module_& module) {
       [](const std::exception_ptr& thrown, void* too_large_type) {
         try {
           std::rethrow_exception(thrown);
+        } catch (const detail::Interrupted&) {
+          if (PyErr_Occurred() == nullptr) PyErr_SetNone(PyExc_KeyboardInterrupt);
         } catch (const MemoryError& error) {
           PyErr_SetObject(static_cast<PyObject*>(too_large_type), decoded(error.what()).ptr());
         } catch (const TypeError& error) {
@@ -197,15 +145,14 @@ void register_errors(nb::module_& module) {
 void define_all(nb::module_& module) {
   import_numpy();
   register_errors(module);
-  define(module, "interpolate", interpolate_array);
-  define(module, "resize", resize_array);
-  define(module, "explain_resize", explain_resize);
+  define_resize(module);
   define(module, "shuffle", shuffle_array);
   define(module, "preprocess", preprocess_arrays);
   define_products(module);
   define_sparse(module);
   define_sparse_files(module);
   define_models(module);
+  define_upscale(module);
   define_custom_ops(module);
   define(module, "set_isa", choose_isa);
   define(

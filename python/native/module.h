@@ -12,11 +12,13 @@ void define(nb::module_& module, const char* name, Result (*function)(Arguments.
   module.def(name, function, (static_cast<void>(sizeof(Arguments)), nb::arg().none())...);
 }
 
+void define_resize(nb::module_& module);
 /// Matmul and convolution.
 void define_products(nb::module_& module);
 void define_sparse(nb::module_& module);
 void define_sparse_files(nb::module_& module);
 void define_models(nb::module_& module);
+void define_upscale(nb::module_& module);
 void define_custom_ops(nb::module_& module);
 
 }  // namespace bandloom::python

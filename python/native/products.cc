@@ -4,13 +4,16 @@
 #include <nanobind/stl/vector.h>
 
 #include <string>
+#include <utility>
 
 #include "arguments.h"
 #include "bandloom/bandloom.h"
 #include "epilogue_arguments.h"
 #include "errors.h"
+#include "graph/graph.h"
 #include "module.h"
 #include "results.h"
+#include "unlocked.h"
 
 namespace bandloom::python {
 namespace {
@@ -50,7 +53,7 @@ nb::object matmul_arrays(nb::handle a, nb::handle b, const nb::tuple& epilogue, 
   }
   const Array result = result_array(out, left, wanted);
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     if (right.packed != nullptr) {
       matmul(left.view, *right.packed, result.view, options, arguments.residual_view());
     } else {
@@ -153,7 +156,7 @@ nb::object conv_arrays(nb::handle x, nb::handle weight, const nb::dict& keywords
     add_batch(arguments.residual->view.layout);
   }
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     if (kernel.packed != nullptr) {
       conv2d(input.view, *kernel.packed, result.view, options, arguments.residual_view());
     } else {
@@ -163,6 +166,40 @@ nb::object conv_arrays(nb::handle x, nb::handle weight, const nb::dict& keywords
   return finish(result, input, !out.is_none());
 }
 
+// A pickle holds the version, the type's name, the shape and the elements in row-major order, so it
+// loads on any instruction set.
+constexpr int kPickleVersion = 1;
+
+void unpack(const PackedMatrix& packed, const View& weight) {
+  packed.unpack(weight);
+}
+
+void unpack(const PackedConv& packed, const View& weight) {
+  graph::copy_view(packed.weight(), weight);
+}
+
+template <class Packed>
+nb::tuple state_of(const Packed& packed) {
+  const Layout layout = Layout::contiguous(packed.dtype(), packed.shape());
+  const auto bytes = nb::steal(PyBytes_FromStringAndSize(nullptr, layout.byte_count()));
+  if (!bytes.is_valid()) throw nb::python_error();
+  unpack(packed, {PyBytes_AsString(bytes.ptr()), layout});
+  return nb::make_tuple(kPickleVersion, name_of(layout.dtype), layout.shape, bytes);
+}
+
+template <class Packed>
+void restore(Packed* self, const nb::tuple& state) {
+  if (state.size() != 4 || as_integer(state[0], "the pickle's version") != kPickleVersion) {
+    fail({"the pickle is from a later release of Bandloom"});
+  }
+  const Layout layout = graph::checked_layout(as_dtype(state[1], "the pickle's type"),
+                                              as_integers(state[2], "the pickle's shape"));
+  const auto bytes = nb::cast<nb::bytes>(state[3]);
+  if (std::cmp_not_equal(bytes.size(), layout.byte_count())) fail({"the pickle is damaged"});
+  const Unlocked unlocked;
+  new (self) Packed({bytes.data(), layout});
+}
+
 template <class Packed>
 void define_packed(nb::module_& module, const char* name, const char* argument, const char* doc) {
   nb::class_<Packed>(module, name, doc)
@@ -170,13 +207,15 @@ void define_packed(nb::module_& module, const char* name, const char* argument, 
           "__init__",
           [argument](Packed* self, nb::handle weight) {
             const Array array = as_array(weight, argument, Access::read);
-            const nb::gil_scoped_release unlocked;
+            const Unlocked unlocked;
             new (self) Packed(array.view);
           },
           nb::arg(argument).none())
       .def_prop_ro("shape", [](const Packed& self) { return nb::tuple(nb::cast(self.shape())); })
       .def_prop_ro("dtype", [](const Packed& self) { return name_of(self.dtype()); })
       .def_prop_ro("nbytes", &Packed::byte_count)
+      .def("__getstate__", state_of<Packed>)
+      .def("__setstate__", restore<Packed>)
       .attr("__module__") = "bandloom";
 }
 

@@ -14,6 +14,7 @@
 #include "errors.h"
 #include "module.h"
 #include "results.h"
+#include "unlocked.h"
 
 namespace bandloom::python {
 namespace {
@@ -36,14 +37,14 @@ SparseMatrix from_csr(nb::handle row_ptr, nb::handle col_indices, nb::handle val
   const Array array = as_array(values, "values", Access::read);
   const Dims sizes = as_integers(shape, "shape");
   const std::optional<DType> stored = as_optional_dtype(dtype);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return SparseMatrix::from_csr(offsets, columns, array.view, sizes, stored);
 }
 
 SparseMatrix from_dense(nb::handle dense, nb::handle dtype) {
   const Array array = as_array(dense, "the matrix", Access::read);
   const std::optional<DType> stored = as_optional_dtype(dtype);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return SparseMatrix::from_dense(array.view, stored);
 }
 
@@ -54,7 +55,7 @@ nb::object to_dense(const SparseMatrix& matrix, nb::handle like, nb::handle out)
                            ? new_array(model, Layout::contiguous(matrix.dtype(), matrix.shape()))
                            : as_array(out, "out", Access::write);
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     matrix.to_dense(result.view);
   }
   return finish(result, model, !out.is_none());
@@ -66,7 +67,7 @@ nb::object to_csr(const SparseMatrix& matrix, const Vector<int64_t>& row_ptr,
   const Array values = new_array(as_array(like, "like", Access::read),
                                  Layout::contiguous(matrix.dtype(), {matrix.nonzero_count()}));
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     matrix.to_csr({row_ptr.data(), row_ptr.size()}, {col_indices.data(), col_indices.size()},
                   values.view.data);
   }
@@ -137,7 +138,7 @@ nb::object spmm_arrays(const SparseMatrix& w, nb::handle x, const nb::tuple& epi
   }
   const View product{result.view.data, as_matrix(result.view.layout)};
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     spmm(w, right, product, options);
   }
   return finish(result, input, !out.is_none());
@@ -155,7 +156,7 @@ nb::object prune_array(nb::handle a, nb::handle sparsity, nb::handle out) {
                            ? new_array(input, Layout::like(layout, layout.dtype, layout.shape))
                            : as_array(out, "out", Access::write);
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     is_pattern ? prune_two_of_four(input.view, result.view)
                : prune(input.view, result.view, fraction);
   }

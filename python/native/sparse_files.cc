@@ -15,6 +15,7 @@
 #include "formats/pack_checkpoint.h"
 #include "formats/sparse_bytes.h"
 #include "module.h"
+#include "unlocked.h"
 
 namespace bandloom::python {
 namespace {
@@ -25,13 +26,13 @@ SparseMatrix load(const nb::bytes& encoded, nb::handle name, nb::handle dtype) {
   const std::filesystem::path path = as_path(encoded);
   LoadSparseOptions options{.dtype = as_optional_dtype(dtype)};
   if (!name.is_none()) options.name = as_text(name, "name");
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return load_sparse(path, options);
 }
 
 void save(const SparseMatrix& matrix, const nb::bytes& encoded) {
   const std::filesystem::path path = as_path(encoded);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   save_sparse(matrix, path);
 }
 

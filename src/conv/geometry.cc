@@ -205,10 +205,5 @@ std::vector<SlidingWindow> windows_of(int axis, int64_t input_size, int64_t kern
   return {window};
 }
 
-Range hull(Range a, Range b) {
-  if (a.size() == 0 || b.size() == 0) return a.size() == 0 ? b : a;
-  return {std::min(a.begin, b.begin), std::max(a.end, b.end)};
-}
-
 }  // namespace detail
 }  // namespace bandloom

@@ -54,7 +54,4 @@ struct SlidingWindow {
 std::vector<SlidingWindow> windows_of(int axis, int64_t input_size, int64_t kernel_size,
                                       const ConvOptions& options);
 
-/// The smallest range that holds both. An empty one holds nothing.
-Range hull(Range a, Range b);
-
 }  // namespace bandloom::detail

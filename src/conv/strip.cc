@@ -5,6 +5,7 @@
 
 #include "conv/program.h"
 #include "core/arithmetic.h"
+#include "core/interruption.h"
 
 namespace bandloom::detail {
 namespace {
@@ -260,6 +261,7 @@ void run_strip(const ConvProgram& program, const ConvPart& part, const ConvCall&
     if (piece.size() == 0) continue;
     Strip strip(program, part, call, image, piece, workspace);
     for (int64_t row = rows.begin; row < rows.end; row += part.rows) {
+      check_interruption();
       strip.run({row, std::min(row + part.rows, rows.end)});
     }
   }

@@ -111,6 +111,10 @@ Dims PackedConv::shape() const {
   return store_->layout().shape;
 }
 
+ConstView PackedConv::weight() const {
+  return store_->weight();
+}
+
 size_t PackedConv::byte_count() const {
   return store_->byte_count();
 }

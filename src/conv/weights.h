@@ -73,6 +73,7 @@ class WeightStore {
   WeightStore(const WeightStore&) = delete;
   WeightStore& operator=(const WeightStore&) = delete;
 
+  const ConstView& weight() const { return weight_; }
   const Layout& layout() const { return weight_.layout; }
   size_t byte_count() const;
 

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+
+#include "bandloom/tensor.h"
 
 namespace bandloom::detail {
 
@@ -28,6 +31,12 @@ constexpr T floor_div(T a, T b) {
 
 constexpr int64_t floor_mod(int64_t a, int64_t b) {
   return a - floor_div(a, b) * b;
+}
+
+/// The smallest range that holds both. An empty one holds nothing.
+inline Range hull(Range a, Range b) {
+  if (a.size() == 0 || b.size() == 0) return a.size() == 0 ? b : a;
+  return {std::min(a.begin, b.begin), std::max(a.end, b.end)};
 }
 
 }  // namespace bandloom::detail

@@ -1,15 +1,13 @@
 #include "bandloom/buffer.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
-#ifdef __linux__
 #include <sys/sysinfo.h>
-#endif
 
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 
+#include "core/cgroup.h"
 #include "core/checks.h"
 
 namespace bandloom {
@@ -17,15 +15,20 @@ namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 
-double machine_memory() {
-#ifdef __linux__
+double memory_limit() {
   struct sysinfo info{};
-  if (sysinfo(&info) == 0) {
-    return (static_cast<double>(info.totalram) + static_cast<double>(info.totalswap)) *
-           info.mem_unit;
+  sysinfo(&info);
+  const double swap = static_cast<double>(info.totalswap) * info.mem_unit;
+  const double memory = static_cast<double>(info.totalram) * info.mem_unit;
+  const double limit = std::min(memory, detail::cgroup_memory_limit().value_or(memory)) + swap;
+  const char* const asked = std::getenv("BANDLOOM_MAX_MIB");
+  if (asked == nullptr || *asked == '\0') return limit;
+  char* end = nullptr;
+  const int64_t mebibytes = std::strtoll(asked, &end, 10);
+  if (*end != '\0' || mebibytes < 1) {
+    detail::fail("BANDLOOM_MAX_MIB is '", asked, "'; it must be a whole number above 0");
   }
-#endif
-  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  return std::min(limit, 0x1p20 * static_cast<double>(mebibytes));
 }
 
 }  // namespace
@@ -55,10 +58,10 @@ void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t size
 }
 
 void check_fits_in_memory(double bytes, const char* what) {
-  static const double memory = machine_memory();
+  static const double memory = memory_limit();
   if (bytes > memory) {
     detail::fail<MemoryError>(what, " is too large to allocate: it needs ", bytes,
-                              " bytes, and this machine has ", static_cast<int64_t>(memory));
+                              " bytes, and this process may have ", static_cast<int64_t>(memory));
   }
 }
 

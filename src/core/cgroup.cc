@@ -20,9 +20,17 @@ std::optional<double> quota_in(const fs::path& folder) {
   return quota / period;
 }
 
-}  // namespace
+std::optional<double> memory_in(const fs::path& folder) {
+  double bytes = 0;
+  if (!(std::ifstream(folder / "memory.max") >> bytes)) {
+    std::ifstream(folder / "memory.limit_in_bytes") >> bytes;
+  }
+  if (bytes <= 0) return std::nullopt;
+  return bytes;
+}
 
-std::optional<double> cgroup_cpu_quota(const fs::path& root) {
+std::optional<double> tightest_limit(const fs::path& root, const std::string& controller,
+                                     std::optional<double> (*limit_in)(const fs::path&)) {
   std::optional<double> tightest;
   std::ifstream groups(root / "proc/self/cgroup");
   // Each line is "id:controllers:path"; version 2 lists no controllers.
@@ -31,17 +39,27 @@ std::optional<double> cgroup_cpu_quota(const fs::path& root) {
                                            std::getline(groups, group);) {
     fs::path mount = root / "sys/fs/cgroup";
     if (!controllers.empty()) {
-      if (("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-      mount /= "cpu";
+      if (("," + controllers + ",").find("," + controller + ",") == std::string::npos) continue;
+      mount /= controller;
     }
     // A container sees its own group at the mount point, where this walk ends.
     for (fs::path path = fs::path(group).relative_path();; path = path.parent_path()) {
-      const std::optional<double> quota = quota_in(mount / path);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
+      const std::optional<double> limit = limit_in(mount / path);
+      if (limit && (!tightest || *limit < *tightest)) tightest = limit;
       if (path.empty()) break;
     }
   }
   return tightest;
+}
+
+}  // namespace
+
+std::optional<double> cgroup_cpu_quota(const fs::path& root) {
+  return tightest_limit(root, "cpu", quota_in);
+}
+
+std::optional<double> cgroup_memory_limit(const fs::path& root) {
+  return tightest_limit(root, "memory", memory_in);
 }
 
 }  // namespace bandloom::detail

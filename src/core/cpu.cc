@@ -32,7 +32,7 @@ constexpr std::array<IsaEntry, 6> kIsas{{
     {Isa::avx512, "avx512", HWY_AVX3, HWY_AVX3},
     {Isa::avx2, "avx2", HWY_AVX2, HWY_AVX2},
     {Isa::neon, "neon", HWY_NEON_WITHOUT_AES, HWY_NEON_WITHOUT_AES},
-    {Isa::scalar, "scalar", HWY_EMU128, -1},
+    {Isa::scalar, "scalar", HWY_STATIC_TARGET, -1},
 }};
 
 std::string read_cpu_name() {

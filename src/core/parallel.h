@@ -1,10 +1,6 @@
 // How operators hand work to an executor.
 #pragma once
 
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
-
 #include <algorithm>
 #include <cstdint>
 
@@ -13,65 +9,28 @@
 
 namespace bandloom::detail {
 
-/// The rounding and denormal mode of the calling thread.
-inline uint64_t float_mode() {
-#if defined(__x86_64__)
-  constexpr unsigned kStatusFlags = 0x3F;
-  return _mm_getcsr() & ~kStatusFlags;
-#elif defined(__aarch64__)
-  uint64_t mode = 0;
-  asm volatile("mrs %0, fpcr" : "=r"(mode));
-  return mode;
-#else
-  return 0;
-#endif
-}
+using ErasedBody = void (*)(const void* body, int64_t task, int worker);
+void run_tasks(Executor& executor, int64_t tasks, int workers, ErasedBody call, const void* body);
 
-inline void set_float_mode([[maybe_unused]] uint64_t mode) {
-#if defined(__x86_64__)
-  _mm_setcsr(static_cast<unsigned>(mode));
-#elif defined(__aarch64__)
-  asm volatile("msr fpcr, %0" : : "r"(mode));
-#endif
-}
-
-/// Calls `body(task, worker)` for each task, under the caller's floating-point mode.
+/// Calls `body(task, worker)` for each task, under the caller's floating-point mode. Throws what
+/// the first task to fail throws, or `Interrupted`; tasks that have not begun are then left out.
 template <class Body>
 void parallel_for(Executor& executor, int64_t tasks, int workers, const Body& body) {
-  if (workers == 1) {
-    for (int64_t task = 0; task < tasks; ++task) body(task, 0);
-    return;
-  }
-  struct Context {
-    const Body* body;
-    uint64_t mode;
+  const ErasedBody call = [](const void* erased, int64_t task, int worker) {
+    (*static_cast<const Body*>(erased))(task, worker);
   };
-  const Context context{&body, float_mode()};
-  const Executor::Task run = [](const void* erased, int64_t task, int worker) noexcept {
-    const auto* caller = static_cast<const Context*>(erased);
-    const uint64_t own_mode = float_mode();
-    if (own_mode != caller->mode) set_float_mode(caller->mode);
-    (*caller->body)(task, worker);
-    if (own_mode != caller->mode) set_float_mode(own_mode);
-  };
-  executor.parallel_for(tasks, workers, run, &context);
+  run_tasks(executor, tasks, workers, call, &body);
 }
 
 /// Cycles of work that pay for a hand-over to another core.
 inline constexpr double kCyclesPerWorker = 20000;
 
 /// How many of `limit` workers (0: the library's setting) a job of about `cycles` should use.
-inline int workers_for(double cycles, int limit) {
-  const double most = limit > 0 ? std::min(limit, kMaxThreads) : get_num_threads();
-  return static_cast<int>(std::clamp(cycles / kCyclesPerWorker, 1.0, most));
-}
+int workers_for(double cycles, int limit);
 
 /// How many tasks to cut a job into: several per worker, if they stay large, so that a slow core
-/// holds nobody up.
-inline int64_t tasks_for(double cycles, int workers) {
-  if (workers == 1) return 1;
-  return workers * static_cast<int64_t>(std::clamp(cycles / workers / 30000, 1.0, 16.0));
-}
+/// holds nobody up; and enough for a long job to be interrupted.
+int64_t tasks_for(double cycles, int workers);
 
 /// Share `index` of `total` items cut into `shares` that differ by at most one.
 inline Range even_share(int64_t total, int64_t shares, int64_t index) {

@@ -15,6 +15,7 @@
 #include <thread>
 
 #include "bandloom/executor.h"
+#include "core/interruption.h"
 
 namespace bandloom {
 namespace {
@@ -40,11 +41,12 @@ class Pool {
     for (int worker = 1; worker < workers; ++worker) wake(seats_[worker]);
     work(0);
     open_ = false;
-    for (int spins = 0; inside_ != 0; ++spins) {
+    for (int64_t spins = 0; inside_ != 0; ++spins) {
       if (spins < kSpinsBeforeYield) {
         hwy::Pause();
       } else {
         std::this_thread::yield();
+        if (auto* interruption = detail::Interruption::current()) interruption->poll();
       }
     }
     busy_.store(false, std::memory_order_release);

@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <mutex>
 #include <random>
+#include <set>
 #include <system_error>
 
 #include "bandloom/buffer.h"
@@ -31,6 +33,65 @@ bool give_name(std::FILE* unnamed, const std::filesystem::path& path) {
   const std::string self = detail::concat("/proc/self/fd/", fileno(unnamed));
   return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
+
+// The names that unfinished files have or may get.
+struct Unfinished {
+  std::mutex mutex;
+  std::set<std::filesystem::path> paths;
+};
+
+Unfinished& unfinished() {
+  static auto& all = *new Unfinished;
+  return all;
+}
+
+// Not every file system can refuse to replace in a rename, or link.
+bool rename_unless_taken(const std::filesystem::path& from, const std::filesystem::path& to) {
+#ifdef RENAME_NOREPLACE
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+#endif
+  if (link(from.c_str(), to.c_str()) == 0) return unlink(from.c_str()) == 0;
+  if (access(to.c_str(), F_OK) != 0) return std::rename(from.c_str(), to.c_str()) == 0;
+  errno = EEXIST;
+  return false;
+}
+
+class TemporaryFile {
+ public:
+  explicit TemporaryFile(const std::filesystem::path& target)
+      : path_(temporary_beside(target)),
+        file_(open_unnamed(target.parent_path())),
+        is_unnamed_(file_) {
+    const std::scoped_lock lock(unfinished().mutex);
+    if (!is_unnamed_) file_.reset(std::fopen(path_.c_str(), "wbxe"));
+    if (!file_) fail_with_errno();
+    unfinished().paths.insert(path_);
+  }
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile() {
+    const std::scoped_lock lock(unfinished().mutex);
+    unlink(path_.c_str());
+    unfinished().paths.erase(path_);
+  }
+
+  std::FILE* get() const { return file_.get(); }
+
+  void become(const std::filesystem::path& target, Existing existing) const {
+    if (std::fflush(get()) != 0 || fsync(fileno(get())) != 0) fail_with_errno();
+    const std::scoped_lock lock(unfinished().mutex);
+    if ((is_unnamed_ && !give_name(get(), path_)) ||
+        (existing == Existing::replace ? std::rename(path_.c_str(), target.c_str()) != 0
+                                       : !rename_unless_taken(path_, target))) {
+      fail_with_errno();
+    }
+  }
+
+ private:
+  std::filesystem::path path_;
+  File file_;
+  bool is_unnamed_;
+};
 
 }  // namespace
 
@@ -85,7 +146,7 @@ std::filesystem::path temporary_beside(const std::filesystem::path& path) {
 }
 
 void write_atomically(const std::filesystem::path& path,
-                      const std::function<void(std::FILE*)>& write) {
+                      const std::function<void(std::FILE*)>& write, Existing existing) {
   std::error_code ignored;
   std::filesystem::path target = std::filesystem::canonical(path, ignored);
   if (target.empty()) target = path;
@@ -94,23 +155,15 @@ void write_atomically(const std::filesystem::path& path,
   if (replaces && !S_ISREG(old.st_mode)) detail::fail("it exists, and is not a regular file");
   if (replaces && access(target.c_str(), W_OK) != 0) fail_with_errno();
 
-  const std::filesystem::path temporary = temporary_beside(target);
-  File file = open_unnamed(target.parent_path());
-  const bool is_unnamed = file != nullptr;
-  if (!is_unnamed) file.reset(std::fopen(temporary.c_str(), "wbx"));
-  if (!file) fail_with_errno();
-  try {
-    if (replaces) fchmod(fileno(file.get()), old.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
-    write(file.get());
-    if (std::fflush(file.get()) != 0 || fsync(fileno(file.get())) != 0 ||
-        (is_unnamed && !give_name(file.get(), temporary)) ||
-        std::rename(temporary.c_str(), target.c_str()) != 0) {
-      fail_with_errno();
-    }
-  } catch (...) {
-    std::filesystem::remove(temporary, ignored);
-    throw;
-  }
+  const TemporaryFile file(target);
+  if (replaces) fchmod(fileno(file.get()), old.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
+  write(file.get());
+  file.become(target, existing);
+}
+
+void abandon_writes() {
+  unfinished().mutex.lock();
+  for (const std::filesystem::path& path : unfinished().paths) unlink(path.c_str());
 }
 
 }  // namespace bandloom::formats

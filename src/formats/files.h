@@ -42,9 +42,16 @@ void write_all(std::FILE* file, const void* data, int64_t bytes);
 /// A hidden name that nothing else has.
 std::filesystem::path temporary_beside(const std::filesystem::path& path);
 
+enum class Existing : uint8_t { replace, refuse };
+
 /// Calls `write` on a new file beside `path`, which takes its place once it is complete. A file
 /// that was there keeps its permissions, and a symbolic link is written through.
 void write_atomically(const std::filesystem::path& path,
-                      const std::function<void(std::FILE*)>& write);
+                      const std::function<void(std::FILE*)>& write,
+                      Existing existing = Existing::replace);
+
+/// For a process that is about to end: removes what `write_atomically` has begun, and lets no
+/// thread begin or finish another file.
+void abandon_writes();
 
 }  // namespace bandloom::formats

@@ -11,30 +11,37 @@
 namespace bandloom {
 namespace {
 
-formats::OnnxModel prepared(std::string_view bytes, const formats::Source& source) {
-  formats::OnnxModel model = formats::read_onnx(bytes, source);
-  graph::prepare(model.graph);
-  return model;
+formats::OnnxModel read_file(const std::filesystem::path& path) {
+  return formats::reading(path, [&] {
+    return formats::read_onnx(formats::read_whole(path, formats::kMaxOnnxBytes), path);
+  });
 }
 
-formats::OnnxModel load(const std::filesystem::path& path) {
-  return formats::reading(
-      path, [&] { return prepared(formats::read_whole(path, formats::kMaxOnnxBytes), path); });
+// The copy shares the weights.
+std::shared_ptr<const graph::Engine> engine_for(graph::Graph graph, const ModelOptions& options) {
+  graph::prepare(graph);
+  return std::make_shared<const graph::Engine>(std::move(graph), options);
 }
 
 }  // namespace
 
-Model::Model(const std::filesystem::path& path, const ModelOptions& options) {
-  graph::Graph graph = load(path).graph;
-  engine_ = detail::with_context("cannot run '" + path.string() + "'", [&] {
-    return std::make_shared<const graph::Engine>(std::move(graph), options);
-  });
+Model::Model(const std::filesystem::path& path, const ModelOptions& options)
+    : file_(std::make_shared<formats::OnnxModel>(read_file(path))) {
+  engine_ = detail::with_context("cannot run '" + path.string() + "'",
+                                 [&] { return engine_for(file_->graph, options); });
 }
 
 Model Model::from_bytes(std::string_view bytes, const ModelOptions& options) {
   return detail::with_context("cannot read the model", [&] {
-    return Model(std::make_shared<const graph::Engine>(prepared(bytes, {}).graph, options));
+    Model model;
+    model.file_ = std::make_shared<formats::OnnxModel>(formats::read_onnx(bytes, {}));
+    model.engine_ = engine_for(model.file_->graph, options);
+    return model;
   });
+}
+
+std::string Model::to_bytes() const {
+  return formats::write_onnx(*file_);
 }
 
 QuantizeReport quantize(const std::filesystem::path& model, const std::filesystem::path& out,
@@ -44,7 +51,8 @@ QuantizeReport quantize(const std::filesystem::path& model, const std::filesyste
   if (std::filesystem::equivalent(model, out, ignored)) {
     detail::fail("cannot write '", out.string(), "': it is the float model, which would be lost");
   }
-  formats::OnnxModel loaded = load(model);
+  formats::OnnxModel loaded = read_file(model);
+  formats::reading(model, [&] { graph::prepare(loaded.graph); });
   QuantizeReport report = graph::quantize(loaded.graph, samples, options);
   formats::writing(out, [&] {
     const std::string bytes = formats::write_onnx(loaded);

@@ -190,14 +190,23 @@ class GraphReader {
 };
 
 // Files that are often taken for a model.
+constexpr std::string_view kHowToConvert = R"(. To convert an upscaler, run
+`pip install spandrel onnx onnxscript`, and then this in Python, with your file's name:
+
+    import spandrel, torch
+    loaded = spandrel.ModelLoader().load_from_file("model.pth").eval()
+    example = torch.rand(1, loaded.input_channels, 64, 64)
+    torch.onnx.export(loaded.model, (example,), "model.onnx", dynamo=False,
+                      input_names=["x"], dynamic_axes={"x": {2: "height", 3: "width"}}))";
+
 void refuse_other_formats(std::string_view bytes) {
   if (bytes.starts_with("version https://git-lfs"))
     fail("it is a Git LFS pointer, not the model itself");
   if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\x80\x02")) {
-    fail("it is a torch checkpoint or a zip archive; export the model to ONNX first");
+    fail("it is a torch checkpoint or a zip archive, not ONNX", kHowToConvert);
   }
   if (bytes.size() > 10 && bytes.substr(4, 6) == std::string_view("\0\0\0\0{\"", 6)) {
-    fail("it is a safetensors file, which has no graph; export the model to ONNX first");
+    fail("it is a safetensors file, which has no graph", kHowToConvert);
   }
 }
 

@@ -20,7 +20,6 @@ class Arena {
     }
     taken_[offset] = offset + bytes;
     size_ = std::max(size_, offset + bytes);
-    check_fits_in_memory(static_cast<double>(size_), "the tensors between stages");
     return offset;
   }
   void give_back(int64_t offset) { taken_.erase(offset); }
@@ -33,37 +32,56 @@ class Arena {
 
 }  // namespace
 
-void place_tensors(const Graph& graph, Program& program) {
-  std::map<int, Slot> slots;
-  for (const auto& [home, values] : {std::pair{Slot::Home::input, &graph.inputs},
-                                     std::pair{Slot::Home::output, &graph.outputs}}) {
-    for (int64_t i = 0; i < std::ssize(*values); ++i) {
-      slots[(*values)[i]] = {(*values)[i], home, i, graph.layout((*values)[i])};
-    }
+Layout Slot::held_layout() const {
+  if (held.empty()) return layout;
+  Dims shape(held.size());
+  std::ranges::transform(held, shape.begin(), &Range::size);
+  return Layout::like(layout, layout.dtype, shape);
+}
+
+std::vector<Slot> make_slots(const Graph& graph, const Stages& stages) {
+  std::vector<Slot> slots;
+  std::vector<bool> has_slot(graph.values.size());
+  const auto add = [&](int value, Slot::Home home, int64_t place) {
+    if (has_slot[value]) return;
+    has_slot[value] = true;
+    slots.push_back({value, home, place, graph.layout(value), graph.values[value].constant});
+  };
+  for (int64_t i = 0; i < std::ssize(graph.inputs); ++i) add(graph.inputs[i], Slot::Home::input, i);
+  for (int64_t i = 0; i < std::ssize(graph.outputs); ++i)
+    add(graph.outputs[i], Slot::Home::output, i);
+  for (const auto& stage : stages) {
+    for (const int value : stage->touched())
+      add(value, graph.constant(value) != nullptr ? Slot::Home::constant : Slot::Home::arena, 0);
+  }
+  return slots;
+}
+
+void lay_out_workspace(Program& program) {
+  std::map<int, Slot*> unplaced;
+  for (Slot& slot : program.slots) {
+    if (slot.home == Slot::Home::arena) unplaced[slot.value] = &slot;
   }
   std::map<int, const Stage*> last_users;
   for (const auto& stage : program.stages) {
-    for (const int value : stage->reads) last_users[value] = stage.get();
+    for (const int value : stage->touched()) last_users[value] = stage.get();
   }
 
   Arena arena;
+  std::map<int, Slot*> alive;
+  program.stage_bytes = 0;
   for (const auto& stage : program.stages) {
-    std::vector<int> used = stage->reads;
-    used.insert(used.end(), stage->writes.begin(), stage->writes.end());
-    for (const int value : used) {
-      if (slots.contains(value)) continue;
-      const auto& [name, layout, constant, quantized] = graph.values[value];
-      slots[value] =
-          constant ? Slot{value, Slot::Home::constant, 0, *layout, constant}
-                   : Slot{value, Slot::Home::arena, arena.take(layout->byte_count()), *layout};
+    program.stage_bytes = std::max(program.stage_bytes, stage->workspace_size());
+    for (const int value : stage->touched()) {
+      if (!unplaced.contains(value)) continue;
+      Slot& slot = *alive.insert(unplaced.extract(value)).position->second;
+      slot.place = arena.take(slot.held_layout().byte_count());
     }
-    for (const int value : used) {
-      const bool is_last = last_users.try_emplace(value, stage.get()).first->second == stage.get();
-      if (is_last && slots[value].home == Slot::Home::arena) arena.give_back(slots[value].place);
+    for (const int value : stage->touched()) {
+      if (last_users[value] == stage.get() && alive.contains(value))
+        arena.give_back(alive.extract(value).mapped()->place);
     }
   }
-  for (auto& [value, slot] : slots) program.slots.push_back(std::move(slot));
-  program.value_count = graph.values.size();
   program.arena_bytes = arena.size();
 }
 

@@ -27,9 +27,10 @@ Program compile(Graph graph, const Target& target) {
   program.isa = target.isa;
   fold_constants(graph);
   for (const int value : graph.inputs) program.inputs.push_back(graph.layout(value));
-  for (const int value : graph.outputs) {
-    const Layout& layout = program.outputs.emplace_back(graph.layout(value));
-    check_fits_in_memory(static_cast<double>(layout.byte_count()), "the output");
+  for (const int value : graph.outputs) program.outputs.push_back(graph.layout(value));
+  for (const Layout& layout : program.outputs) {
+    if (!target.runs_in_bands)
+      check_fits_in_memory(static_cast<double>(layout.byte_count()), "the output");
   }
   find_shuffles(graph);
   keep_one_layout(graph);
@@ -41,11 +42,11 @@ Program compile(Graph graph, const Target& target) {
   route_sparse(graph);
   give_outputs_nodes(graph);
   program.stages = make_stages(graph, target);
-  place_tensors(graph, program);
-  for (const auto& stage : program.stages) {
-    program.stage_bytes = std::max(program.stage_bytes, stage->workspace_size());
-  }
-  check_fits_in_memory(static_cast<double>(program.workspace_size()), "the workspace");
+  program.slots = make_slots(graph, program.stages);
+  program.value_count = graph.values.size();
+  lay_out_workspace(program);
+  if (!target.runs_in_bands)
+    check_fits_in_memory(static_cast<double>(program.workspace_size()), "the workspace");
   return program;
 }
 

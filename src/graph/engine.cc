@@ -86,6 +86,12 @@ Engine::Engine(Graph graph, const ModelOptions& options)
   }
 }
 
+Target Engine::target(int max_workers) const {
+  if (max_workers == 0) max_workers = options_.max_workers;
+  return {active_isa(), options_.precision, max_workers > 0 ? max_workers : get_num_threads(),
+          weights_};
+}
+
 void Engine::check_inputs(std::span<const ConstView> inputs) const {
   if (inputs.size() != graph_.inputs.size()) {
     fail("the model has ", graph_.inputs.size(), " inputs, but ", inputs.size(), " were given");
@@ -139,9 +145,7 @@ Program Engine::compile_for(std::span<const ConstView> inputs, const Target& tar
 
 std::shared_ptr<const Program> Engine::plan(std::span<const ConstView> inputs) const {
   check_inputs(inputs);
-  const Target target{active_isa(), options_.precision,
-                      options_.max_workers > 0 ? options_.max_workers : get_num_threads(),
-                      weights_};
+  const Target target = this->target();
   std::string key;
   const auto append = [&](const void* data, size_t bytes) {
     key.append(static_cast<const char*>(data), bytes);

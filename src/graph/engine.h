@@ -22,6 +22,8 @@ class Engine {
 
   const Graph& graph() const { return graph_; }
   Precision precision() const { return options_.precision; }
+  /// For the active instruction set. With 0, the model's own limit on workers holds.
+  Target target(int max_workers = 0) const;
   std::shared_ptr<const Program> plan(std::span<const ConstView> inputs) const;
   /// Into new tensors.
   std::vector<ConstantPtr> run(std::span<const ConstView> inputs) const;

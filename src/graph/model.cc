@@ -65,8 +65,6 @@ std::string ModelPlan::profile(std::span<const ConstView> inputs) const {
   return program_->explain(best);
 }
 
-Model::Model(std::shared_ptr<const graph::Engine> engine) : engine_(std::move(engine)) {}
-
 const std::vector<Port>& Model::inputs() const {
   return engine_->graph().input_ports;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/arithmetic.h"
+#include "core/interruption.h"
 
 namespace bandloom::graph {
 namespace {
@@ -23,6 +24,16 @@ void check_views(const Program& program, std::span<const ConstView> in, std::spa
     for (const ConstView& input : in) detail::check_disjoint(input, out[i]);
     for (size_t j = 0; j < i; ++j) detail::check_disjoint(out[j], out[i], "another output");
   }
+}
+
+// Stages index a tensor from its origin, even where that is not in memory.
+View as_whole(const Slot& slot, View part) {
+  for (size_t axis = 0; axis < slot.held.size(); ++axis) {
+    part.data =
+        static_cast<std::byte*>(part.data) - slot.held[axis].begin * part.layout.byte_strides[axis];
+    part.layout.shape[axis] = slot.layout.shape[axis];
+  }
+  return part;
 }
 
 }  // namespace
@@ -66,18 +77,20 @@ void Program::run(std::span<const ConstView> in, std::span<const View> out,
       if (slot.home == Slot::Home::constant) {
         view = slot.constant->view();
       } else if (slot.home == Slot::Home::arena) {
-        view = {arena + slot.place, slot.layout};
+        view = as_whole(slot, {arena + slot.place, slot.held_layout()});
       } else {
         // No stage writes an input.
         view = slot.home == Slot::Home::output
                    ? out[slot.place]
                    : View{const_cast<void*>(in[slot.place].data), in[slot.place].layout};
+        view = as_whole(slot, std::move(view));
         if (repeats == 1) continue;
         view.data = static_cast<std::byte*>(view.data) + image * view.layout.byte_strides[0];
         view.layout.shape[0] = 1;
       }
     }
     for (size_t i = 0; i < stages.size(); ++i) {
+      detail::check_interruption();
       const auto start = std::chrono::steady_clock::now();
       stages[i]->run(tensors, arena + arena_bytes, executor);
       if (seconds.empty()) continue;

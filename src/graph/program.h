@@ -20,6 +20,10 @@ struct Slot {
   int64_t place = 0;  ///< the number of an input or output, or an offset in the arena
   Layout layout;
   ConstantPtr constant = {};
+  /// The part that is in memory, in a program for a band; else empty.
+  Region held = {};
+
+  Layout held_layout() const;
 };
 
 struct Program {
@@ -45,7 +49,9 @@ struct Program {
 /// The graph's inputs have their layouts, and are constants if they decide a shape.
 Program compile(Graph graph, const Target& target);
 
-/// Fills `slots` and `arena_bytes`. Tensors whose lives do not overlap share memory.
-void place_tensors(const Graph& graph, Program& program);
+/// For the values that the stages touch.
+std::vector<Slot> make_slots(const Graph& graph, const Stages& stages);
+/// Places the slots and sizes the workspace. Tensors whose lives do not overlap share memory.
+void lay_out_workspace(Program& program);
 
 }  // namespace bandloom::graph

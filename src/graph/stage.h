@@ -17,7 +17,9 @@ namespace bandloom::graph {
 /// Where the values of a graph lie during a run, by their numbers.
 using Tensors = std::span<const View>;
 
-class Stage {
+class Demand;
+
+class Stage : public std::enable_shared_from_this<Stage> {
  public:
   virtual ~Stage() = default;
 
@@ -26,11 +28,20 @@ class Stage {
   virtual int64_t workspace_size() const { return 0; }
   /// The workspace is aligned to a cache line.
   virtual void run(Tensors tensors, std::byte* workspace, Executor& executor) const = 0;
+  /// A stage that makes at least what is wanted of its results, with the same bits. It adds all
+  /// that it touches to `demand`.
+  virtual std::shared_ptr<const Stage> narrowed(Demand& demand) const;
+
+  std::vector<int> touched() const {
+    std::vector<int> values = reads;
+    values.insert(values.end(), writes.begin(), writes.end());
+    return values;
+  }
 
   std::vector<int> reads;
   std::vector<int> writes;
 };
-using Stages = std::vector<std::unique_ptr<const Stage>>;
+using Stages = std::vector<std::shared_ptr<const Stage>>;
 
 /// What stages are made for.
 struct Target {
@@ -38,10 +49,12 @@ struct Target {
   Precision precision;
   int max_workers;
   WeightCache& weights;
+  /// The whole tensors then need not fit in memory.
+  bool runs_in_bands = false;
 };
 
 /// Runs one node on whole tensors.
-std::unique_ptr<Stage> whole_stage(const Graph& graph, const Node& node, const Target& target);
+std::shared_ptr<Stage> whole_stage(const Graph& graph, const Node& node, const Target& target);
 
 /// Such as "1.5 MiB".
 std::string show_bytes(int64_t bytes);

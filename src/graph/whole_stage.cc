@@ -117,15 +117,15 @@ Evaluate fused_matmul(const Graph& graph, const Node& node, const Target& target
 
 }  // namespace
 
-std::unique_ptr<Stage> whole_stage(const Graph& graph, const Node& node, const Target& target) {
+std::shared_ptr<Stage> whole_stage(const Graph& graph, const Node& node, const Target& target) {
   if (!node.fused) {
     const Operator* const op = find_operator(node);
-    return std::make_unique<WholeStage>(graph, node, node.op,
+    return std::make_shared<WholeStage>(graph, node, node.op,
                                         [op](const Call& call) { evaluate(*op, call); });
   }
   const bool narrows = target.precision == Precision::bf16 && detail::has_bf16_pairs(target.isa);
   const DType dtype = narrows ? DType::bf16 : DType::f32;
-  return std::make_unique<WholeStage>(
+  return std::make_shared<WholeStage>(
       graph, node,
       concat(node.fused->label, node.fused->is_sparse ? ", sparse" : "", ", in ", dtype),
       fused_matmul(graph, node, target, dtype));

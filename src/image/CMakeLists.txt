@@ -1,8 +1,9 @@
 # Apart from the operators, so that an engine that embeds those does not get the codecs.
-find_package(PNG REQUIRED)
-find_package(JPEG REQUIRED)
-
-file(GLOB image_sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE image_sources CONFIGURE_DEPENDS *.cc)
 add_library(bandloom_image STATIC ${image_sources})
+bandloom_unite(bandloom_image)
 target_include_directories(bandloom_image PUBLIC ..)
-target_link_libraries(bandloom_image PUBLIC bandloom_formats PRIVATE PNG::PNG JPEG::JPEG)
+target_link_libraries(bandloom_image
+  PUBLIC bandloom_upscale
+  PRIVATE PNG::PNG JPEG::JPEG TIFF::TIFF bandloom_found::z-ng bandloom_found::webp
+    bandloom_found::webpmux bandloom_found::webpdemux hwy::hwy Threads::Threads)

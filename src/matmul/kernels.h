@@ -132,9 +132,8 @@ inline void multiply_down(const TileKernels& kernels, TileJob& job, int64_t rows
   }
 }
 
-/// The portable target emulates both dot products, so that their packing is tested on any machine.
 constexpr bool has_bf16_pairs(Isa isa) {
-  return isa == Isa::avx512_bf16 || isa == Isa::scalar;
+  return isa == Isa::avx512_bf16;
 }
 constexpr bool has_byte_quads(Isa isa) {
   return isa == Isa::avx512_vnni || has_bf16_pairs(isa);

@@ -59,7 +59,7 @@ struct WordPairs : Loads<int16_t, int8_t> {
 
 // Each target builds only those that `dot_for` can choose on it.
 const TileKernels& choose_native_tiles([[maybe_unused]] Dot dot) {
-#if HWY_TARGET == HWY_AVX3_ZEN4 || HWY_TARGET == HWY_EMU128
+#if HWY_TARGET == HWY_AVX3_ZEN4
   return dot == Dot::bf16_pairs ? tile_kernels_of<Bf16Pairs>() : tile_kernels_of<ByteQuads>();
 #elif HWY_TARGET == HWY_AVX3
   return dot == Dot::word_pairs ? tile_kernels_of<WordPairs>() : tile_kernels_of<ByteQuads>();

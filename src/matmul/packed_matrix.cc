@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "bandloom/matmul.h"
 #include "core/arithmetic.h"
@@ -39,6 +40,32 @@ PackedMatrix::PackedMatrix(const ConstView& b) {
   });
   panels_ = std::make_shared<detail::Panels>(
       detail::Panels{isa, layout.dtype, dot, depth, columns, std::move(data)});
+}
+
+void PackedMatrix::unpack(const View& b) const {
+  detail::check_matches(b.layout, dtype(), shape(), "b");
+  const detail::Panels& panels = *panels_;
+  const detail::DotFormat format = format_of(panels.dot);
+  const int64_t width = tile_kernels(panels.isa, panels.dot).width();
+  const int64_t size = size_of(panels.dtype);
+  const int64_t block_depth = detail::kBlockSteps * format.depth;
+  const std::byte* from = panels.data.data();
+  for (int64_t first = 0; first < panels.depth; first += block_depth) {
+    const int64_t end = std::min(first + block_depth, panels.depth);
+    for (int64_t left = 0; left < panels.columns; left += width) {
+      const int64_t columns = std::min(width, panels.columns - left);
+      for (int64_t k = first; k < end; k += format.depth, from += width * format.unit_bytes()) {
+        for (int64_t i = 0; i < std::min(format.depth, end - k); ++i) {
+          std::byte* const row =
+              static_cast<std::byte*>(b.data) + (k + i) * b.layout.byte_strides[0];
+          for (int64_t j = 0; j < columns; ++j) {
+            std::memcpy(row + (left + j) * b.layout.byte_strides[1],
+                        from + j * format.unit_bytes() + i * size, size);
+          }
+        }
+      }
+    }
+  }
 }
 
 DType PackedMatrix::dtype() const {

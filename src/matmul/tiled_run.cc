@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/arithmetic.h"
+#include "core/interruption.h"
 #include "matmul/program.h"
 
 namespace bandloom::detail {
@@ -241,6 +242,7 @@ void TiledProduct::run(const MatmulTask& task) const {
     block.depth = std::min(block_steps_ * per_step, k_ - block.k);
     block.steps = ceil_div(block.depth, per_step);
     block.is_last = block.k + block.depth == k_;
+    check_interruption();
     block.a = prepare_a(task, block.k, block.depth);
     if (block.finish.zero_point != nullptr) sum_rows(task, block);
     for (int64_t column = 0; column < task.columns.size(); column += block_columns_) {

@@ -11,7 +11,7 @@
 namespace bandloom::detail {
 namespace {
 
-using Wide = __int128_t;
+using WideInteger = __int128_t;
 
 /// Output i lies at (i * step + start) / divisor, in input pixel indices.
 template <class T>
@@ -61,9 +61,10 @@ class Placement {
     is_rational_ =
         length == out_size && box.begin == std::floor(box.begin) && box.end == std::floor(box.end);
     if (is_rational_) {
-      const auto in = static_cast<Wide>(extent);
-      rational_ = line_for<Wide>(coordinates, in, axis.out_size, in - 1, axis.out_size - 1, single);
-      rational_.start += static_cast<Wide>(box.begin) * rational_.divisor;
+      const auto in = static_cast<WideInteger>(extent);
+      rational_ =
+          line_for<WideInteger>(coordinates, in, axis.out_size, in - 1, axis.out_size - 1, single);
+      rational_.start += static_cast<WideInteger>(box.begin) * rational_.divisor;
       return;
     }
     const bool by_factor = axis.scale && length != out_size;
@@ -80,8 +81,8 @@ class Placement {
 
   Point at(int64_t i) const {
     if (is_rational_) {
-      const Wide numerator = i * rational_.step + rational_.start;
-      const Wide whole = floor_div(numerator, rational_.divisor);
+      const WideInteger numerator = i * rational_.step + rational_.start;
+      const WideInteger whole = floor_div(numerator, rational_.divisor);
       return {static_cast<int64_t>(whole),
               static_cast<double>(static_cast<int64_t>(numerator - whole * rational_.divisor)) /
                   static_cast<double>(static_cast<int64_t>(rational_.divisor))};
@@ -95,7 +96,7 @@ class Placement {
 
  private:
   bool is_rational_;
-  Line<Wide> rational_{};
+  Line<WideInteger> rational_{};
   Line<double> real_{};
   double origin_ = 0;
   double shrink_;

@@ -63,7 +63,7 @@ Band growing_area_band(const AxisGeometry& axis, double scale) {
   return std::move(builder).finish();
 }
 
-Band interpolating_band(const AxisGeometry& axis, Filter filter, double step) {
+Band opencv_interpolating_band(const AxisGeometry& axis, Filter filter, double step) {
   const FilterShape shape{.filter = filter, .cubic_a = -0.75};
   const auto radius = static_cast<int64_t>(shape.radius());
   BandBuilder builder(axis.in_size, Edge::clamp, axis.crop.size(), 2 * shape.radius());
@@ -102,7 +102,7 @@ Band opencv_band(const AxisGeometry& axis, const ResizeOptions& options,
       // OpenCV averages only if no axis grows, and so skips pixels. We decide for each axis.
       return scale > 1 ? growing_area_band(axis, scale) : shrinking_area_band(axis, step);
     default:
-      return interpolating_band(axis, options.filter, step);
+      return opencv_interpolating_band(axis, options.filter, step);
   }
 }
 

@@ -20,7 +20,7 @@ double pillow_weight(const FilterShape& shape, double x) {
 }
 
 // Pillow finds each centre by adding the step to the last one, so the error accumulates.
-Band nearest_band(const AxisGeometry& axis, double origin, double step) {
+Band pillow_nearest_band(const AxisGeometry& axis, double origin, double step) {
   double x = origin + step * 0.5;
   int64_t reached = 0;
   return pick_band(axis, [&](int64_t i) {
@@ -37,7 +37,7 @@ Band pillow_band(const AxisGeometry& axis, const ResizeOptions& options) {
   const auto limit =
       axis.box ? static_cast<float>(axis.box->end) : static_cast<float>(axis.in_size);
   const double step = static_cast<double>(limit - origin) / static_cast<double>(axis.out_size);
-  if (is_nearest(options.filter)) return nearest_band(axis, origin, step);
+  if (is_nearest(options.filter)) return pillow_nearest_band(axis, origin, step);
   if (axis.in_size == axis.out_size && origin == 0 && limit == static_cast<float>(axis.in_size)) {
     return pick_band(axis, std::identity{});
   }

@@ -81,9 +81,12 @@ int resolve_axis(const ResizeOptions& options, int64_t count, int64_t index, int
 Interval checked_box(Interval box, int64_t size, const ResizeOptions& options) {
   // ONNX lets this one mode flip the box and leave the input.
   const bool free = options.coordinates == Coordinates::tf_crop_and_resize;
-  const bool valid =
-      free ? std::abs(box.begin) < kMaxSide && std::abs(box.end) < kMaxSide
-           : 0 <= box.begin && box.begin <= box.end && box.end <= static_cast<double>(size);
+  // The chroma of a video may lie so.
+  const double overhang =
+      options.edge == Edge::clamp && options.convention == Convention::exact ? 1 : 0;
+  const bool valid = free ? std::abs(box.begin) < kMaxSide && std::abs(box.end) < kMaxSide
+                          : -overhang <= box.begin && box.begin <= box.end &&
+                                box.end <= static_cast<double>(size) + overhang;
   if (!valid) {
     fail("box is ", box.begin, " to ", box.end, " on an axis of ", size,
          " pixels; it must run forwards and lie inside");

@@ -79,7 +79,7 @@ void check_options(const PreprocessOptions& options, int64_t images, int64_t cha
 }
 
 /// One image's geometry, per axis (height, width).
-struct Placement {
+struct AxisPlacement {
   Dims resized;
   Dims canvas;
   Dims offset;  // of the resized image on the canvas; negative where it is cropped
@@ -115,8 +115,8 @@ int64_t centred(int64_t size, int64_t canvas, std::optional<Like> like) {
   return -surplus / 2;
 }
 
-Placement place(const Dims& image, int64_t index, const PreprocessOptions& options) {
-  Placement placement{resized_size(image, index, options), {}, {}};
+AxisPlacement place(const Dims& image, int64_t index, const PreprocessOptions& options) {
+  AxisPlacement placement{resized_size(image, index, options), {}, {}};
   placement.canvas = placement.resized;
   if (options.crop || options.letterbox) {
     const ImageSize canvas =
@@ -162,7 +162,7 @@ struct ImageJob {
 ImageJob plan_image(std::span<const ConstView> images, int64_t index, const View& batch,
                     const PreprocessOptions& options, ResizeOptions resize) {
   const ConstView image = with_channel_axis(images[index]);
-  const Placement placement = place(image.layout.shape, index, options);
+  const AxisPlacement placement = place(image.layout.shape, index, options);
   const Dims& shape = batch.layout.shape;
   const Dims& strides = batch.layout.byte_strides;
   const View canvas{

@@ -45,8 +45,8 @@ struct Tile {
 inline constexpr uint8_t kUnusedByte = 0x80;
 
 /// Copies `rows.size` tiles. `stream` is given only where every vector is aligned.
-using TileKernel = void (*)(const Tile& tile, Loop rows, const std::byte* src, std::byte* dst,
-                            bool stream);
+using ShuffleKernel = void (*)(const Tile& tile, Loop rows, const std::byte* src, std::byte* dst,
+                               bool stream);
 
 struct ShuffleKernels {
   int64_t vector_bytes = 0;
@@ -55,14 +55,14 @@ struct ShuffleKernels {
   // By log2 of the unit. `weave` has an input that is contiguous along the long loop, and offsets
   // that are contiguous in the output; `unweave` is the reverse.
   /// 2, 3 or 4 offsets, and at least a vector along.
-  std::array<std::array<TileKernel, 3>, 4> weave{};
-  std::array<std::array<TileKernel, 3>, 4> unweave{};
+  std::array<std::array<ShuffleKernel, 3>, 4> weave{};
+  std::array<std::array<ShuffleKernel, 3>, 4> unweave{};
   /// At least 16 bytes both ways.
-  std::array<TileKernel, 4> weave_squares{};
-  std::array<TileKernel, 4> unweave_squares{};
+  std::array<ShuffleKernel, 4> weave_squares{};
+  std::array<ShuffleKernel, 4> unweave_squares{};
 
-  TileKernel mix = nullptr;
-  TileKernel copy_units = nullptr;
+  ShuffleKernel mix = nullptr;
+  ShuffleKernel copy_units = nullptr;
 };
 
 const ShuffleKernels& shuffle_kernels(Isa isa);

@@ -51,7 +51,7 @@ std::vector<size_t> run_of(const std::vector<Loop>& loops, int64_t unit, int64_t
 
 struct Candidate {
   std::string_view name;
-  TileKernel kernel = nullptr;
+  ShuffleKernel kernel = nullptr;
   Tile tile;
   std::vector<size_t> used;  // the loops inside the tile
   double cycles_per_unit = 1.5;
@@ -86,7 +86,7 @@ void vectorise(Candidate& candidate, int64_t total_bytes, const ShuffleKernels& 
   const int64_t streams = std::ssize(tile.offsets);
   const int64_t along_bytes = tile.along.size * unit;
   const bool weaves = tile.along.in_stride == unit;
-  const auto take = [&](std::string_view name, TileKernel kernel, double cycles_per_byte) {
+  const auto take = [&](std::string_view name, ShuffleKernel kernel, double cycles_per_byte) {
     candidate.name = name;
     candidate.kernel = kernel;
     candidate.cycles_per_unit = cycles_per_byte * static_cast<double>(unit);

@@ -14,7 +14,7 @@ namespace bandloom::detail {
 struct Permutation {
   Isa isa = Isa::scalar;
   std::string_view name;
-  TileKernel kernel = nullptr;
+  ShuffleKernel kernel = nullptr;
   Tile tile;
   std::vector<Loop> outer;  // at least one; innermost first
   bool streams = false;     // if the output is aligned

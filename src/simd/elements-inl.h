@@ -31,15 +31,17 @@ using PermutableBytes = hn::Full128<uint8_t>;
 /// a * b + c with one rounding, which matching torch needs where a sum cancels.
 template <class V>
 HWY_INLINE V mul_add(V a, V b, V c) {
-#if HWY_TARGET == HWY_EMU128
-  // The product of two f32 is exact in f64.
-  for (int64_t i = 0; i < kLanes<hn::DFromV<V>>; ++i) {
-    c.raw[i] = static_cast<hn::TFromV<V>>(double{a.raw[i]} * b.raw[i] + c.raw[i]);
+#if HWY_TARGET == HWY_SSE2
+  if constexpr (hwy::IsSame<hn::TFromV<V>, float>()) {
+    // The product of two f32 is exact in f64.
+    const auto lower = [](__m128 x, __m128 y, __m128 z) {
+      return _mm_cvtpd_ps(_mm_cvtps_pd(x) * _mm_cvtps_pd(y) + _mm_cvtps_pd(z));
+    };
+    const auto upper = [](V v) { return _mm_movehl_ps(v.raw, v.raw); };
+    return V{_mm_movelh_ps(lower(a.raw, b.raw, c.raw), lower(upper(a), upper(b), upper(c)))};
   }
-  return c;
-#else
-  return hn::MulAdd(a, b, c);
 #endif
+  return hn::MulAdd(a, b, c);
 }
 
 template <class D, class V>
@@ -49,12 +51,12 @@ HWY_INLINE hn::Vec<D> widen(D d, V stored) {
     return stored;
   } else if constexpr (hwy::IsUnsigned<Stored>()) {
     return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), stored));
-#if HWY_TARGET == HWY_EMU128
+#if HWY_TARGET == HWY_SSE2
   } else if constexpr (hwy::IsSame<Stored, hwy::float16_t>()) {
-    // Highway's emulated promotion makes infinities and NaNs finite.
-    hn::Vec<D> wide;
-    for (int64_t i = 0; i < kLanes<D>; ++i) wide.raw[i] = hwy::F32FromF16(stored.raw[i]);
-    return wide;
+    // Highway's emulated promotion makes infinities and NaNs finite, from 2^16 up.
+    const auto wide = hn::PromoteTo(d, stored);
+    const auto is_special = hn::Ge(hn::Abs(wide), hn::Set(d, 0x1p16F));
+    return hn::Or(wide, hn::IfThenElseZero(is_special, hn::Inf(d)));
 #endif
   } else {
     return hn::PromoteTo(d, stored);
@@ -154,7 +156,7 @@ template <class V, class Stored>
 HWY_INLINE void put(V v, Stored* to, bool stream) {
   const hn::Repartition<uint8_t, hn::DFromV<V>> bytes;
   auto* raw = reinterpret_cast<uint8_t*>(to);
-#if HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128
+#if HWY_ARCH_X86
   if constexpr (kLanes<decltype(bytes)> >= 16) {
     if (stream) return hn::Stream(hn::BitCast(bytes, v), bytes, raw);
   }

@@ -11,7 +11,7 @@
 namespace bandloom::detail {
 namespace {
 
-constexpr int64_t kMaxChunkBytes = 8 << 20;
+constexpr int64_t kMaxIndexedChunkBytes = 8 << 20;
 // About as many entries are decoded at once as the core can have prefetches in flight for.
 constexpr double kSliceEntries = 768;
 
@@ -196,7 +196,7 @@ class ByDecodedIndices final : public SpmmMethod {
 std::unique_ptr<SpmmMethod> by_indices(const SpmmProblem& problem, int64_t columns) {
   const SparseStorage& w = *problem.w;
   const int64_t lanes = problem.lanes();
-  const int64_t most = std::min(kMaxIndexChunk, kMaxChunkBytes / (4 * w.columns + 1));
+  const int64_t most = std::min(kMaxIndexChunk, kMaxIndexedChunkBytes / (4 * w.columns + 1));
   const int64_t chunk = even_chunk(columns, most, lanes);
   if (w.has_masks()) return std::make_unique<ByDecodedIndices>(problem, chunk, false);
   // A copy of x is aligned and spread over the cache's sets, which pays once it is read often.

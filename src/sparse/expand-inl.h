@@ -35,7 +35,7 @@ HWY_INLINE int64_t count_bits(uint32_t piece) {
 /// For each piece of a mask, the byte shuffle that puts values of `kFrom` bytes at the top of the
 /// set lanes, of `kTo` bytes, and zeros elsewhere.
 template <size_t kCount, size_t kFrom, size_t kTo>
-alignas(kCacheLine) inline constexpr auto kExpansions = [] {
+alignas(kCacheLine) static constexpr auto kExpansions = [] {
   std::array<std::array<uint8_t, kCount * kTo>, size_t{1} << kCount> table{};
   for (size_t bits = 0; bits < table.size(); ++bits) {
     table[bits].fill(0x80);
@@ -110,7 +110,7 @@ struct Widened {
   }
 };
 
-#if HWY_TARGET == HWY_AVX3_ZEN4 || HWY_TARGET == HWY_EMU128
+#if HWY_TARGET == HWY_AVX3_ZEN4
 /// Weights as bf16, for the dot product of pairs.
 struct Paired {
   using Stored = hwy::bfloat16_t;
@@ -118,12 +118,8 @@ struct Paired {
 
   static HWY_INLINE hn::Vec<Factors> expand(uint32_t bits, const Stored* values) {
     const hn::RebindToUnsigned<Factors> words;
-#if HWY_TARGET == HWY_AVX3_ZEN4
     const auto packed = hn::LoadU(words, reinterpret_cast<const uint16_t*>(values));
     return hn::BitCast(Factors(), expand_lanes(packed, bits));
-#else
-    return hn::BitCast(Factors(), expand_by_table<2>(words, bits, values));
-#endif
   }
 
   static HWY_INLINE FloatVector add_product(hn::Vec<Factors> a, hn::Vec<Factors> b,
@@ -136,7 +132,7 @@ struct Paired {
 /// Calls `visit` with the one of those two that suits. Only `has_bf16_pairs` targets get `pairs`.
 template <class Visit>
 auto with_weights(DType dtype, [[maybe_unused]] bool pairs, const Visit& visit) {
-#if HWY_TARGET == HWY_AVX3_ZEN4 || HWY_TARGET == HWY_EMU128
+#if HWY_TARGET == HWY_AVX3_ZEN4
   if (pairs) return visit(Paired());
 #endif
   if (dtype == DType::f32) return visit(Widened<float>());

@@ -1,7 +1,15 @@
-find_package(GTest CONFIG REQUIRED)
+# From source where no build of it suits, as when cross-compiling.
+if(BANDLOOM_GTEST_SOURCE)
+  set(BUILD_GMOCK OFF)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(${BANDLOOM_GTEST_SOURCE} googletest SYSTEM)
+else()
+  find_package(GTest CONFIG REQUIRED)
+endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS *.cc)
 add_executable(bandloom_tests ${test_sources})
+bandloom_unite(bandloom_tests)
 target_include_directories(bandloom_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(bandloom_tests PRIVATE -O1)
 target_link_libraries(bandloom_tests PRIVATE bandloom GTest::gtest_main)

@@ -12,14 +12,14 @@ namespace {
 class Conv : public OnEachIsa {};
 BANDLOOM_ON_EACH_ISA(Conv);
 
-struct Problem {
+struct ConvProblem {
   Dims input;
   Dims weight;
   int64_t channels;  // before a shuffle
   ConvOptions options;
 };
 
-Problem random_problem(Random& random) {
+ConvProblem random_conv_problem(Random& random) {
   ConvOptions options;
   const bool usual = random.one_in(4);
   options.transposed = random.one_in(4);
@@ -38,10 +38,10 @@ Problem random_problem(Random& random) {
     columns = (columns + block - 1) / block * block;
   }
   if (!options.transposed) options.padding_mode = static_cast<PaddingMode>(random.between(0, 3));
-  Problem problem{{random.pick<int64_t>({1, 1, 1, 2}), options.groups * depth},
-                  {options.groups * columns, depth},
-                  options.groups * columns,
-                  {}};
+  ConvProblem problem{{random.pick<int64_t>({1, 1, 1, 2}), options.groups * depth},
+                      {options.groups * columns, depth},
+                      options.groups * columns,
+                      {}};
   if (options.transposed) problem.weight = {options.groups * depth, columns};
   for (const int axis : {0, 1}) {
     const int64_t kernel = usual ? 3 : random.pick<int64_t>({1, 2, 3, 3, random.between(1, 7)});
@@ -88,8 +88,8 @@ int64_t source_of(const ConvOptions& options, int axis, int64_t size, int64_t o,
   return i;
 }
 
-std::vector<Sum> reference(const Problem& problem, const ConstView& input, const ConstView& weight,
-                           const Dims& shape) {
+std::vector<Sum> reference(const ConvProblem& problem, const ConstView& input,
+                           const ConstView& weight, const Dims& shape) {
   const ConvOptions& options = problem.options;
   const std::vector<double> x = values_of(input);
   const std::vector<double> w = values_of(weight);
@@ -163,7 +163,7 @@ TEST_P(Conv, RandomLayersAndTheirRegionsAgreeWithTheReference) {
   Random random(3);
   std::string explanations;
   for (int64_t i = 0; i < case_count(700) && !HasFailure(); ++i) {
-    Problem problem = random_problem(random);
+    ConvProblem problem = random_conv_problem(random);
     ConvOptions& options = problem.options;
     const ProductTypes types = ProductTypes::random(random);
     options.epilogue = random_epilogue(random, types, problem.channels);
@@ -202,7 +202,7 @@ TEST_P(Conv, RandomLayersAndTheirRegionsAgreeWithTheReference) {
 TEST_P(Conv, ANanReachesOnlyTheOutputsThatCoverIt) {
   Random random(4);
   for (int64_t i = 0; i < case_count(200) && !HasFailure(); ++i) {
-    Problem problem = random_problem(random);
+    ConvProblem problem = random_conv_problem(random);
     problem.options.winograd = false;
     const DType dtype = random.pick({DType::f32, DType::bf16});
     const Dims shape = conv_shape(problem.input, problem.weight, problem.options);

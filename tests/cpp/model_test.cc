@@ -1,6 +1,7 @@
 // The Python tests hold models against ONNX Runtime. These check what only C++ can see.
 #include <algorithm>
 #include <cstring>
+#include <thread>
 
 #include "graph/engine.h"
 #include "graph/ops/operator.h"
@@ -67,6 +68,30 @@ TEST_P(ModelTest, AStreamedOperatorGivesTheBitsOfAWholeOneInsideItsBuffers) {
     program->run({&input, 1}, {&output, 1}, workspace.span(), default_executor());
     EXPECT_EQ(std::memcmp(output.data, whole->data.data(), y.span().size()), 0)
         << program->explain();
+  }
+}
+
+TEST(SharedByThreads, AModelAndTheCacheOfResizePlans) {
+  const graph::Engine engine = upscaler(1, 3);
+  const auto result = [&](int64_t side) {
+    const std::vector<float> x(3 * side * side, 0.5F);
+    const ConstView input{x.data(), Layout::contiguous(DType::f32, {1, 3, side, side})};
+    std::vector<float> y(3 * 9 * 9);
+    resize(engine.run({&input, 1})[0]->view(),
+           {y.data(), Layout::contiguous(DType::f32, {1, 3, 9, 9})}, {.size = {9, 9}});
+    return y;
+  };
+  // More than a model keeps plans for.
+  std::vector<std::vector<float>> expected(40);
+  for (int64_t i = 0; i < std::ssize(expected); ++i) expected[i] = result(i + 1);
+  std::vector<std::jthread> callers(8);
+  for (int64_t seed = 0; std::jthread& caller : callers) {
+    caller = std::jthread([&, random = Random(seed++)]() mutable {
+      for (int64_t round = 0; round < case_count(20); ++round) {
+        const int64_t i = random.between(0, std::ssize(expected) - 1);
+        EXPECT_EQ(result(i + 1), expected[i]);
+      }
+    });
   }
 }
 

@@ -49,7 +49,7 @@ std::vector<Sum> reference(const ConstView& w, const ConstView& x) {
 }
 
 // Returns the explanations of the matrix and of the plan.
-std::string check_random_product(Random& random, int64_t m, int64_t n, int64_t k) {
+std::string check_random_sparse_product(Random& random, int64_t m, int64_t n, int64_t k) {
   const DType dtype = random_type(random);
   const DType x_type = random.one_in(3) ? random_type(random) : dtype;
   const ProductTypes types{x_type, dtype, random.one_in(3) ? random_type(random) : x_type};
@@ -96,7 +96,7 @@ TEST_P(Spmm, RaggedSizesAgreeWithTheReference) {
   for (int64_t i = 0; i < case_count(1500) && !HasFailure(); ++i) {
     const int64_t m = size();
     const int64_t n = size();
-    check_random_product(random, m, n, size());
+    check_random_sparse_product(random, m, n, size());
   }
 }
 
@@ -108,7 +108,7 @@ TEST_P(Spmm, LongSidesCrossEveryKindOfBlock) {
         {{2500, 20, 150}, {60, 150, 1500}, {30, 1200, 100}, {5, 5, 70000}, {700, 140, 200}});
     const int64_t m = random.between(most[0] / 2, most[0]);
     const int64_t n = random.between(1, most[1]);
-    explanations += check_random_product(random, m, n, random.between(most[2] / 2, most[2]));
+    explanations += check_random_sparse_product(random, m, n, random.between(most[2] / 2, most[2]));
   }
   for (const char* path : {"bitmask", "2:4", "index tiles", "by registers", "by dense_tiles",
                            "decodes tiles", "the stored entries"}) {

@@ -10,6 +10,8 @@
 #include <thread>
 
 #include "core/cgroup.h"
+#include "core/float_mode.h"
+#include "core/interruption.h"
 #include "core/parallel.h"
 #include "support.h"
 
@@ -85,6 +87,22 @@ TEST(ThreadPool, HasWorkersInTheChildOfAForkThatInterruptedAJob) {
   }
 }
 
+TEST(ThreadPool, PassesOnWhatATaskThrows) {
+  const auto fails = [](int64_t task, int) {
+    if (task == 7) throw Error("seven");
+  };
+  EXPECT_EQ(error_of([&] { on_pool(100, 3, fails); }), "seven");
+  EXPECT_TRUE(runs_each_task_once(100, 3));
+}
+
+TEST(ThreadPool, AnInterruptionStopsEveryWorker) {
+  const detail::Interruption interruption([] { return true; });
+  const auto endless = [](int64_t, int) {
+    for (;; std::this_thread::yield()) detail::check_interruption();
+  };
+  EXPECT_THROW(on_pool(10, 3, endless), detail::Interrupted);
+}
+
 TEST(ThreadPool, WorkersAdoptTheCallersFloatingPointMode) {
   ASSERT_TRUE(meet(3, [] {}));
   std::fesetround(FE_UPWARD);
@@ -135,6 +153,16 @@ TEST_F(Cgroup, ReadsVersion1) {
   EXPECT_EQ(detail::cgroup_cpu_quota(root), std::nullopt);
   write("sys/fs/cgroup/cpu/job/cpu.cfs_quota_us", "300000\n");
   EXPECT_EQ(detail::cgroup_cpu_quota(root), 3);
+}
+
+TEST_F(Cgroup, ReadsTheMemoryLimit) {
+  write("proc/self/cgroup", "5:memory:/job\n0::/pod\n");
+  write("sys/fs/cgroup/pod/memory.max", "max\n");
+  EXPECT_EQ(detail::cgroup_memory_limit(root), std::nullopt);
+  write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "4096\n");
+  EXPECT_EQ(detail::cgroup_memory_limit(root), 4096);
+  write("sys/fs/cgroup/pod/memory.max", "2048\n");
+  EXPECT_EQ(detail::cgroup_memory_limit(root), 2048);
 }
 
 TEST_F(Cgroup, HasNoQuotaWithoutTheFiles) {

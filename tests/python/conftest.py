@@ -4,6 +4,8 @@ from pathlib import Path
 import hypothesis
 import numpy as np
 import pytest
+from PIL import Image
+from support import random_array
 
 import bandloom as bl
 
@@ -44,3 +46,11 @@ def sample_data():
     if not SAMPLE_DATA.is_dir():
         pytest.skip("the sample files are not beside this checkout")
     return SAMPLE_DATA
+
+
+@pytest.fixture
+def picture(in_an_empty_folder):
+    """It is saved as in.png."""
+    image = Image.fromarray(random_array(0, (6, 8, 3), np.uint8)).resize((80, 60))
+    image.save("in.png")
+    return image

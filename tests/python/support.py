@@ -1,3 +1,5 @@
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +9,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from hypothesis import strategies as st
+from PIL import Image
 
 FILTERS = [
     "nearest",
@@ -31,6 +34,8 @@ THRESHOLDS = {
     torch.float64: 2**-40,
 }
 
+ROOT = Path(__file__).resolve().parents[2]
+PREFIX = Path(sys.prefix)
 PROGRAM = Path(sys.executable).with_name("bandloom")
 
 seeds = st.integers(0, 2**32 - 1)
@@ -38,6 +43,46 @@ seeds = st.integers(0, 2**32 - 1)
 
 def run(*arguments):
     return subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, text=True)
+
+
+def output_of(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result.stdout
+
+
+def build_engine(folder, *definitions):
+    """Builds a copy of examples/engine in `folder`, and returns where its programs are."""
+    source = shutil.copytree(ROOT / "examples/engine", folder / "engine", dirs_exist_ok=True)
+    tools = [f"-DCMAKE_CXX_COMPILER={PREFIX}/bin/c++", f"-DCMAKE_MAKE_PROGRAM={PREFIX}/bin/ninja"]
+    output_of(PREFIX / "bin/cmake", "-GNinja", source, "-B", folder / "build", *tools, *definitions)
+    output_of(PREFIX / "bin/cmake", "--build", folder / "build", "--parallel", os.cpu_count())
+    return folder / "build"
+
+
+def succeed(*arguments):
+    result = run(*arguments)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def converted(command, source, target, *arguments):
+    succeed(command, source, target, "--force", *arguments)
+    with Image.open(target) as image:
+        image.load()
+    return image
+
+
+def resized(source, target, *arguments):
+    return converted("resize", source, target, *arguments)
+
+
+def scene(height, width, channels=3, seed=0):
+    """Soft colours with hard edges between them, as u8."""
+    small = random_array(seed, (height // 9 + 2, width // 9 + 2, channels), np.uint8)
+    planes = [Image.fromarray(plane) for plane in np.moveaxis(small, 2, 0)]
+    soft = np.stack([plane.resize((width, height), Image.BICUBIC) for plane in planes], 2)
+    return soft // 2 + np.uint8(40) + np.uint8(60) * (soft[..., :1] > 128)
 
 
 @st.composite

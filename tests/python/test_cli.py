@@ -1,35 +1,21 @@
-import os
+import re
 import resource
 import signal
 import struct
 import subprocess
+import sys
 import zlib
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageCms, ImageOps
-from support import PROGRAM, largest_difference, random_array, run
+from PIL import Image
+from skimage import color, metrics
+from support import PROGRAM, converted, resized, run, scene, succeed
 
 import bandloom as bl
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
-
-
-def resized(source, target, *arguments):
-    result = run("resize", source, target, *arguments)
-    assert result.returncode == 0, result.stderr
-    with Image.open(target) as image:
-        image.load()
-    return image
-
-
-@pytest.fixture
-def picture():
-    image = Image.fromarray(random_array(0, (6, 8, 3), np.uint8)).resize((80, 60))
-    image.save("in.png")
-    return image
 
 
 def test_info():
@@ -54,91 +40,6 @@ def test_sizes(picture, arguments, size):
     )
 
 
-def test_jpeg_out_and_in_under_any_name(picture):
-    name = "a b;$(c) %s é.JPG"
-    assert largest_difference(resized("in.png", name, "--scale", 1), picture) < 12
-    Path(name).rename("misnamed.png")
-    with Image.open("misnamed.png") as expected:
-        assert np.array_equal(resized("misnamed.png", "misnamed.png", "--scale", 1), expected)
-
-
-@pytest.mark.parametrize("name", ["in.jpg", "in.png"])
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_exif_orientation_is_applied_and_removed(picture, name, orientation):
-    exif = Image.Exif()
-    exif[0x0112] = orientation
-    picture.save(name, exif=exif)
-    with Image.open(name) as stored:
-        upright = np.asarray(ImageOps.exif_transpose(stored))
-    result = resized(name, "out.png", "--scale", 0.5)
-    assert (
-        largest_difference(
-            result, bl.resize_image(upright, np.divide(upright.shape[:2], 2).astype(int))
-        )
-        <= 1
-    )
-    assert 0x0112 not in result.getexif()
-
-
-@pytest.mark.parametrize("source", ["in.jpg", "in.png"])
-@pytest.mark.parametrize("target", ["out.jpg", "out.png"])
-def test_an_icc_profile_is_kept(picture, source, target):
-    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    picture.save(source, icc_profile=profile)
-    assert resized(source, target, "--scale", 2).info["icc_profile"] == profile
-
-
-def test_16_bits_stay_16_bits():
-    cv2.imwrite("in.png", np.full((9, 9, 3), 200, np.uint16))
-    resized("in.png", "out.png", "--scale", 2)
-    result = cv2.imread("out.png", cv2.IMREAD_UNCHANGED)
-    assert result.dtype == np.uint16
-    assert np.all(result == 200)
-
-
-def test_a_palette_with_transparency_becomes_rgba_or_lies_on_white():
-    image = Image.new("P", (8, 8), 1)
-    image.putpalette([0, 0, 0, 255, 0, 0])
-    image.save("in.png", transparency=bytes([255, 128]))
-    assert resized("in.png", "out.png", "--scale", 2).getpixel((3, 3)) == (255, 0, 0, 128)
-    assert resized("in.png", "out.jpg", "--scale", 2).getpixel((3, 3)) == pytest.approx(
-        (255, 127, 127), abs=2
-    )
-
-
-@pytest.mark.parametrize(
-    ("mode", "options"), [("CMYK", {}), ("L", {}), ("RGB", {"progressive": True})]
-)
-def test_kinds_of_jpeg(picture, mode, options):
-    picture.convert(mode).save("in.jpg", **options)
-    result = resized("in.jpg", "out.png", "--scale", 1)
-    with Image.open("in.jpg") as stored:
-        assert largest_difference(result, stored.convert(result.mode)) <= 1
-
-
-def test_sample_files_are_read_as_other_readers_read_them(sample_data):
-    folders = [sample_data / name for name in ("photos", "pngsuite", "jpeg")]
-    paths = [
-        path for folder in folders for path in folder.iterdir() if path.suffix in {".png", ".jpg"}
-    ]
-    assert len(paths) > 170
-    for path in paths:
-        result = resized(path, "out.png", "--scale", 1)
-        with Image.open(path) as stored:
-            expected = ImageOps.exif_transpose(stored)
-        if path.stem.endswith("16") or "transparency" in expected.info:
-            # Pillow reduces the depth of these, or compares the transparent colour at another.
-            ours, theirs = (
-                cv2.imread(
-                    str(p), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
-                )
-                for p in ("out.png", path)
-            )
-            assert np.array_equal(ours, theirs), path
-        else:
-            assert largest_difference(result.convert("RGBA"), expected.convert("RGBA")) <= 1, path
-
-
 def png_that_claims(width, height):
     def chunk(name, data):
         return (
@@ -149,13 +50,19 @@ def png_that_claims(width, height):
     return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b"") + chunk(b"IEND", b"")
 
 
-def test_a_failed_job_names_its_cause_and_leaves_the_output_alone(picture):
-    picture.save("whole.jpg")
+@pytest.mark.parametrize("command", ["resize", "upscale"])
+def test_a_failed_job_names_its_cause_and_leaves_the_output_alone(picture, command):
+    for name in ("whole.jpg", "whole.webp", "whole.tif"):
+        picture.save(name)
     for name, data in {
         "empty": b"",
         "text": b"hello",
         "cut.png": Path("in.png").read_bytes()[:-100],
         "cut.jpg": Path("whole.jpg").read_bytes()[:-100],
+        "cut.webp": Path("whole.webp").read_bytes()[:-100],
+        "cut.tif": Path("whole.tif").read_bytes()[:-100],
+        "phone.jpg": b"\0\0\0\x18ftypheic\0\0\0\0mif1heic",
+        "web.png": b"\0\0\0\x1cftypavif\0\0\0\0avifmif1miaf",
         "huge.png": png_that_claims(10**6, 10**6),
         "wide.png": png_that_claims(2**31 - 1, 1),
         "out.jpg": b"precious",
@@ -164,18 +71,21 @@ def test_a_failed_job_names_its_cause_and_leaves_the_output_alone(picture):
     before = set(Path().iterdir())
     for source, target, scale, cause in [
         ("missing.png", "out.jpg", 2, "'missing.png': No such file"),
-        (".", "out.jpg", 2, "Is a directory"),
         ("empty", "out.jpg", 2, "is empty"),
-        ("text", "out.jpg", 2, "neither a PNG nor a JPEG"),
+        ("text", "out.jpg", 2, "no PNG, JPEG, WebP, TIFF or Y4M"),
         ("cut.png", "out.jpg", 2, "cut short"),
-        ("cut.jpg", "out.jpg", 2, "Premature end"),
-        ("huge.png", "out.jpg", 2, "too large"),
+        ("cut.jpg", "out.jpg", 2, "cut short"),
+        ("cut.webp", "out.jpg", 2, "'cut.webp'"),
+        ("cut.tif", "out.jpg", 2, "'cut.tif'"),
+        ("phone.jpg", "out.jpg", 2, "HEIC picture, which is not read; convert it"),
+        ("web.png", "out.jpg", 2, "AVIF picture, which is not read; convert it"),
+        ("huge.png", "out.jpg", 2, "--max-pixels raises it"),
         ("wide.png", "out.jpg", 2, "1000000 pixels a side"),
         ("in.png", "out.jpg", 1000, "65500 pixels a side"),
-        ("in.png", "out.png", 12000, "too large to allocate"),
+        ("in.png", "out.png", 12000, "--max-pixels raises it"),
         ("in.png", "nowhere/out.png", 2, "'nowhere/out.png': No such file"),
     ]:
-        result = run("resize", source, target, "--scale", scale)
+        result = run(command, source, target, "--scale", scale, "--force")
         assert (result.returncode, result.stdout) == (1, "")
         assert cause in result.stderr
     assert set(Path().iterdir()) == before
@@ -202,20 +112,125 @@ def test_a_wrong_call_exits_with_2(picture, arguments, cause):
     assert [path.name for path in Path().iterdir()] == ["in.png"]
 
 
-def test_a_png_that_lacks_only_its_end_is_read(picture):
-    Path("open.png").write_bytes(Path("in.png").read_bytes()[:-12])
-    assert resized("open.png", "out.png", "--scale", 1).tobytes() == picture.tobytes()
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--model", "x5"], "x2, x3, x4 or an ONNX file"),
+        (["--precision", "f64"], "precision"),
+        (["--edge", "wrap"], "edge is 'wrap'"),
+        (["--denoise", "-1"], "--denoise"),
+        (["--quality", "0"], "--quality"),
+        (["--format", "gif"], "--format is 'gif'"),
+        (["--bgr"], "a model of your own"),
+    ],
+)
+def test_a_wrong_call_of_upscale_exits_with_2(picture, arguments, cause):
+    result = run("upscale", "in.png", "out.png", *arguments)
+    assert result.returncode == 2
+    assert cause in result.stderr
 
 
-def test_a_process_that_is_killed_while_writing_leaves_nothing(picture):
-    try:
-        os.close(os.open(".", os.O_TMPFILE | os.O_WRONLY))
-    except OSError:
-        pytest.skip("this file system has no unnamed files")
-    before = set(Path().iterdir())
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [
+        ([], {}),
+        (["--model", "x3", "--precision", "f32"], {"model": "x3", "precision": "f32"}),
+        (["--scale", 2.5, "--edge", "reflect"], {"scale": 2.5, "edge": "reflect"}),
+        (["--scale", 4, "--denoise", 0.7], {"scale": 4, "denoise": 0.7}),
+    ],
+)
+def test_upscale_gives_what_the_function_gives(picture, arguments, options):
+    expected = bl.upscale(np.asarray(picture), **options)
+    assert np.array_equal(converted("upscale", "in.png", "out.png", *arguments), expected)
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+@pytest.mark.parametrize("scale", [4, 3.3])
+def test_the_bands_of_a_large_file_leave_no_seams(channels, scale):
+    image = scene(700, 500, channels)
+    Image.fromarray(image).save("in.png")
+    result = converted("upscale", "in.png", "out.png", "--scale", scale)
+    assert np.array_equal(result, bl.upscale(image, scale))
+
+
+def test_memory_does_not_grow_with_the_height():
+    def peak_kib(height):
+        Image.fromarray(np.tile(scene(250, 1500), (height // 250, 1, 1))).save("in.tif")
+        command = [PROGRAM, "upscale", "-qf", "in.tif", "out.jpg"]
+        # A child's peak starts at its parent's, so a small process stands between.
+        measure = (
+            "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        return int(subprocess.check_output([sys.executable, "-c", measure, *command]))
+
+    # The taller one's input alone has 27 MB.
+    assert peak_kib(6000) < peak_kib(1500) + 12_000
+
+
+def test_nothing_is_replaced_without_force(picture):
+    before = Path("in.png").read_bytes()
+    result = run("upscale", "in.png", "in.png")
+    assert result.returncode == 1
+    assert "'in.png' exists; --force replaces it" in result.stderr
+    assert Path("in.png").read_bytes() == before
+    assert converted("upscale", "in.png", "in.png").size == (160, 120)
+
+
+def test_the_pixel_limit_is_an_option(picture):
+    assert "limit is 4799 pixels" in run("upscale", "in.png", "a.png", "--max-pixels", 4799).stderr
+    assert converted("upscale", "in.png", "a.png", "--max-pixels", 4800).size == (160, 120)
+
+
+@pytest.mark.parametrize("target", ["out.png", "out.jpg", "out.webp", "out.tif"])
+def test_a_full_disk_leaves_nothing(picture, target):
     result = subprocess.run(
-        [PROGRAM, "resize", "in.png", "out.png", "--scale", "4"],
+        [PROGRAM, "upscale", "in.png", target, "--scale", "4"],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+        capture_output=True,
+        text=True,
     )
-    assert result.returncode == -signal.SIGXFSZ
-    assert set(Path().iterdir()) - before <= {Path("core")}
+    assert result.returncode == 1
+    assert f"cannot write '{target}'" in result.stderr
+    assert list(Path().iterdir()) == [Path("in.png")]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_job_leaves_nothing(number):
+    frame = b"FRAME\n" + bytes(64 * 64 * 3)
+    with subprocess.Popen(
+        [PROGRAM, "upscale", "-", "out.y4m"],
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        # More than a pipe holds, so frames have been written when this returns.
+        process.stdin.write(b"YUV4MPEG2 W64 H64 C444\n" + frame * 20)
+        process.stdin.flush()
+        process.send_signal(number)
+        assert process.wait() == -number
+    assert not list(Path().iterdir())
+
+
+def test_pictures_pass_through_pipes(picture):
+    command = [PROGRAM, "upscale", "-", "-", "--format", "tiff"]
+    output = subprocess.run(command, input=Path("in.png").read_bytes(), capture_output=True)
+    Path("out.tif").write_bytes(output.stdout)
+    assert np.array_equal(Image.open("out.tif"), bl.upscale(np.asarray(picture)))
+
+
+def test_compare_agrees_with_scikit_image():
+    a = scene(70, 90)
+    b = bl.resize_image(bl.resize_image(a, (35, 45)), (70, 90))
+    Image.fromarray(a).save("a.png")
+    Image.fromarray(b).save("b.tif")
+    output = succeed("compare", "a.png", "b.tif", "--border", 4).stdout
+    a, b = a[4:-4, 4:-4], b[4:-4, 4:-4]
+    expected = []
+    for pair in [(a, b), (color.rgb2ycbcr(a)[..., :1], color.rgb2ycbcr(b)[..., :1])]:
+        options = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
+        expected.append(metrics.peak_signal_noise_ratio(*pair, data_range=255))
+        expected.append(metrics.structural_similarity(*pair, data_range=255, **options))
+    assert [float(x) for x in re.findall(r"\d+\.\d+", output)] == pytest.approx(expected, abs=1e-3)
+    assert "PSNR inf dB, SSIM 1.0" in succeed("compare", "a.png", "a.png").stdout
+    Image.fromarray(a).save("c.png")
+    assert "82x62" in run("compare", "a.png", "c.png").stderr

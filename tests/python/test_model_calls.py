@@ -114,7 +114,7 @@ def test_a_reshape_that_bakes_in_a_size_keeps_the_model_at_it():
 
 def test_other_files_are_named(tmp_path):
     torch.save({}, tmp_path / "m.pth")
-    with pytest.raises(ValueError, match=r"m\.pth.*export the model to ONNX"):
+    with pytest.raises(ValueError, match=r"m\.pth.*To convert an upscaler"):
         bl.Model(tmp_path / "m.pth")
     with pytest.raises(FileNotFoundError):
         bl.Model(tmp_path / "none.onnx")

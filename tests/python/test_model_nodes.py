@@ -1,5 +1,6 @@
 """The backend node tests of the onnx package, for every operator that we list."""
 
+import pickle
 import re
 from pathlib import Path
 
@@ -51,7 +52,10 @@ def test_a_node_gives_its_outputs(name):
         for port, value in zip(model.graph.input[count:], inputs[count:], strict=True):
             model.graph.initializer.append(numpy_helper.from_array(value, port.name))
         names = [port.name for port in model.graph.input[:count]]
-        results = bl.Model(model.SerializeToString()).run(dict(zip(names, inputs, strict=False)))
+        loaded, given = bl.Model(model.SerializeToString()), dict(zip(names, inputs, strict=False))
+        results = loaded.run(given)
+        for port, twin in pickle.loads(pickle.dumps(loaded)).run(given).items():
+            assert twin.tobytes() == results[port].tobytes()
         for actual, expected in zip(results.values(), tensors(name, "output"), strict=True):
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
             if expected.dtype.kind in "iub":

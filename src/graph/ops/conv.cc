@@ -10,7 +10,7 @@
 namespace bandloom::graph {
 namespace {
 
-Layouts infer(const Call& call) {
+Layouts infer_conv(const Call& call) {
   Dims shape = output_shape(call, 0);
   if (call.rank() > 5) fail("it has ", call.rank() - 2, " spatial axes; the limit is 3");
   const Dims& weight = call.shape(1);
@@ -48,7 +48,7 @@ AnyView slice_at(AnyView view, int64_t depth) {
   return view;
 }
 
-void evaluate(const Call& call) {
+void evaluate_conv(const Call& call) {
   std::vector<WindowAxis> window = window_of(call);
   window.insert(window.begin(), 3 - window.size(), WindowAxis{});
   ConvOptions options{.groups = call.node.integer("group", 1),
@@ -85,8 +85,9 @@ void evaluate(const Call& call) {
 }  // namespace
 
 std::span<const Operator> conv_operators() {
-  static constexpr std::array kOperators{Operator{"Conv", 2, 3, infer, evaluate},
-                                         Operator{"ConvTranspose", 2, 3, infer, evaluate}};
+  static constexpr std::array kOperators{
+      Operator{"Conv", 2, 3, infer_conv, evaluate_conv},
+      Operator{"ConvTranspose", 2, 3, infer_conv, evaluate_conv}};
   return kOperators;
 }
 

@@ -134,7 +134,7 @@ const Entry* entry_of(const Node& node) {
   return found == kEntries.end() || node.custom ? nullptr : found;
 }
 
-Layouts infer(const Call& call) {
+Layouts infer_elementwise(const Call& call) {
   const Node& node = call.node;
   const size_t first = node.is("Where") ? 1 : 0;
   Dims shape;
@@ -155,7 +155,7 @@ Layouts infer(const Call& call) {
   return {{dtype, shape, {}}};
 }
 
-void evaluate(const Call& call) {
+void evaluate_elementwise(const Call& call) {
   const Entry& entry = *entry_of(call.node);
   Formula formula = *formula_of(call.node);
   const bool is_exact = entry.whole != nullptr && detail::is_integer(call.in.back().layout.dtype);
@@ -189,8 +189,8 @@ std::span<const Operator> elementwise_operators() {
   static constexpr auto kOperators = [] {
     std::array<Operator, kEntries.size()> all;
     std::ranges::transform(kEntries, all.begin(), [](const Entry& entry) {
-      return Operator{entry.name, entry.name == "Clip" ? 1 : entry.inputs, entry.inputs, infer,
-                      evaluate};
+      return Operator{entry.name, entry.name == "Clip" ? 1 : entry.inputs, entry.inputs,
+                      infer_elementwise, evaluate_elementwise};
     });
     return all;
   }();

@@ -21,7 +21,7 @@ ConstView operand(const Call& call, size_t input) {
   return view;
 }
 
-Layouts infer(const Call& call) {
+Layouts infer_matmul(const Call& call) {
   const Dims shape = matmul_shape(operand(call, 0).layout.shape, operand(call, 1).layout.shape);
   if (call.node.has_input(2) && broadcast_shape(shape, call.shape(2)) != shape) {
     fail("shape ", call.shape(2), " does not broadcast to ", shape);
@@ -29,7 +29,7 @@ Layouts infer(const Call& call) {
   return {{DType::f32, shape, {}}};
 }
 
-void evaluate(const Call& call) {
+void evaluate_matmul(const Call& call) {
   const ConstView a = operand(call, 0);
   const ConstView b = operand(call, 1);
   const View& out = call.out[0];
@@ -46,8 +46,8 @@ void evaluate(const Call& call) {
 }  // namespace
 
 std::span<const Operator> matmul_operators() {
-  static constexpr std::array kOperators{Operator{"MatMul", 2, 2, infer, evaluate},
-                                         Operator{"Gemm", 2, 3, infer, evaluate}};
+  static constexpr std::array kOperators{Operator{"MatMul", 2, 2, infer_matmul, evaluate_matmul},
+                                         Operator{"Gemm", 2, 3, infer_matmul, evaluate_matmul}};
   return kOperators;
 }
 

@@ -9,7 +9,7 @@
 namespace bandloom::graph {
 namespace {
 
-Layouts infer(const Call& call) {
+Layouts infer_pool(const Call& call) {
   Dims shape = output_shape(call, 0);
   shape[1] = call.shape()[1];
   Layouts layouts{{call.dtype(), shape, {}}};
@@ -61,7 +61,7 @@ Pooled pool_one(const Call& call, const std::vector<WindowAxis>& window, const d
   return result;
 }
 
-void evaluate(const Call& call) {
+void evaluate_pool(const Call& call) {
   const std::vector<WindowAxis> window = window_of(call);
   const std::vector<double> values = reals_of(call.in[0]);
   const int64_t area = product(call.shape(), 2, call.rank());
@@ -85,8 +85,8 @@ void evaluate(const Call& call) {
 }  // namespace
 
 std::span<const Operator> pool_operators() {
-  static constexpr std::array kOperators{Operator{"MaxPool", 1, 1, infer, evaluate},
-                                         Operator{"AveragePool", 1, 1, infer, evaluate}};
+  static constexpr std::array kOperators{Operator{"MaxPool", 1, 1, infer_pool, evaluate_pool},
+                                         Operator{"AveragePool", 1, 1, infer_pool, evaluate_pool}};
   return kOperators;
 }
 

@@ -43,7 +43,7 @@ void accumulate(const ConstView& in, const Constant& totals, double start, const
                   });
 }
 
-Layouts infer(const Call& call) {
+Layouts infer_reduce(const Call& call) {
   const Dims axes = reduced_axes(call);
   Dims shape;
   for (int axis = 0; axis < call.rank(); ++axis) {
@@ -56,7 +56,7 @@ Layouts infer(const Call& call) {
   return {{call.dtype(), shape, {}}};
 }
 
-void evaluate(const Call& call) {
+void evaluate_reduce(const Call& call) {
   const Constant totals = reduce(call.in[0], reduced_axes(call), *reduction_of(call.node));
   auto* const values = totals.as<double>();
   // The largest of no truth values is false.
@@ -110,8 +110,9 @@ std::span<const Operator> reduce_operators() {
   static constexpr auto kOperators = [] {
     std::array<Operator, kReductions.size()> all;
     std::ranges::transform(kReductions, all.begin(), [](const auto& entry) {
-      return Operator{entry.first, 1,        entry.first.starts_with("Global") ? 1U : 2U,
-                      infer,       evaluate, 0b10};
+      return Operator{
+          entry.first,     1,   entry.first.starts_with("Global") ? 1U : 2U, infer_reduce,
+          evaluate_reduce, 0b10};
     });
     return all;
   }();

@@ -51,7 +51,7 @@ double effective_scale(double scale, int64_t size) {
   return rounded > scale * exact ? std::nextafter(rounded / exact, kMaxElements) : scale;
 }
 
-Layouts infer(const Call& call) {
+Layouts infer_resize(const Call& call) {
   if (call.dtype() > DType::i32) fail<TypeError>("it does not take ", call.dtype());
   const ResizeOptions options = resize_options_of(call);
   const Dims shape = resized_shape(call.shape(), options);
@@ -66,7 +66,7 @@ void run(const Call& call, const ConstView& in, const View& out) {
   plan.run(in, out, detail::Scratch(plan.workspace_size()).span(), *call.executor);
 }
 
-void evaluate(const Call& call) {
+void evaluate_resize(const Call& call) {
   if (call.dtype() <= DType::u16) return run(call, call.in[0], call.out[0]);
   const Constant wide(Layout::contiguous(DType::f64, call.out[0].layout.shape));
   run(call, make_constant(DType::f64, call.shape(), call.reals(0))->view(), wide.view());
@@ -114,7 +114,8 @@ ResizeOptions resize_options_of(const Call& call) {
 }
 
 std::span<const Operator> resize_operators() {
-  static constexpr std::array kOperators{Operator{"Resize", 1, 4, infer, evaluate, 0b1110}};
+  static constexpr std::array kOperators{
+      Operator{"Resize", 1, 4, infer_resize, evaluate_resize, 0b1110}};
   return kOperators;
 }
 

@@ -10,7 +10,7 @@ namespace {
 // A transposed convolution has the square of its stride for each channel.
 constexpr int64_t kMostTransposedStride = 16;
 
-bool start_fusing(const Graph& graph, Node& node) {
+bool start_fusing_conv(const Graph& graph, Node& node) {
   const bool transposed = node.is("ConvTranspose");
   if ((!node.is("Conv") && !transposed) || graph.constant(node, 1) == nullptr ||
       (node.has_input(2) && graph.constant(node, 2) == nullptr) ||
@@ -82,7 +82,7 @@ void fuse_convs(Graph& graph) {
   const Uses uses(graph);
   // From the end, so that of two branches the later one adds the other.
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (!start_fusing(graph, *node)) continue;
+    if (!start_fusing_conv(graph, *node)) continue;
     if (const Node* pad = uses.producer(node->inputs[0], "Pad")) absorb_pad(graph, *node, *pad);
     for (Node* next = uses.sole_user(node->outputs[0]);
          next != nullptr && !next->outputs.empty() && absorb(graph, *node, *next);) {

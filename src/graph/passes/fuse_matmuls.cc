@@ -4,7 +4,7 @@
 namespace bandloom::graph {
 namespace {
 
-bool start_fusing(const Graph& graph, Node& node) {
+bool start_fusing_matmul(const Graph& graph, Node& node) {
   if (!node.is("MatMul") && !node.is("Gemm")) return false;
   const Constant* const weight = graph.constant(node, 1);
   if (weight == nullptr || weight->layout.rank() != 2 || weight->count() == 0 ||
@@ -32,7 +32,7 @@ bool start_fusing(const Graph& graph, Node& node) {
 void fuse_matmuls(Graph& graph) {
   const Uses uses(graph);
   for (Node& node : graph.nodes) {
-    if (!start_fusing(graph, node)) continue;
+    if (!start_fusing_matmul(graph, node)) continue;
     const int axis = graph.layout(node.outputs[0]).rank() - 1;
     for (Node* next = uses.sole_user(node.outputs[0]);
          next != nullptr && absorb_pointwise(graph, node, *next, axis);) {

@@ -9,7 +9,7 @@
 namespace bandloom::graph {
 namespace {
 
-constexpr double kTop = 127;
+constexpr double kTopLevel = 127;
 constexpr double kLargestBiasLevel = 1 << 30;
 
 // Neighbouring pixels are much alike, so the sum of a kernel's errors counts for more than each of
@@ -27,7 +27,7 @@ void round_keeping_sum(std::span<double> kernel) {
     const auto worst =
         std::ranges::max_element(errors, {}, [&](double error) { return step * error; });
     double& weight = kernel[worst - errors.begin()];
-    weight = std::clamp(weight - step, -kTop, kTop);
+    weight = std::clamp(weight - step, -kTopLevel, kTopLevel);
     *worst -= step;
     total -= step;
   }
@@ -64,9 +64,9 @@ QuantizedLayer quantize_layer(const Graph& graph, size_t node, Grid input) {
   for (int64_t channel = 0; channel < shape[0]; ++channel) {
     const std::span<double> own = std::span(levels).subspan(channel * per_channel, per_channel);
     double scale = std::max(std::abs(biases[channel]) / input.scale / kLargestBiasLevel, 1e-20);
-    for (const double value : own) scale = std::max(scale, std::abs(value) / kTop);
+    for (const double value : own) scale = std::max(scale, std::abs(value) / kTopLevel);
     scale = scales.emplace_back(static_cast<float>(scale));
-    for (double& value : own) value = std::clamp(value / scale, -kTop, kTop);
+    for (double& value : own) value = std::clamp(value / scale, -kTopLevel, kTopLevel);
     for (int64_t at = 0; at < per_channel; at += taps) round_keeping_sum(own.subspan(at, taps));
     biases[channel] =
         std::nearbyint(biases[channel] / bias_scales.emplace_back(scale * input.scale));

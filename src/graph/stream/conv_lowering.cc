@@ -201,7 +201,7 @@ int in_format(Builder& builder, int input, const detail::RowFormat& format, int6
   return add_copy(builder, std::move(copy), {input});
 }
 
-void lower(Builder& builder, const Node& node) {
+void lower_conv(Builder& builder, const Node& node) {
   const Fused& fused = *node.fused;
   const Isa isa = builder.target.isa;
   const int result = node.outputs[0];
@@ -242,6 +242,6 @@ void lower(Builder& builder, const Node& node) {
 }  // namespace
 
 const Lowering kConvLowering{[](const Graph&, const Node& node) { return is_fused_conv(node); },
-                             lower, [](const Graph&, const Node&, size_t) { return false; }};
+                             lower_conv, [](const Graph&, const Node&, size_t) { return false; }};
 
 }  // namespace bandloom::graph

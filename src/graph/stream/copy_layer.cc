@@ -55,7 +55,7 @@ bool is_streamed_cast(DType from, DType to) {
          (to == DType::f32 && (detail::is_narrow_float(from) || from == DType::u8));
 }
 
-bool accepts(const Graph& graph, const Node& node) {
+bool accepts_copy(const Graph& graph, const Node& node) {
   const Call call = call_of(graph, node);
   const Layout& out = graph.layout(node.outputs[0]);
   if (node.is("Cast")) return is_streamed_cast(call.dtype(), out.dtype);
@@ -87,7 +87,7 @@ void lower_split(Builder& builder, const Node& node) {
   }
 }
 
-void lower(Builder& builder, const Node& node) {
+void lower_copy(Builder& builder, const Node& node) {
   if (node.is("Split")) return lower_split(builder, node);
   const Call call = call_of(builder.graph, node);
   const Plane plane = builder.plane_for(node.outputs[0]);
@@ -129,8 +129,8 @@ int add_copy(Builder& builder, Copy copy, std::vector<int> inputs) {
                      std::move(inputs));
 }
 
-const Lowering kCopyLowering{accepts, lower, [](const Graph&, const Node& node, size_t input) {
-                               return input > 0 && !node.is("Concat");
-                             }};
+const Lowering kCopyLowering{
+    accepts_copy, lower_copy,
+    [](const Graph&, const Node& node, size_t input) { return input > 0 && !node.is("Concat"); }};
 
 }  // namespace bandloom::graph

@@ -85,7 +85,7 @@ class CustomLayer final : public Layer {
   std::vector<ConstantPtr> constants_;  ///< null for a streamed input
 };
 
-bool accepts(const Graph& graph, const Node& node) {
+bool accepts_custom(const Graph& graph, const Node& node) {
   if (!node.custom || !node.custom->reach || node.outputs.size() != 1) return false;
   const Layout& out = graph.layout(node.outputs[0]);
   return out.dtype == DType::f32 && std::ranges::all_of(node.inputs, [&](int value) {
@@ -96,7 +96,7 @@ bool accepts(const Graph& graph, const Node& node) {
          });
 }
 
-void lower(Builder& builder, const Node& node) {
+void lower_custom(Builder& builder, const Node& node) {
   std::vector<int> inputs;
   std::vector<Plane> planes;
   for (const int value : node.inputs) {
@@ -110,7 +110,7 @@ void lower(Builder& builder, const Node& node) {
 
 }  // namespace
 
-const Lowering kCustomLowering{accepts, lower,
+const Lowering kCustomLowering{accepts_custom, lower_custom,
                                [](const Graph& graph, const Node& node, size_t input) {
                                  return graph.constant(node, input) != nullptr;
                                }};

@@ -188,6 +188,20 @@ class StageGrower {
 
 }  // namespace
 
+Tiling choose_tiling(const Chain& chain, int64_t images, double share, int max_workers) {
+  const std::vector<int64_t> last_readers(chain.size());
+  StageGrower grower(chain, last_readers, std::ssize(chain));
+  Totals totals;
+  for (int64_t i = std::ssize(chain) - 1; i >= grower.first(); --i) totals = grower.add(i);
+  for (double* sum : {&totals.cycles, &totals.per_strip, &totals.traffic, &totals.weight_traffic,
+                      &totals.steps}) {
+    *sum *= share;
+  }
+  totals.size[kDown] =
+      1 + static_cast<int64_t>(share * static_cast<double>(totals.size[kDown] - 1));
+  return best_tiling(totals, images, max_workers).tiling;
+}
+
 std::vector<Cut> choose_cuts(const Chain& chain, int64_t images, int max_workers) {
   const int64_t count = std::ssize(chain);
   std::vector<int64_t> last_readers(count);

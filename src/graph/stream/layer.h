@@ -107,6 +107,8 @@ class Layer {
   int64_t row_phase = 0;
   std::vector<int> tensor_reads;
   std::vector<int> tensor_writes;
+  /// Of a load or a store: the axis of its tensor that its rows run along.
+  std::optional<int> tensor_axis;
 
   // For the cost model.
   double cycles = 0;  ///< per pixel

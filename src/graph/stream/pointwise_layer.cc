@@ -120,7 +120,7 @@ bool reads_whole(const Graph& graph, const Node& node, size_t input) {
          (in != out && in != Dims{out[0], 1, out[2], out[3]});
 }
 
-bool accepts(const Graph& graph, const Node& node) {
+bool accepts_pointwise(const Graph& graph, const Node& node) {
   const auto is_float = [&](int value) {
     return value == kAbsent || graph.layout(value).dtype == DType::f32;
   };
@@ -211,7 +211,7 @@ int add_scaling(Builder& builder, int input, float factor) {
                        {.number = factor});
 }
 
-const Lowering kPointwiseLowering{accepts,
+const Lowering kPointwiseLowering{accepts_pointwise,
                                   [](Builder& builder, const Node& node) {
                                     builder.define(node.outputs[0],
                                                    PointwiseLowerer(builder, node).lower().layer);

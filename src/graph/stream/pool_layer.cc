@@ -78,12 +78,12 @@ class PoolLayer final : public Layer {
   PointwiseKernel combine_;
 };
 
-bool accepts(const Graph& graph, const Node& node) {
+bool accepts_pool(const Graph& graph, const Node& node) {
   return (node.is("MaxPool") || node.is("AveragePool")) && node.outputs.size() == 1 &&
          graph.layout(node.outputs[0]).dtype == DType::f32;
 }
 
-void lower(Builder& builder, const Node& node) {
+void lower_pool(Builder& builder, const Node& node) {
   auto layer = std::make_shared<PoolLayer>(builder.target.isa, call_of(builder.graph, node),
                                            builder.plane_for(node.outputs[0]));
   const float neutral = node.is("MaxPool") ? -std::numeric_limits<float>::infinity() : 0;
@@ -94,6 +94,6 @@ void lower(Builder& builder, const Node& node) {
 
 }  // namespace
 
-const Lowering kPoolLowering{accepts, lower};
+const Lowering kPoolLowering{accepts_pool, lower_pool};
 
 }  // namespace bandloom::graph

@@ -56,12 +56,12 @@ class ReduceLayer final : public Layer {
   Plane input_;
 };
 
-bool accepts(const Graph& graph, const Node& node) {
+bool accepts_reduce(const Graph& graph, const Node& node) {
   return reduction_of(node) && graph.layout(node.outputs[0]).dtype == DType::f32 &&
          reduced_axes(call_of(graph, node)) == Dims{1};
 }
 
-void lower(Builder& builder, const Node& node) {
+void lower_reduce(Builder& builder, const Node& node) {
   const int input = builder.layer_of(node.inputs[0]);
   auto layer =
       std::make_shared<ReduceLayer>(node, builder.plane(input), builder.plane_for(node.outputs[0]));
@@ -70,6 +70,6 @@ void lower(Builder& builder, const Node& node) {
 
 }  // namespace
 
-const Lowering kChannelReduceLowering{accepts, lower};
+const Lowering kChannelReduceLowering{accepts_reduce, lower_reduce};
 
 }  // namespace bandloom::graph

@@ -93,7 +93,7 @@ class ResizeLayer final : public Layer {
 };
 
 // A plan gives a side of one pixel no role of its own.
-bool accepts(const Graph& graph, const Node& node) {
+bool accepts_resize(const Graph& graph, const Node& node) {
   if (!node.is("Resize")) return false;
   const Call call = call_of(graph, node);
   const ResizeOptions options = resize_options_of(call);
@@ -103,7 +103,7 @@ bool accepts(const Graph& graph, const Node& node) {
          std::min({call.shape()[2], call.shape()[3], out[2], out[3]}) > 1;
 }
 
-void lower(Builder& builder, const Node& node) {
+void lower_resize(Builder& builder, const Node& node) {
   const int input = builder.layer_of(node.inputs[0]);
   ResizeOptions options = resize_options_of(call_of(builder.graph, node));
   options.axes = {kDown, kAcross};
@@ -115,6 +115,6 @@ void lower(Builder& builder, const Node& node) {
 
 }  // namespace
 
-const Lowering kResizeLowering{accepts, lower};
+const Lowering kResizeLowering{accepts_resize, lower_resize};
 
 }  // namespace bandloom::graph

@@ -25,7 +25,10 @@ struct Cut {
 /// By the cost model. The cuts are in order, and cover the chain.
 std::vector<Cut> choose_cuts(const Chain& chain, int64_t images, int max_workers);
 
-std::unique_ptr<Stage> streamed_stage(Chain chain, int64_t images, const Tiling& tiling);
+/// For a share of the rows of one stage.
+Tiling choose_tiling(const Chain& chain, int64_t images, double share, int max_workers);
+
+std::shared_ptr<Stage> streamed_stage(Chain chain, int64_t images, const Tiling& tiling);
 
 /// Streams what can be, and adds a value to the graph for each tensor between two streamed stages.
 Stages make_stages(Graph& graph, const Target& target);

@@ -122,7 +122,7 @@ class ToDepth final : public Layer {
   Plane input_;
 };
 
-void lower(Builder& builder, const Node& node) {
+void lower_shuffle(Builder& builder, const Node& node) {
   const int input = builder.layer_of(node.inputs[0]);
   const Plane plane = builder.plane_for(node.outputs[0]);
   const ShuffleOptions options = shuffle_of(node);
@@ -151,6 +151,6 @@ const Lowering kShuffleLowering{[](const Graph& graph, const Node& node) {
                                   return (node.is("DepthToSpace") || node.is("SpaceToDepth")) &&
                                          size_of(dtype) <= 4;
                                 },
-                                lower};
+                                lower_shuffle};
 
 }  // namespace bandloom::graph

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "conv/kernels.h"
+#include "core/arithmetic.h"
 
 namespace bandloom::graph {
 namespace {
@@ -35,22 +36,23 @@ struct RowCounter {
 
 }  // namespace
 
-StreamedPlan::StreamedPlan(Chain layers, const Tiling& tiling)
+StreamedPlan::StreamedPlan(Chain layers, const Tiling& tiling, std::span<const Range> stored_rows)
     : chain(std::move(layers)), readers(chain.size()), places(chain.size()) {
   for (int layer = 0; layer < std::ssize(chain); ++layer) {
     const Link& link = chain[layer];
     for (size_t i = 0; i < link.inputs.size(); ++i) readers[link.inputs[i]].emplace_back(layer, i);
     if (!link.layer->tensor_writes.empty()) stores.push_back(layer);
   }
-  bands = share_out(kDown, tiling.bands);
-  strips = share_out(kAcross, tiling.strips);
+  bands = share_out(kDown, tiling.bands, stored_rows);
+  strips = share_out(kAcross, tiling.strips, {});
   size_rows();
   count_rows();
   lay_out_workspace();
 }
 
 // Each layer's region follows from those of its readers, so the overlap is just what is needed.
-std::vector<StreamedPlan::Share> StreamedPlan::share_out(int axis, int64_t count) const {
+std::vector<StreamedPlan::Share> StreamedPlan::share_out(int axis, int64_t count,
+                                                         std::span<const Range> stored) const {
   const auto time_of = [](const Link& link) {
     const Layer& layer = *link.layer;
     return layer.cycles * static_cast<double>(layer.plane.size[0] * layer.plane.size[1]);
@@ -64,9 +66,11 @@ std::vector<StreamedPlan::Share> StreamedPlan::share_out(int axis, int64_t count
       const int64_t size = chain[store].layer->plane.size[axis];
       // Whole tiles of the layer that takes longest.
       int64_t unit = detail::kWinogradTile * std::max<int64_t>((2 * size / main_size + 1) / 2, 1);
-      if (unit * count > size) unit = 1;
+      const Range all = stored.empty() ? Range{0, size} : stored[store];
+      if (unit * count > all.size()) unit = 1;
       const auto start = [&](int64_t i) {
-        return i == count ? size : (size * i / count + unit / 2) / unit * unit;
+        if (i == 0 || i == count) return i == 0 ? all.begin : all.end;
+        return (all.begin + all.size() * i / count + unit / 2) / unit * unit;
       };
       share.made[store] = {start(index), start(index + 1)};
     }

@@ -12,7 +12,9 @@
 namespace bandloom::graph {
 
 struct StreamedPlan {
-  StreamedPlan(Chain layers, const Tiling& tiling);
+  /// `stored_rows` has an entry for each layer, of which those of the stores count. If it is empty,
+  /// they store all their rows.
+  StreamedPlan(Chain layers, const Tiling& tiling, std::span<const Range> stored_rows = {});
 
   /// Along one axis, for each layer of one band or strip.
   struct Share {
@@ -52,7 +54,7 @@ struct StreamedPlan {
   int64_t worker_bytes = 0;
 
  private:
-  std::vector<Share> share_out(int axis, int64_t count) const;
+  std::vector<Share> share_out(int axis, int64_t count, std::span<const Range> stored) const;
   void size_rows();
   void count_rows();
   void lay_out_workspace();

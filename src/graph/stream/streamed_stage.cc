@@ -1,11 +1,11 @@
 // Runs the tasks of a streamed stage.
-#include <atomic>
 #include <cmath>
 #include <cstring>
-#include <exception>
 #include <utility>
 
+#include "core/interruption.h"
 #include "core/parallel.h"
+#include "graph/band.h"
 #include "graph/stream/streamed_plan.h"
 
 namespace bandloom::graph {
@@ -62,6 +62,7 @@ class Task {
   }
 
   void make(int layer, Range rows) {
+    if (++steps_ % kStepsPerCheck == 0) detail::check_interruption();
     const StreamedPlan::Place& place = plan_.places[layer];
     const Ring& ring = rings_[layer];
     std::vector<std::byte*>& free = free_rows_[place.pool];
@@ -82,6 +83,8 @@ class Task {
   }
 
  private:
+  static constexpr int kStepsPerCheck = 8;
+
   bool has_pixels(int layer) const {
     return band_.made[layer].size() > 0 && strip_.made[layer].size() > 0;
   }
@@ -123,12 +126,14 @@ class Task {
   std::vector<Ring> rings_;
   Step step_;
   int begun_ = 0;
+  int64_t steps_ = 0;
 };
 
 class StreamedStage final : public Stage {
  public:
-  StreamedStage(Chain chain, int64_t images, const Tiling& tiling)
-      : plan_(std::move(chain), tiling), images_(images), tiling_(tiling) {
+  StreamedStage(Chain chain, int64_t images, const Tiling& tiling,
+                std::span<const Range> stored_rows = {})
+      : plan_(std::move(chain), tiling, stored_rows), images_(images), tiling_(tiling) {
     for (const Link& link : plan_.chain) {
       reads.insert(reads.end(), link.layer->tensor_reads.begin(), link.layer->tensor_reads.end());
       writes.insert(writes.end(), link.layer->tensor_writes.begin(),
@@ -153,20 +158,39 @@ class StreamedStage final : public Stage {
 
   void run(Tensors tensors, std::byte* workspace, Executor& executor) const override {
     const int64_t tiles = tiling_.bands * tiling_.strips;
-    // A user's operator may throw, which a task must not.
-    std::atomic<bool> has_failed = false;
-    std::exception_ptr failure;
     detail::parallel_for(executor, images_ * tiles, tiling_.workers, [&](int64_t task, int worker) {
-      if (has_failed) return;
-      try {
-        Task(plan_, plan_.bands[task % tiles / tiling_.strips], plan_.strips[task % tiling_.strips],
-             tensors, task / tiles, workspace + worker * plan_.worker_bytes)
-            .run();
-      } catch (...) {
-        if (!has_failed.exchange(true)) failure = std::current_exception();
-      }
+      Task(plan_, plan_.bands[task % tiles / tiling_.strips], plan_.strips[task % tiling_.strips],
+           tensors, task / tiles, workspace + worker * plan_.worker_bytes)
+          .run();
     });
-    if (failure) std::rethrow_exception(failure);
+  }
+
+  std::shared_ptr<const Stage> narrowed(Demand& demand) const override {
+    std::vector<Range> stored(plan_.chain.size());
+    double share = 0;
+    for (const int store : plan_.stores) {
+      const Layer& layer = *plan_.chain[store].layer;
+      stored[store] = demand.rows(layer.tensor_writes[0], *layer.tensor_axis);
+      demand.want_rows(layer.tensor_writes[0], *layer.tensor_axis, stored[store]);
+      share = std::max(share, static_cast<double>(std::max<int64_t>(stored[store].size(), 1)) /
+                                  static_cast<double>(layer.plane.size[kDown]));
+    }
+    const Tiling tiling =
+        share == 1 ? tiling_ : choose_tiling(plan_.chain, images_, share, tiling_.workers);
+    auto stage = std::make_shared<StreamedStage>(plan_.chain, images_, tiling, stored);
+    for (size_t i = 0; i < plan_.chain.size(); ++i) {
+      const Layer& layer = *plan_.chain[i].layer;
+      for (const int value : layer.tensor_reads) {
+        const Dims& shape = demand.shape(value);
+        if (!layer.tensor_axis || shape.size() != 4 || shape[*layer.tensor_axis] == 1) {
+          demand.want_all(value);
+          continue;
+        }
+        for (const auto& band : stage->plan_.bands)
+          demand.want_rows(value, *layer.tensor_axis, band.made[i]);
+      }
+    }
+    return stage;
   }
 
  private:
@@ -177,8 +201,8 @@ class StreamedStage final : public Stage {
 
 }  // namespace
 
-std::unique_ptr<Stage> streamed_stage(Chain chain, int64_t images, const Tiling& tiling) {
-  return std::make_unique<StreamedStage>(std::move(chain), images, tiling);
+std::shared_ptr<Stage> streamed_stage(Chain chain, int64_t images, const Tiling& tiling) {
+  return std::make_shared<StreamedStage>(std::move(chain), images, tiling);
 }
 
 }  // namespace bandloom::graph

@@ -18,6 +18,7 @@ class TensorLayer : public Layer {
     label = stores ? "store" : "load";
     cycles = 0.5 * static_cast<double>(rows.channels);
     (stores ? tensor_writes : tensor_reads).push_back(value);
+    tensor_axis = static_cast<int>(order_[2]);
     if (stores) plane = {rows.size, rows.channels, rows.dtype, 0};
   }
 

@@ -1,0 +1,140 @@
+"""The suites of the built-in upscalers."""
+
+import io
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import onnx
+from PIL import Image
+
+import bandloom as bl
+from bench import model_peers
+from bench.report import Row
+from bench.settings import Settings, require
+from bench.timing import Call, race
+
+PHOTOS = ("astronaut", "coffee", "chelsea", "camera", "brick")
+_MODEL = Path(__file__).parents[1] / "models/x4.onnx"
+_PROGRAM = Path(sys.executable).with_name("bandloom")
+_BICUBIC = Image.Resampling.BICUBIC
+# A child's peak memory starts at its parent's, so a small process stands between.
+_PEAK_KIB = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def _luma_psnr(picture: Any, truth: Any) -> float:
+    """BT.601 at studio range, without 4 pixels of border."""
+    error = (np.asarray(picture, np.float64) - truth)[4:-4, 4:-4] @ [65.481, 128.553, 24.966] / 255
+    return float(10 * np.log10(255**2 / np.mean(error**2)))
+
+
+def _scores(path: Path, scale: int, is_jpeg: bool) -> dict[str, float]:
+    truth = Image.open(path).convert("RGB")
+    size = (truth.width // scale, truth.height // scale)
+    truth = truth.crop((0, 0, size[0] * scale, size[1] * scale))
+    small = truth.resize(size, _BICUBIC)
+    if is_jpeg:
+        small.save(file := io.BytesIO(), "JPEG", quality=75)
+        small = Image.open(file)
+    results = {
+        "bandloom": bl.upscale(np.asarray(small), scale),
+        "f32": bl.upscale(np.asarray(small), scale, precision="f32"),
+        "bicubic": np.asarray(small.resize(truth.size, _BICUBIC)),
+    }
+    return {name: _luma_psnr(result, np.asarray(truth)) for name, result in results.items()}
+
+
+def quality(settings: Settings) -> Iterator[Row]:
+    paths = [settings.photos / f"{name}.png" for name in PHOTOS]
+    if not all(path.exists() for path in paths):
+        print(f"skipped: {settings.photos} lacks scikit-image's {', '.join(PHOTOS)}")
+        return
+    for scale in (2, 3, 4):
+        for is_jpeg in (False, True):
+            scores = [_scores(path, scale, is_jpeg) for path in paths]
+            means = {name: float(np.mean([s[name] for s in scores])) for name in scores[0]}
+            yield Row(f"x{scale}" + "-jpeg" * is_jpeg, "mean luma PSNR", means, "dB")
+
+
+def _photo(settings: Settings) -> Image.Image:
+    """512 by 512. The time of compression depends on what a picture shows."""
+    path = settings.photos / "astronaut.png"
+    if path.exists():
+        return Image.open(path).convert("RGB")
+    noise = np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)
+    return Image.fromarray(noise).resize((512, 512), _BICUBIC)
+
+
+def _in_memory(photo: Image.Image, folder: Path, threads: int) -> Iterator[Row]:
+    image = np.asarray(photo)
+    x = np.ascontiguousarray(image.transpose(2, 0, 1)[None] / np.float32(255))
+    peer = model_peers.onnxruntime(_MODEL, x, threads)
+    golden = np.clip(255 * peer()[0].transpose(1, 2, 0), 0, 255)
+    out = bl.upscale(image, 4)
+    require(_luma_psnr(out, golden) > 42, "bandloom")
+    calls: dict[str, Call] = {
+        "bandloom": partial(bl.upscale, image, 4, out=out),
+        "f32": partial(bl.upscale, image, 4, precision="f32", out=out),
+        "onnxruntime": peer,
+        "openvino": model_peers.openvino_runtime(_MODEL, x, "f32", threads),
+    }
+    yield Row("U1", "512x512 to 2048x2048; peers in f32", race(calls))
+    # ONNX Runtime's cubic Resize is slow, and should not be all that we win by.
+    onnx.utils.extract_model(_MODEL, folder / "body.onnx", ["input"], ["detail"])
+    calls = {
+        "bandloom": calls["bandloom"],
+        "onnxruntime": model_peers.onnxruntime(folder / "body.onnx", x, threads),
+    }
+    yield Row("U2", "the same, with the peer spared the Resize", race(calls))
+
+
+def _file_to_file(photo: Image.Image, extension: str, folder: Path, threads: int) -> Row:
+    source, ours, theirs = (folder / f"{name}.{extension}" for name in ("in", "ours", "theirs"))
+    photo.save(source)
+    script = Path(__file__).with_name("upscale_script.py")
+    # That is Pillow's quality.
+    commands: dict[str, list[Any]] = {
+        "bandloom": [_PROGRAM, "upscale", "-qf", "--scale=4", "--quality=75", source, ours],
+        "script": [sys.executable, script, _MODEL, source, theirs, str(threads)],
+    }
+    times = race({name: partial(subprocess.run, c, check=True) for name, c in commands.items()})
+    require(_luma_psnr(Image.open(ours), np.asarray(Image.open(theirs))) > 40, "bandloom")
+    size = ours.stat().st_size / theirs.stat().st_size
+    return Row(f"U-{extension}", f"file to file; ours is {size:.2f} of the script's size", times)
+
+
+def speed(settings: Settings) -> Iterator[Row]:
+    os.environ["BANDLOOM_NUM_THREADS"] = str(settings.threads)
+    photo = _photo(settings)
+    with TemporaryDirectory() as folder:
+        yield from _in_memory(photo, Path(folder), settings.threads)
+        for extension in ("png", "jpg"):
+            yield _file_to_file(photo, extension, Path(folder), settings.threads)
+
+
+def memory(settings: Settings) -> Iterator[Row]:
+    Image.MAX_IMAGE_PIXELS = None
+    tile = np.asarray(_photo(settings))
+    for width, height in [(10000, 10000), (9100, 11732)]:
+        with TemporaryDirectory() as folder:
+            source, target = Path(folder) / "in.png", Path(folder) / "out.png"
+            pixels = np.pad(tile, [(0, height - 512), (0, width - 512), (0, 0)], "reflect")
+            Image.fromarray(pixels).save(source, compress_level=1)
+            began = time.perf_counter()
+            command = [sys.executable, "-c", _PEAK_KIB, _PROGRAM, "upscale", "-q", source, target]
+            peak = int(subprocess.check_output([str(word) for word in command])) / 1024
+            seconds = time.perf_counter() - began
+            with Image.open(target) as result:
+                require(result.size == (2 * width, 2 * height), "bandloom")
+                result.verify()
+        yield Row(f"{width}x{height}", f"PNG, x2, in {seconds:.0f} s", {"bandloom": peak}, "MiB")

@@ -1,0 +1,161 @@
+// Every picture of a folder. One that fails is named, and the rest go on.
+#include <algorithm>
+#include <iostream>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "core/checks.h"
+#include "core/parallel.h"
+#include "image/folder.h"
+#include "image/picture_file.h"
+#include "jobs.h"
+#include "progress.h"
+
+namespace bandloom::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using detail::concat;
+
+// Decoding and the last band leave cores idle, which matters most in small pictures. Those up to
+// this many pixels, before and after, each get one core; that also bounds their memory.
+constexpr double kSmallPixels = 20e6;
+
+void create_folder(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) detail::fail("cannot make the folder '", path.string(), "': ", error.message());
+}
+
+struct Task {
+  const image::FolderEntry* entry;
+  double pixels;
+};
+
+class FolderJob {
+ public:
+  FolderJob(const Files& files, const image::Transform& transform)
+      : files_(files), transform_(transform) {}
+
+  void run() {
+    const image::FolderPlan plan = image::plan_folder(files_.input, files_.output, files_.format);
+    if (plan.entries.empty() && plan.errors.empty())
+      detail::fail("'", files_.input, "' has no pictures");
+    create_folder(files_.output);
+    for (const std::string& error : plan.errors) note_failure(error);
+    for (const image::FolderEntry& entry : plan.entries) attempt(entry, [&] { add(entry); });
+
+    // The largest first, so that the threads finish together.
+    std::ranges::stable_sort(tasks_, std::greater(), &Task::pixels);
+    const int threads = get_num_threads();
+    auto first_small = std::ranges::find_if(tasks_, [&](const Task& task) {
+      return task.pixels <= std::min(kSmallPixels, all_pixels_ / threads);
+    });
+    if (tasks_.end() - first_small < threads) first_small = tasks_.end();
+    std::for_each(tasks_.begin(), first_small, [&](const Task& task) { work_on(task, threads); });
+    detail::parallel_for(default_executor(), tasks_.end() - first_small, threads,
+                         [&](int64_t i, int) { work_on(first_small[i], 1); });
+
+    if (!tasks_.empty()) show(true);
+    progress_.clear();
+    if (!files_.quiet) {
+      std::cout << files_.output << ": " << written_ << " written, " << skipped_
+                << " skipped as done, " << failed_ << " failed, " << plan.other_files
+                << " not pictures, in " << show_duration(progress_.seconds()) << '\n';
+    }
+    if (failed_ > 0) detail::fail(failed_, failed_ == 1 ? " file" : " files", " failed");
+  }
+
+ private:
+  void note_failure(const std::string& message) {
+    progress_.say(message);
+    const std::scoped_lock lock(mutex_);
+    ++failed_;
+  }
+
+  template <class Action>
+  void attempt(const image::FolderEntry& entry, const Action& action) {
+    try {
+      action();
+    } catch (const std::exception& error) {
+      const std::string message = error.what();
+      const bool names_it = message.find(entry.input.string()) != std::string::npos;
+      note_failure(names_it ? message : entry.input.string() + ": " + message);
+    }
+  }
+
+  // An output exists only once it is complete.
+  void add(const image::FolderEntry& entry) {
+    if (entry.is_renamed) {
+      progress_.say(concat("warning: ", entry.input.string(), ": its output is '",
+                           entry.output.string(),
+                           "', since another picture would have the same name"));
+    }
+    if (!files_.force && fs::is_regular_file(entry.output)) {
+      ++skipped_;
+      return;
+    }
+    const pipeline::Size size =
+        image::PictureFile(image::Input(entry.input), files_.options.max_pixels).shape.size;
+    tasks_.push_back({&entry, size.pixels() + transform_.size_for(size).pixels()});
+    all_pixels_ += tasks_.back().pixels;
+  }
+
+  void work_on(const Task& task, int threads) {
+    const image::FolderEntry& entry = *task.entry;
+    double counted = 0;
+    const auto advance = [&](double share) {
+      const std::scoped_lock lock(mutex_);
+      done_pixels_ += (share - std::exchange(counted, share)) * task.pixels;
+      show(false);
+    };
+    attempt(entry, [&] {
+      create_folder(entry.output.parent_path());
+      const image::JobReport report =
+          image::transform_picture(image::Input(entry.input), entry.output, transform_,
+                                   options_for(files_, entry.format, threads), advance);
+      for (const std::string& warning : report.warnings) {
+        progress_.say("warning: " + entry.input.string() + ": " + warning);
+      }
+      const std::scoped_lock lock(mutex_);
+      ++written_;
+    });
+    advance(1);
+  }
+
+  void show(bool is_last) {
+    if (files_.quiet) return;
+    progress_.show_share(is_last ? 1 : done_pixels_ / all_pixels_,
+                         concat(", ", written_, '/', tasks_.size(), " files"), is_last);
+  }
+
+  const Files& files_;
+  const image::Transform& transform_;
+  Progress progress_;
+  std::vector<Task> tasks_;
+  double all_pixels_ = 0;
+  int64_t skipped_ = 0;
+  std::mutex mutex_;  ///< for the rest
+  double done_pixels_ = 0;
+  int64_t written_ = 0;
+  int64_t failed_ = 0;
+};
+
+}  // namespace
+
+void run_folder(const Files& files, const image::Transform& transform) {
+  std::error_code ignored;
+  if (image::is_standard_stream(files.output) ||
+      (fs::exists(files.output, ignored) && !fs::is_directory(files.output, ignored))) {
+    throw WrongCall("'" + files.input + "' is a folder, but '" + files.output + "' is not");
+  }
+  if (fs::equivalent(files.input, files.output, ignored)) {
+    throw WrongCall(
+        "the output folder must be another than the input, whose pictures would be lost");
+  }
+  if (files.format == image::Format::y4m) throw WrongCall("a picture cannot be written as Y4M");
+  FolderJob(files, transform).run();
+}
+
+}  // namespace bandloom::cli

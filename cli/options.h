@@ -1,0 +1,29 @@
+// The options that several commands have.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "bandloom/upscale.h"
+#include "jobs.h"
+
+namespace bandloom::cli {
+
+/// These write to their last argument, which must outlive the parsing.
+void add_file_options(CLI::App& command, Files& files);
+void add_pixel_limit(CLI::App& command, int64_t& max_pixels);
+void add_pixel_convention(CLI::App& command, PixelConvention& convention);
+
+/// Takes a finite number above 0.
+CLI::Validator positive_number();
+
+/// What `parse` returns. An Error of its is a wrong call.
+template <class Parse>
+auto parsed(const Parse& parse) {
+  try {
+    return parse();
+  } catch (const Error& error) {
+    throw WrongCall(error.what());
+  }
+}
+
+}  // namespace bandloom::cli

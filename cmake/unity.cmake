@@ -1,0 +1,21 @@
+# Compiles the files of each folder a few at a time, since most of a file's time goes into the
+# standard library's headers and templates. Local names must therefore differ within a folder.
+function(bandloom_unite target)
+  if(NOT BANDLOOM_UNITY)
+    return()
+  endif()
+  set(files_at_once 8)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    # A kernel includes itself once for each instruction set.
+    file(STRINGS "${source}" is_kernel REGEX "hwy/(foreach_target|targets)\\.h")
+    if(NOT is_kernel)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(GET folder FILENAME folder)
+      math(EXPR count_${folder} "${count_${folder}} + 1")
+      math(EXPR batch "(${count_${folder}} - 1) / ${files_at_once}")
+      set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder}_${batch})
+    endif()
+  endforeach()
+endfunction()

@@ -1,0 +1,78 @@
+// Enlarges pictures with a built-in model or your own. Link `bandloom::upscale` for this.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "bandloom/model.h"
+#include "bandloom/tensor.h"
+
+namespace bandloom::pipeline {
+class PictureModel;
+}
+
+namespace [[gnu::visibility("default")]] bandloom {
+
+/// What a model's graph does not say about its pixels.
+struct PixelConvention {
+  bool bgr = false;
+  /// Its value of white. An integer input or output has its type's largest value instead.
+  double max_value = 1;
+};
+
+/// What a model sees beyond the picture. With `none`, it pads as it was built to.
+enum class Border : uint8_t { none, reflect, replicate };
+
+/// Throws Error, listing the names, if `name` is none of them.
+Border parse_border(std::string_view name);
+
+inline constexpr double kMaxDenoise = 100;
+
+struct UpscaleOptions {
+  /// The model's own by default. For any other, its result is resized with antialiased bicubic.
+  std::optional<double> scale = {};
+  /// The sigma, in input pixels, of a Gaussian blur before the model.
+  double denoise = 0;
+  Border edge = Border::none;
+  /// 0 takes `get_num_threads()`.
+  int max_workers = 0;
+};
+
+/// A model from pictures to pictures. Cheap to copy, and safe to share between threads.
+class Upscaler {
+ public:
+  /// Reads the scale, the channels and the layout from the graph. Throws Error unless it takes one
+  /// picture of 1 or 3 channels, and gives one like it.
+  explicit Upscaler(const Model& model, const PixelConvention& convention = {});
+
+  /// Of "x2", "x3" or "x4".
+  static Upscaler built_in(std::string_view name, Precision precision);
+  static bool is_built_in(std::string_view name);
+  /// The smallest built-in model that reaches `scale`, or else the largest; "x2" without one.
+  static std::string_view name_for(std::optional<double> scale);
+  /// int8 for 8-bit pictures where the CPU multiplies bytes quickly, and else f32.
+  static Precision precision_for(DType dtype);
+
+  double scale() const;
+  Precision precision() const;
+  /// Sides are rounded to the nearest whole number, and are at least 1.
+  Dims output_shape(const Dims& image_shape, const UpscaleOptions& options = {}) const;
+
+  /// `image` is (H, W) or (H, W, C): grey, grey and alpha, RGB or RGBA. Integers run from 0 to
+  /// their type's maximum. Floats run from 0 to 1, and their colours are not clamped. `output` has
+  /// `output_shape`. Both may have any strides, and any type that `resize` takes.
+  void run(const ConstView& image, const View& output, const UpscaleOptions& options = {}) const;
+
+  /// For the library's own pipelines.
+  const std::shared_ptr<const pipeline::PictureModel>& model() const { return model_; }
+
+ private:
+  std::shared_ptr<const pipeline::PictureModel> model_;
+};
+
+/// With the built-in model that suits `options.scale`.
+void upscale(const ConstView& image, const View& output, const UpscaleOptions& options = {});
+
+}  // namespace bandloom

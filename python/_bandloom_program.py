@@ -1,0 +1,12 @@
+"""The `bandloom` command of a wheel. It is outside the package, to start without NumPy."""
+
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    # Python ignores this signal, and the program would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    program = os.path.join(os.path.dirname(__file__), "bandloom", "bin", "bandloom")
+    os.execv(program, ["bandloom", *sys.argv[1:]])

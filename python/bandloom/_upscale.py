@@ -1,0 +1,74 @@
+"""Super-resolution of pictures in arrays."""
+
+import functools
+import os
+from typing import Any, TypeVar
+
+from bandloom import _native
+from bandloom._model import Model, Path
+
+Array = TypeVar("Array")
+
+
+@functools.lru_cache(maxsize=4)
+def _of_model(model: Model, bgr: bool, max_value: float) -> _native.Upscaler:
+    return _native.make_upscaler(model._model, bgr, max_value)
+
+
+@functools.lru_cache(maxsize=4)
+def _loaded(path: str, precision: str, _version: tuple[int, ...]) -> Model:
+    return Model(path, precision)
+
+
+def _of_file(path: Path, precision: str) -> Model:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError as error:
+        error.strerror = "No such model file, and the built-in models are x2, x3 and x4"
+        raise
+    version = (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
+    return _loaded(os.fspath(path), precision, version)
+
+
+def upscale(
+    image: Array,
+    scale: float | None = None,
+    *,
+    model: Model | Path | None = None,
+    precision: str | None = None,
+    denoise: float = 0.0,
+    edge: str = "none",
+    bgr: bool = False,
+    max_value: float = 1.0,
+    out: Array | None = None,
+) -> Array:
+    """Enlarge a picture of shape (H, W) or (H, W, C) with a neural network.
+
+    Args:
+        image: Grey, grey and alpha, RGB or RGBA. Integers run from 0 to their type's maximum.
+            Floats run from 0 to 1, and the result may overshoot that a little.
+        scale: Any factor. By default it is the model's own, and 2 without a model.
+        model: "x2", "x3" or "x4", which are built in; the path of an ONNX file; or a `Model`. By
+            default it is the smallest built-in one that reaches `scale`.
+        precision: "f32", "bf16" or "int8". By default, a built-in model runs uint8 pictures in int8
+            where the CPU is fast at that, and a file runs as it is.
+        denoise: The sigma, in input pixels, of a Gaussian blur before the model.
+        edge: "reflect" or "replicate" pads the borders, which some models need.
+        bgr: Your model takes blue first. `image` is still RGB.
+        max_value: Your model's value of white, such as 255.
+        out: An array of the result's shape and type to write to.
+    """
+    chosen: Any = model
+    if model is None or (isinstance(model, str) and _native.Upscaler.is_built_in(model)):
+        if bgr or max_value != 1:
+            raise ValueError("bgr and max_value describe a model of your own, and none was given")
+    elif isinstance(model, Model):
+        if precision not in (None, model.precision):
+            raise ValueError(f"precision is {precision!r}, but the model's is {model.precision!r}")
+        chosen = _of_model(model, bgr, max_value)
+    elif isinstance(model, str | os.PathLike):
+        chosen = _of_model(_of_file(model, precision or "f32"), bgr, max_value)
+    else:
+        raise TypeError(f"model is a {type(model).__name__}; it must be a name, a path or a Model")
+    result: Array = _native.upscale(image, scale, chosen, precision, denoise, edge, out)
+    return result

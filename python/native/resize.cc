@@ -1,0 +1,113 @@
+// The bindings of resize.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <utility>
+
+#include "arguments.h"
+#include "bandloom/bandloom.h"
+#include "core/scratch.h"
+#include "errors.h"
+#include "module.h"
+#include "results.h"
+#include "unlocked.h"
+
+namespace bandloom::python {
+namespace {
+
+// Runs the resize, or its gradient if there is an `input_shape`.
+nb::object run_resize(const Array& source, const ResizeOptions& options, const Dims* input_shape,
+                      nb::handle out, nb::handle out_dtype, nb::handle memory_format) {
+  const Layout& layout = source.view.layout;
+  const bool backward = input_shape != nullptr;
+  Dims shape = resized_shape(backward ? *input_shape : layout.shape, options);
+  if (backward && shape != layout.shape) {
+    fail({"grad has shape ", show_shape(layout.shape), ", but the resize gives ",
+          show_shape(shape)});
+  }
+  if (backward) shape = *input_shape;
+  const Array result =
+      result_array(out, source, result_layout(layout, std::move(shape), out_dtype, memory_format));
+  if (backward && result.view.layout.shape != *input_shape) {
+    fail({"out has shape ", show_shape(result.view.layout.shape), ", but must have input_shape"});
+  }
+  {
+    const Unlocked unlocked;
+    (backward ? resize_backward : resize)(source.view, result.view, options);
+  }
+  return finish(result, source, !out.is_none());
+}
+
+nb::object interpolate_array(nb::handle x, nb::handle size, nb::handle scale_factor,
+                             nb::handle mode, nb::handle align_corners,
+                             nb::handle recompute_scale_factor, nb::handle antialias,
+                             nb::handle out, nb::handle input_shape) {
+  const Array source = as_array(x, "x", Access::read);
+  const bool backward = !input_shape.is_none();
+  const Dims original = as_integers(input_shape, "input_shape");
+  const ResizeOptions options =
+      to_resize_options(backward ? original : source.view.layout.shape,
+                        interpolate_options(size, scale_factor, mode, align_corners,
+                                            recompute_scale_factor, antialias));
+  return run_resize(source, options, backward ? &original : nullptr, out, nb::none(), nb::none());
+}
+
+nb::object resize_array(nb::handle x, const nb::dict& keywords, nb::handle out,
+                        nb::handle out_dtype, nb::handle memory_format, nb::handle input_shape) {
+  const bool backward = !input_shape.is_none();
+  const Array source = as_array(x, backward ? "grad" : "x", Access::read);
+  const Dims original = as_integers(input_shape, "input_shape");
+  return run_resize(source, resize_options(keywords, source.view.layout.rank()),
+                    backward ? &original : nullptr, out, out_dtype, memory_format);
+}
+
+struct PlannedResize {
+  ResizePlan plan;
+  Layout input;
+  Layout output;
+};
+
+// With `stored`, a type's name and strides, only the shape is that of `x`.
+PlannedResize plan_resize(nb::handle x, nb::handle stored, const nb::dict& keywords,
+                          nb::handle out_dtype, nb::handle memory_format) {
+  Layout input = as_array(x, "x", Access::read).view.layout;
+  if (!stored.is_none()) {
+    input.dtype = as_dtype(stored[0], "the pickle's type");
+    input.byte_strides = as_integers(stored[1], "the pickle's strides");
+    if (input.byte_strides.size() != input.shape.size()) fail({"the pickle is damaged"});
+  }
+  const ResizeOptions options = resize_options(keywords, input.rank());
+  const Layout output =
+      result_layout(input, resized_shape(input.shape, options), out_dtype, memory_format);
+  return {ResizePlan(input, output, options), input, output};
+}
+
+nb::object run_planned(const PlannedResize& planned, nb::handle x, nb::handle out) {
+  const Array source = as_array(x, "x", Access::read);
+  const Array result = result_array(out, source, planned.output);
+  {
+    const Unlocked unlocked;
+    planned.plan.run(source.view, result.view,
+                     detail::Scratch(planned.plan.workspace_size()).span());
+  }
+  return finish(result, source, !out.is_none());
+}
+
+}  // namespace
+
+void define_resize(nb::module_& module) {
+  define(module, "interpolate", interpolate_array);
+  define(module, "resize", resize_array);
+  nb::class_<PlannedResize>(module, "PlannedResize")
+      .def("explain", [](const PlannedResize& self) { return self.plan.explain(); })
+      .def("input",
+           [](const PlannedResize& self) {
+             return nb::make_tuple(name_of(self.input.dtype), self.input.shape,
+                                   self.input.byte_strides);
+           })
+      .def("run", run_planned, nb::arg().none(), nb::arg().none());
+  define(module, "plan_resize", plan_resize);
+}
+
+}  // namespace bandloom::python

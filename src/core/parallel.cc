@@ -1,0 +1,72 @@
+#include "core/parallel.h"
+
+#include <atomic>
+#include <cmath>
+#include <exception>
+#include <utility>
+
+#include "core/float_mode.h"
+#include "core/interruption.h"
+
+namespace bandloom::detail {
+namespace {
+
+constexpr double kLeastCyclesPerTask = 30000;
+// Ten milliseconds, since odd strides can make a task take many times its estimate.
+constexpr double kMostCyclesPerTask = 3e7;
+constexpr double kTasksPerWorker = 16;
+
+struct Job {
+  ErasedBody call;
+  const void* body;
+  uint64_t mode = float_mode();
+  Interruption* interruption = Interruption::current();
+  mutable std::atomic<bool> failed{false};
+  mutable std::exception_ptr failure = nullptr;
+};
+
+void run_task(const void* context, int64_t task, int worker) noexcept {
+  const Job& job = *static_cast<const Job*>(context);
+  if (job.failed.load(std::memory_order_relaxed)) return;
+  const uint64_t own_mode = float_mode();
+  if (own_mode != job.mode) set_float_mode(job.mode);
+  Interruption* const own_interruption = std::exchange(Interruption::current(), job.interruption);
+  try {
+    check_interruption();
+    job.call(job.body, task, worker);
+  } catch (...) {
+    if (!job.failed.exchange(true)) job.failure = std::current_exception();
+  }
+  Interruption::current() = own_interruption;
+  if (own_mode != job.mode) set_float_mode(own_mode);
+}
+
+}  // namespace
+
+void run_tasks(Executor& executor, int64_t tasks, int workers, ErasedBody call, const void* body) {
+  if (workers == 1) {
+    for (int64_t task = 0; task < tasks; ++task) {
+      check_interruption();
+      call(body, task, 0);
+    }
+    return;
+  }
+  const Job job{call, body};
+  executor.parallel_for(tasks, workers, run_task, &job);
+  if (job.failed) std::rethrow_exception(job.failure);
+}
+
+int workers_for(double cycles, int limit) {
+  const double most = limit > 0 ? std::min(limit, kMaxThreads) : get_num_threads();
+  return static_cast<int>(std::clamp(cycles / kCyclesPerWorker, 1.0, most));
+}
+
+int64_t tasks_for(double cycles, int workers) {
+  const double each = cycles / workers;
+  const double for_balance =
+      workers == 1 ? 1 : std::clamp(each / kLeastCyclesPerTask, 1.0, kTasksPerWorker);
+  return workers *
+         static_cast<int64_t>(std::max(for_balance, std::ceil(each / kMostCyclesPerTask)));
+}
+
+}  // namespace bandloom::detail

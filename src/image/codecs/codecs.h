@@ -1,0 +1,52 @@
+// The C libraries' error handlers throw, through their frames, which have unwind tables.
+#pragma once
+
+#include <cstdio>
+#include <memory>
+
+#include "image/metadata.h"
+#include "pipeline/rows.h"
+
+namespace bandloom::image {
+
+/// Gives grey, grey and alpha, RGB or RGBA, as the file has them turned. Making one reads the
+/// header, and allocates nothing in proportion to the picture. The file must be seekable.
+class Decoder : public pipeline::RowSource {
+ public:
+  Metadata metadata;
+  Warnings warnings;
+  /// All rows must be read in one call.
+  bool needs_whole = false;
+};
+
+inline constexpr std::string_view kInksWarning = "CMYK becomes RGB, without colour management";
+
+std::unique_ptr<Decoder> png_decoder(std::FILE* file);
+std::unique_ptr<Decoder> jpeg_decoder(std::FILE* file);
+std::unique_ptr<Decoder> webp_decoder(std::FILE* file);
+std::unique_ptr<Decoder> tiff_decoder(std::FILE* file);
+
+class Encoder {
+ public:
+  virtual ~Encoder() = default;
+
+  /// The next rows, gapless.
+  virtual void write(const ConstView& rows) = 0;
+  virtual void finish() = 0;
+};
+
+/// The format holds the shape's type, and the metadata.
+struct Encoding {
+  std::FILE* file;
+  pipeline::PictureShape shape;
+  const Metadata& metadata;
+  int quality;
+  int threads;
+};
+
+std::unique_ptr<Encoder> png_encoder(const Encoding& encoding);
+std::unique_ptr<Encoder> jpeg_encoder(const Encoding& encoding);
+std::unique_ptr<Encoder> webp_encoder(const Encoding& encoding);
+std::unique_ptr<Encoder> tiff_encoder(const Encoding& encoding, Warnings& warnings);
+
+}  // namespace bandloom::image

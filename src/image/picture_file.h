@@ -1,0 +1,37 @@
+// A picture that is decoded as its rows are asked for.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "image/codecs/codecs.h"
+#include "image/streams.h"
+
+namespace bandloom::image {
+
+/// It is upright. A turned or interlaced picture is held whole. Errors name the file.
+class PictureFile final : public pipeline::RowSource {
+ public:
+  /// Reads only the header. Throws Error if it claims more than `max_pixels`.
+  explicit PictureFile(Input input, int64_t max_pixels = kDefaultMaxPixels);
+
+  void read(const View& rows) override;
+  std::optional<ConstView> whole() override;
+  /// Decodes all of it, before any row has been read.
+  ConstView load();
+
+  Format format() const { return format_; }
+  const Metadata& metadata() const { return decoder_->metadata; }
+  const Warnings& warnings() const { return decoder_->warnings; }
+
+ private:
+  std::string context_;
+  Format format_ = Format::png;
+  formats::File file_;
+  std::unique_ptr<Decoder> decoder_;
+  pipeline::RowBuffer pixels_;
+  pipeline::Source loaded_;
+};
+
+}  // namespace bandloom::image

@@ -1,0 +1,78 @@
+#include "image/streams.h"
+
+#include <unistd.h>
+
+#include <utility>
+#include <vector>
+
+#include "core/checks.h"
+
+namespace bandloom::image {
+namespace {
+
+formats::File temporary_file() {
+  formats::File file(std::tmpfile());
+  if (!file) formats::fail_with_errno();
+  return file;
+}
+
+void copy_rest(std::FILE* from, std::FILE* to) {
+  std::vector<char> piece(1 << 16);
+  while (std::feof(from) == 0) {
+    const auto count = static_cast<int64_t>(std::fread(piece.data(), 1, piece.size(), from));
+    if (std::ferror(from) != 0) formats::fail_with_errno();
+    formats::write_all(to, piece.data(), count);
+  }
+}
+
+void rewind_file(std::FILE* file) {
+  if (fseeko(file, 0, SEEK_SET) != 0) formats::fail_with_errno();
+}
+
+}  // namespace
+
+Input::Input(const std::filesystem::path& name)
+    : context(is_standard_stream(name) ? "cannot read standard input"
+                                       : "cannot read '" + name.string() + "'"),
+      first_bytes(kSignatureBytes, '\0') {
+  detail::with_context(context, [&] {
+    file = is_standard_stream(name) ? formats::File(fdopen(dup(STDIN_FILENO), "rb"))
+                                    : formats::open_for_reading(name);
+    if (!file) formats::fail_with_errno();
+    first_bytes.resize(std::fread(first_bytes.data(), 1, first_bytes.size(), file.get()));
+    if (std::ferror(file.get()) != 0) formats::fail_with_errno();
+    format = format_of_content(first_bytes);
+  });
+}
+
+formats::File Input::seekable() && {
+  if (ftello(file.get()) == std::ssize(first_bytes) && fseeko(file.get(), 0, SEEK_SET) == 0) {
+    return std::move(file);
+  }
+  formats::File copy = temporary_file();
+  formats::write_all(copy.get(), first_bytes.data(), std::ssize(first_bytes));
+  copy_rest(file.get(), copy.get());
+  rewind_file(copy.get());
+  return copy;
+}
+
+std::string writing_context(const std::filesystem::path& path) {
+  return is_standard_stream(path) ? "cannot write standard output"
+                                  : "cannot write '" + path.string() + "'";
+}
+
+void write_output(const std::filesystem::path& path, formats::Existing existing, bool seeks,
+                  const std::function<void(std::FILE*)>& write) {
+  if (!is_standard_stream(path)) return formats::write_atomically(path, write, existing);
+  if (seeks) {
+    const formats::File file = temporary_file();
+    write(file.get());
+    rewind_file(file.get());
+    copy_rest(file.get(), stdout);
+  } else {
+    write(stdout);
+  }
+  if (std::fflush(stdout) != 0) formats::fail_with_errno();
+}
+
+}  // namespace bandloom::image

@@ -1,0 +1,43 @@
+// Files, pipes and the standard streams, which "-" stands for.
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "formats/files.h"
+#include "image/format.h"
+
+namespace bandloom::image {
+
+inline bool is_standard_stream(const std::filesystem::path& path) {
+  return path == "-";
+}
+
+/// An input whose first bytes have been read.
+struct Input {
+  /// Throws an Error that names the file.
+  explicit Input(const std::filesystem::path& name);
+
+  /// For errors: "cannot read" and its name.
+  std::string context;
+  formats::File file;
+  std::string first_bytes;
+  /// Empty if it is no picture or video that we know of.
+  std::optional<Format> format;
+
+  /// The file at its start. What comes from a pipe is first copied to a temporary file.
+  formats::File seekable() &&;
+};
+
+/// For errors: "cannot write" and its name.
+std::string writing_context(const std::filesystem::path& path);
+
+/// A file is written whole or not at all. With `seeks`, so is standard output, through a temporary
+/// file.
+void write_output(const std::filesystem::path& path, formats::Existing existing, bool seeks,
+                  const std::function<void(std::FILE*)>& write);
+
+}  // namespace bandloom::image

@@ -1,0 +1,40 @@
+#include "image/transform.h"
+
+#include <utility>
+
+#include "pipeline/resized_rows.h"
+#include "pipeline/upscaled_rows.h"
+
+namespace bandloom::image {
+
+using pipeline::Size;
+using pipeline::Source;
+
+Transform resizing(const std::function<Size(Size)>& size_for, Filter filter, bool linear_light) {
+  return {size_for, [=](Source source, const Transform::Request& request) {
+            const pipeline::PictureShape shape = source->shape;
+            // Rounding down would shift a picture by half a pixel.
+            source = pipeline::resized(
+                std::move(source), size_for(shape.size), shape.dtype,
+                {.filter = filter == Filter::nearest ? Filter::nearest_exact : filter,
+                 .alpha = shape.has_alpha(),
+                 .linear_light = linear_light,
+                 .max_workers = request.threads});
+            return pipeline::converted(std::move(source), request.result_type, request.threads);
+          }};
+}
+
+Transform upscaling(const std::function<Upscaler(DType)>& upscaler_for,
+                    const UpscaleOptions& options) {
+  return {[=](Size size) {
+            return size.scaled(options.scale ? *options.scale : upscaler_for(DType::u8).scale());
+          },
+          [=](Source source, const Transform::Request& request) {
+            UpscaleOptions own = options;
+            own.max_workers = request.threads;
+            return pipeline::upscaled(std::move(source), upscaler_for(request.depth), own,
+                                      request.result_type);
+          }};
+}
+
+}  // namespace bandloom::image

@@ -1,0 +1,30 @@
+// What is done to each picture or frame.
+#pragma once
+
+#include <functional>
+
+#include "bandloom/resize_options.h"
+#include "bandloom/upscale.h"
+#include "pipeline/rows.h"
+
+namespace bandloom::image {
+
+struct Transform {
+  struct Request {
+    /// Of the samples in the input file. Those of video arrive as floats all the same.
+    DType depth;
+    DType result_type;
+    int threads;
+  };
+
+  std::function<pipeline::Size(pipeline::Size)> size_for;
+  std::function<pipeline::Source(pipeline::Source, const Request&)> apply;
+};
+
+Transform resizing(const std::function<pipeline::Size(pipeline::Size)>& size_for, Filter filter,
+                   bool linear_light);
+/// `upscaler_for` takes the input's depth.
+Transform upscaling(const std::function<Upscaler(DType)>& upscaler_for,
+                    const UpscaleOptions& options);
+
+}  // namespace bandloom::image

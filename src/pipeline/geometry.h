@@ -1,0 +1,32 @@
+// What a graph does to the size of a picture, found by inferring its shapes.
+#pragma once
+
+#include "graph/graph.h"
+#include "pipeline/rows.h"
+
+namespace bandloom::pipeline {
+
+struct ModelGeometry {
+  /// Throws Error unless the graph takes one picture of 1 or 3 channels, and gives one like it.
+  explicit ModelGeometry(const graph::Graph& graph);
+
+  /// The least size from `least` up that the model takes. Throws Error if there is none.
+  Size size_that_fits(const graph::Graph& graph, Size least) const;
+
+  int64_t channels = 0;
+  bool takes_channels_last = false;
+  bool gives_channels_last = false;
+  double scale = 0;
+  /// The output pixels that a model without padding lacks, on both sides together.
+  int64_t lost = 0;
+  /// 0 for a side that is free.
+  Size fixed;
+
+ private:
+  Dims output_shape(const graph::Graph& graph, Size size) const;
+  Size output_size(const graph::Graph& graph, Size size) const;
+  void measure(const graph::Graph& graph);
+  bool is_as_expected(Size input, Size output) const;
+};
+
+}  // namespace bandloom::pipeline

@@ -1,0 +1,67 @@
+#include "pipeline/picture_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/context.h"
+#include "graph/band.h"
+
+namespace bandloom::pipeline {
+namespace {
+
+constexpr size_t kMaxPrograms = 8;
+// Deep models reach hundreds of pixels, but what lies that far changes next to nothing.
+constexpr int64_t kMostMargin = 64;
+
+}  // namespace
+
+PictureModel::PictureModel(std::shared_ptr<const graph::Engine> engine,
+                           const PixelConvention& convention)
+    : engine_(std::move(engine)), convention_(convention), geometry_(engine_->graph()) {
+  if (!(convention.max_value > 0) || std::isinf(convention.max_value)) {
+    detail::fail("max_value is ", convention.max_value, "; it must be a finite number above 0");
+  }
+}
+
+// How many input pixels an output depends on, to each side.
+int64_t PictureModel::reach(int max_workers) const {
+  if (geometry_.fixed != Size{}) return 0;
+  const Size size{4 * kMostMargin, 4 * kMostMargin};
+  const Job job{{size, geometry_.channels, DType::f32}, size.scaled(scale()), DType::f32};
+  const int64_t middle = job.output_size.height / 2;
+  const Range rows =
+      graph::band_of(*program_for(job, max_workers), {middle, middle + 1}).input_rows;
+  return std::min(std::max(size.height / 2 - rows.begin, rows.end - size.height / 2), kMostMargin);
+}
+
+std::shared_ptr<const graph::Program> PictureModel::program_for(Job job, int max_workers) const {
+  graph::Target target = engine_->target(max_workers);
+  target.runs_in_bands = true;
+  const Key key{job, target.isa, target.max_workers};
+  {
+    const std::scoped_lock lock(graph::shared_mutex());
+    const auto found = std::ranges::find(programs_, key, &Entry::key);
+    if (found != programs_.end()) {
+      programs_.splice(programs_.begin(), programs_, found);
+      return found->program;
+    }
+  }
+  if (job.border != Border::none) job.margin = reach(max_workers);
+  const Size size = job.input.size;
+  auto program = std::make_shared<const graph::Program>(
+      detail::with_context(detail::concat("for a picture of ", size.width, 'x', size.height), [&] {
+        return graph::compile(picture_graph(engine_->graph(), geometry_, convention_, job), target);
+      }));
+  // The oldest program may hold a user's operator, so it is destroyed outside the lock.
+  std::list<Entry> dropped;
+  target.weights.drop_unused();
+  const std::scoped_lock lock(graph::shared_mutex());
+  programs_.push_front({key, program});
+  if (programs_.size() > kMaxPrograms) {
+    dropped.splice(dropped.end(), programs_, std::prev(programs_.end()));
+  }
+  return program;
+}
+
+}  // namespace bandloom::pipeline

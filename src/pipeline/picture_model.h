@@ -1,0 +1,44 @@
+// What an `Upscaler` holds: a model, and its programs for recent pictures.
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "graph/engine.h"
+#include "pipeline/picture_graph.h"
+
+namespace bandloom::pipeline {
+
+class PictureModel {
+ public:
+  PictureModel(std::shared_ptr<const graph::Engine> engine, const PixelConvention& convention);
+
+  double scale() const { return geometry_.scale; }
+  Precision precision() const { return engine_->precision(); }
+  bool is_bgr() const { return convention_.bgr; }
+
+  /// To be run in bands. The job's margin is filled in.
+  std::shared_ptr<const graph::Program> program_for(Job job, int max_workers) const;
+
+ private:
+  struct Key {
+    Job job;
+    Isa isa;
+    int workers;
+
+    bool operator==(const Key&) const = default;
+  };
+  struct Entry {
+    Key key;
+    std::shared_ptr<const graph::Program> program;
+  };
+
+  int64_t reach(int max_workers) const;
+
+  std::shared_ptr<const graph::Engine> engine_;
+  PixelConvention convention_;
+  ModelGeometry geometry_;
+  mutable std::list<Entry> programs_;  ///< newest first
+};
+
+}  // namespace bandloom::pipeline

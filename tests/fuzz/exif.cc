@@ -1,0 +1,12 @@
+#include "image/exif.h"
+
+#include "support.h"
+
+void bandloom::fuzz::take(std::string_view input) {
+  image::Bytes exif(input.begin(), input.end());
+  const int orientation = image::exif_orientation(exif);
+  require(orientation >= 1 && orientation <= 8);
+  image::exif_for_tiff(exif, 1000);
+  image::update_exif(exif, {70000, 300}, image::exif_density(exif));
+  image::exif_for_tiff(image::exif_of_tiff(as_file(input).get()), 1000);
+}

@@ -1,0 +1,133 @@
+"""Runs the fuzzers of a build folder, from seeds that it writes there."""
+
+import argparse
+import io
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import safetensors.numpy
+from PIL import ExifTags, Image
+
+import bandloom as bl
+
+HERE = Path(__file__).parent
+# The library refuses what is over its limit, so a much larger allocation is one it did not check.
+ENVIRONMENT = {"BANDLOOM_MAX_MIB": "16", "BANDLOOM_NUM_THREADS": "1"}
+CAPS = ["-malloc_limit_mb=256", "-rss_limit_mb=2048", "-timeout=60", "-max_len=8192"]
+
+
+def onnx_seeds(_folder):
+    """The operators' own tests, with all inputs but the first as constants, and small networks."""
+    supported = set(bl.supported_operators())
+    for path in sorted(Path(onnx.__file__).parent.glob("backend/test/data/node/*/model.onnx")):
+        model = onnx.load(path)
+        if all(node.op_type in supported for node in model.graph.node):
+            for i, port in enumerate(model.graph.input[1:], 1):
+                if port.type.HasField("tensor_type"):
+                    tensor = onnx.load_tensor(path.parent / f"test_data_set_0/input_{i}.pb")
+                    tensor.name = port.name
+                    model.graph.initializer.append(tensor)
+            yield model.SerializeToString()
+    for body in [
+        "a = Conv<pads=[1,1,1,1]>(x, w) b = Relu(a) y = DepthToSpace<blocksize=2>(b)",
+        'a = Resize<mode="cubic">(x, , s) b = Conv<strides=[2,2]>(a, w) y = Add(b, b)',
+        'a = Pad<mode="reflect">(x, p) b = Conv(a, w) c = MaxPool<kernel_shape=[1,1]>(b) '
+        "d = GlobalAveragePool(c) e = Mul(b, d) y = Concat<axis=1>(e, x)",
+        "a = QuantizeLinear(x, q) b = DequantizeLinear(a, q) c = Conv(b, w) "
+        "y = ConvTranspose<strides=[2,2]>(c, w)",
+    ]:
+        yield onnx.parser.parse_model(
+            '<ir_version: 9, opset_import: ["": 19]> g (float[n,1,h,w] x) => (float[] y) '
+            f"<float[4,1,3,3] w = {{{','.join(['0.5'] * 36)}}}, float[4] s = {{1,1,2,2}}, "
+            f"int64[8] p = {{0,0,1,1,0,0,1,1}}, float q = {{0.1}}> {{ {body} }}"
+        ).SerializeToString()
+
+
+def matrix_market_seeds(_folder):
+    for kind, body in [
+        ("coordinate real general", "% note\n3 4 2\n1 1 1.5e0\n3 4 -2"),
+        ("coordinate integer symmetric", "3 3 2\n2 1 7\n3 3 1"),
+        ("coordinate pattern skew-symmetric", "3 3 1\r\n2 1"),
+        ("array real general", "2 2\n1\n0\n3\n4"),
+    ]:
+        for encoding in ("utf-8", "utf-16"):
+            yield f"%%MatrixMarket matrix {kind}\n{body}\n".encode(encoding)
+
+
+def safetensors_seeds(folder):
+    rng = np.random.default_rng(0)
+    for sparsity, columns in [(0.5, 9), ("2:4", 8), (0.99, 300)]:
+        dense = bl.prune(rng.random((3, columns), np.float32), sparsity)
+        bl.SparseMatrix(dense, dtype="f16").save(folder / "seed.safetensors")
+        yield (folder / "seed.safetensors").read_bytes()
+    yield safetensors.numpy.save({"a": np.eye(3, dtype="f"), "b": np.arange(2)}, {"k": "v"})
+    yield b'{"weight_map": {"a": "one.safetensors"}}'
+
+
+def exif_seeds(_folder):
+    tag = ExifTags.Base
+    for endian in "<>":
+        exif = Image.Exif()
+        exif.endian = endian
+        exif.update({tag.Orientation: 6, tag.Make: "maker", tag.XResolution: 72.5})
+        exif.update({tag.YResolution: 72, tag.ResolutionUnit: 3, tag.ImageWidth: 9})
+        exif[ExifTags.IFD.Exif] = {tag.ExifImageWidth: 9, tag.MakerNote: b"notes", tag.FNumber: 2.5}
+        exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (1.0, 2.0, 3.0)}
+        yield exif.tobytes()[6:]
+    for big_tiff in (False, True):
+        Image.new("L", (1, 1)).save(file := io.BytesIO(), "TIFF", dpi=(9, 9), big_tiff=big_tiff)
+        yield file.getvalue()
+
+
+SEEDS = {
+    "onnx": onnx_seeds,
+    "planners": lambda _: [np.random.default_rng(seed).bytes(200) for seed in range(300)],
+    "matrix_market": matrix_market_seeds,
+    "smtx": lambda _: [b"2, 4, 3\n0 2 3\n0 3 1\n"],
+    "safetensors": safetensors_seeds,
+    "exif": exif_seeds,
+    "y4m": lambda _: [
+        b"YUV4MPEG2 W2 H2 F25:1 Ip A4:3 C420mpeg2 XCOLORRANGE=FULL\nFRAME\n123456",
+        b"YUV4MPEG2 W1 H1 C444p10\nFRAME Ip\n123456",
+    ],
+}
+
+
+def fuzz(name, build, limit):
+    """Inputs in `found` once showed a fault."""
+    folder = build / "fuzzing" / name
+    (corpus := folder / "corpus").mkdir(parents=True, exist_ok=True)
+    for i, seed in enumerate(SEEDS[name](folder)):
+        (corpus / f"seed-{i}").write_bytes(seed)
+    found = [path for path in [HERE / "found" / name] if path.exists()]
+    program = build / "tests/fuzz" / f"fuzz_{name}"
+    result = subprocess.run(
+        [program, *CAPS, *limit, f"-artifact_prefix={folder}/", corpus, *found],
+        env=os.environ | ENVIRONMENT,
+        capture_output=True,
+    )
+    lines = result.stderr.decode(errors="replace").splitlines()
+    print(f"{name}:", "\n".join(lines[-80 if result.returncode else -1 :]), flush=True)
+    return result.returncode
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("names", nargs="*", default=list(SEEDS))
+    parser.add_argument("--seconds", type=int, help="for each; by default a short seeded run")
+    arguments = parser.parse_args()
+    seconds = arguments.seconds
+    limit = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=20000"]
+    with ThreadPoolExecutor(bl.get_num_threads()) as pool:
+        statuses = list(pool.map(lambda name: fuzz(name, arguments.build, limit), arguments.names))
+    sys.exit(any(statuses))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,167 @@
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from support import ROOT, output_of, scene
+
+import bandloom as bl
+
+PRELUDE = f"""
+import os, resource, numpy as np, bandloom as bl
+model = bl.Model({str(ROOT / "models/x2.onnx")!r})
+def mebibytes(field):
+    line = next(line for line in open("/proc/self/status") if line.startswith(field))
+    return int(line.split()[1]) / 1024
+"""
+
+
+def python(code):
+    return [sys.executable, "-c", PRELUDE + textwrap.dedent(code)]
+
+
+class Pictures(torch.utils.data.Dataset):
+    """Of more sizes than any cache keeps plans for."""
+
+    def __init__(self):
+        self.model = bl.Model(ROOT / "models/x2.onnx")
+        self.images = [scene(20 + i % 13, 20 + i // 13, seed=i) for i in range(150)]
+
+    def __len__(self):
+        return len(self.images)
+
+    def __getitem__(self, index):
+        x = bl.preprocess([bl.upscale(self.images[index])], self.images[index].shape[:2])
+        return bl.resize(self.model(x), (16, 16))
+
+
+def test_eight_threads_share_a_model_and_the_caches():
+    pictures = Pictures()
+    order = np.random.default_rng(0).integers(0, len(pictures), 600)
+    expected = [pictures[i] for i in range(len(pictures))]
+    with ThreadPoolExecutor(8) as threads:
+        for index, result in zip(order, threads.map(pictures.__getitem__, order), strict=True):
+            assert np.array_equal(result, expected[index])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore:This DataLoader")
+def test_a_data_loader_forks_after_the_pool_has_run():
+    pictures = Pictures()
+    expected = [pictures[i] for i in range(len(pictures))]
+    loader = torch.utils.data.DataLoader(
+        pictures, 50, num_workers=2, multiprocessing_context="fork", timeout=300
+    )
+    assert np.array_equal(torch.cat(list(loader)), expected)
+
+
+def test_memory_stays_flat_over_100_000_calls_of_changing_shapes():
+    code = """
+    rng = np.random.default_rng(0)
+    x = rng.random((1, 3, 64, 64), np.float32)
+    weight, packed = bl.PackedConv(x[..., :3, :3]), bl.PackedMatrix(x[0, 0])
+    sparse = bl.SparseMatrix(bl.prune(x[0, 0], 0.7))
+    def calls(count):
+        for i, (h, w, n) in enumerate(rng.integers(3, 64, (count // 5, 3)).tolist()):
+            part = x[..., :h, :w]
+            bl.interpolate(part, (n, w + n), mode="bicubic")
+            bl.conv2d(part, weight)
+            bl.matmul(x[0, 0, :h], packed)
+            sparse @ x[0, 0, :, :w]
+            bl.preprocess([(255 * part[0].T).astype(np.uint8)], n)
+            if i % 40 == 0:
+                model(part)
+                bl.upscale(part[0].T)
+        return mebibytes("VmRSS")
+    before = calls(20_000)
+    print(calls(100_000) - before)
+    """
+    assert float(output_of(*python(code))) < 8
+
+
+def test_a_failed_allocation_is_a_memory_error_and_all_goes_on():
+    """The address space is cut short by ever less, so that one allocation after another fails."""
+    code = """
+    x = np.random.default_rng(0).random((1, 3, 300, 400), np.float32)
+    matrix = np.resize(x, (900, 900))
+    calls = [
+        lambda: bl.resize(x, (700, 900), filter="lanczos3"),
+        lambda: bl.matmul(matrix, bl.PackedMatrix(matrix)),
+        lambda: bl.conv2d(x, matrix[:16, :27].reshape(16, 3, 3, 3)),
+        lambda: bl.SparseMatrix(bl.prune(matrix, 0.5)) @ matrix,
+        lambda: bl.upscale(x[0].T, 3),
+        lambda: model(x),
+    ]
+    model(x[..., :60, :60])
+    unlimited = resource.getrlimit(resource.RLIMIT_AS)
+    for call in calls:
+        failures, result = 0, None
+        while result is None:
+            limit = int((mebibytes("VmSize") + failures / 2) * 2**20)
+            resource.setrlimit(resource.RLIMIT_AS, (limit, unlimited[1]))
+            try:
+                result = call()
+            except MemoryError:
+                failures += 1
+            resource.setrlimit(resource.RLIMIT_AS, unlimited)
+        assert np.array_equal(result, call())
+        print(failures)
+    """
+    # The allocator then keeps no spare address space.
+    spare = {"GLIBC_TUNABLES": "glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=65536"}
+    failures = list(map(int, output_of(*python(code), env=spare).split()))
+    assert len(failures) == 6
+    assert min(failures) > 0
+
+
+def test_the_environment_limits_one_allocation():
+    code = "try: bl.resize(np.ones((9, 9)), (2000, 2000))\nexcept bl.TooLargeError as e: print(e)"
+    assert "may have 16777216" in output_of(*python(code), env={"BANDLOOM_MAX_MIB": "16"})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "bl.resize(ones(40000, 1000, 3000), (2, 2), axes=(1, 2), filter='lanczos3')",
+        "bl.matmul(ones(3000, 3000000), ones(3000000, 3000))",
+        "bl.conv2d(ones(1, 512, 4000, 4000), ones(4, 512, 31, 31))",
+        "bl.SparseMatrix(np.tri(9000, dtype='f')[-2000:]) @ ones(9000, 300000)",
+        "model(ones(1, 3, 9000, 9000))",
+        "bl.upscale(ones(30000, 30000, 3), 0.1)",
+    ],
+)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_ctrl_c_stops_a_long_call(call, threads):
+    """Each would take minutes. CPU time is counted, which other load does not stretch."""
+    code = f"""
+    import signal, time
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    bl.set_num_threads({threads})
+    ones = lambda *shape: np.broadcast_to(np.float32(1), shape)
+    print(flush=True)
+    try:
+        {call}
+    except KeyboardInterrupt:
+        print(time.process_time(), bl.resize(ones(9, 9), (2, 2)).sum())
+    """
+    with subprocess.Popen(python(code), stdout=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        start = cpu_seconds(process)
+        while (sent := cpu_seconds(process)) < start + 0.5:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        stopped, later_result = map(float, process.stdout.read().split())
+    assert stopped - sent < 1
+    assert later_result == pytest.approx(4)
+
+
+def cpu_seconds(process):
+    assert process.poll() is None
+    with open(f"/proc/{process.pid}/stat") as file:
+        fields = file.read().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
