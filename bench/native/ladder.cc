@@ -113,8 +113,10 @@ HWY_INLINE void banded_rows(const std::vector<Pair>& pairs, const T* matrix, con
   const int64_t side = outputs / 2;
   for (int64_t row = 0; row < side; row += kRows) {
     for (int64_t at = 0; at < outputs; at += kStep) {
-      hn::Vec<Floats> sums[kRows] = {};
-      hn::Vec<Floats> odd_sums[kRows] = {};
+      hn::Vec<Floats> sums[kRows];
+      hn::Vec<Floats> odd_sums[kRows];
+      for (auto& sum : sums) sum = hn::Zero(Floats());
+      for (auto& sum : odd_sums) sum = hn::Zero(Floats());
       for (int64_t k = pairs[at].left / kDepth; k <= pairs[at + kStep - 1].right / kDepth; ++k) {
         const auto weights = hn::LoadU(narrow_lanes, matrix + (k * outputs + at) * kDepth);
         HWY_UNROLL(8)

@@ -50,6 +50,8 @@ void run_tasks(const MatmulProgram& program, const ConstView& a, const void* b, 
   detail::MatmulTask first{problem.a, problem.b, {}, {}, {}};
   first.a.data = static_cast<const std::byte*>(a.data);
   first.b.data = static_cast<const std::byte*>(b);
+  // Operands without elements may have no address to move from.
+  if (problem.k == 0) first.a = first.b = {};
   first.to.out = result_matrix(program, static_cast<std::byte*>(out.data), out.layout, folded);
   detail::Converter add_residual;
   if (residual) {
@@ -71,8 +73,8 @@ void run_tasks(const MatmulProgram& program, const ConstView& a, const void* b, 
     int64_t item = i / (across * down);
     for (int axis = outer_axes - 1; axis >= 0; item /= program.batch[axis--].size) {
       const int64_t index = item % program.batch[axis].size;
-      task.a.data += index * program.batch[axis].a_stride;
-      task.b.data += index * program.batch[axis].b_stride;
+      if (problem.k > 0) task.a.data += index * program.batch[axis].a_stride;
+      if (problem.k > 0) task.b.data += index * program.batch[axis].b_stride;
       task.to.out.data += index * out.layout.byte_strides[axis];
       if (residual) task.to.residual.data += index * residual->layout.byte_strides[axis];
     }

@@ -19,6 +19,12 @@ namespace bandloom::detail::HWY_NAMESPACE {
 /// AVX2 alone has 16 registers.
 inline constexpr size_t kTileVectors = HWY_TARGET == HWY_AVX2 ? 2 : kMaxTileVectors;
 
+/// A stride may be negative.
+template <class Byte>
+HWY_INLINE Byte* row_at(Byte* first, size_t row, int64_t stride) {
+  return first + static_cast<int64_t>(row) * stride;
+}
+
 /// The 4 bytes at `from` in every lane.
 template <class D>
 HWY_INLINE hn::Vec<D> broadcast(D d, const std::byte* from) {
@@ -43,7 +49,7 @@ HWY_INLINE void step_in_panel(const std::byte* a, int64_t a_stride, const std::b
   }
   HWY_UNROLL(8)
   for (size_t r = 0; r < kRows; ++r) {
-    const auto value = Arithmetic::load_a(a + r * a_stride);
+    const auto value = Arithmetic::load_a(row_at(a, r, a_stride));
     HWY_UNROLL(4)
     for (size_t v = 0; v < kVectors; ++v) {
       sums[r][v] = Arithmetic::add_product(value, units[v], sums[r][v]);
@@ -57,7 +63,7 @@ HWY_INLINE void step_across_panels(const std::byte* a, int64_t a_stride, const s
                                    int64_t panel_stride, V (&sums)[kRows][kVectors]) {
   decltype(Arithmetic::load_a(a)) values[kRows];
   HWY_UNROLL(4)
-  for (size_t r = 0; r < kRows; ++r) values[r] = Arithmetic::load_a(a + r * a_stride);
+  for (size_t r = 0; r < kRows; ++r) values[r] = Arithmetic::load_a(row_at(a, r, a_stride));
   HWY_UNROLL(16)
   for (size_t v = 0; v < kVectors; ++v) {
     const auto units = Arithmetic::load_b(b + v / kTileVectors * panel_stride +
@@ -141,7 +147,7 @@ void multiply_tiles(const TileJob& job) {
     if constexpr (Arithmetic::kDot == Dot::bf16_pairs) {
       if (job.narrows) {
         for_tile<1, kRows>([&](size_t, size_t r) BANDLOOM_INLINE_LAMBDA {
-          store(d, sums[r], reinterpret_cast<hwy::bfloat16_t*>(out + r * out_stride), false);
+          store(d, sums[r], reinterpret_cast<hwy::bfloat16_t*>(row_at(out, r, out_stride)), false);
         });
         continue;
       }
@@ -149,13 +155,13 @@ void multiply_tiles(const TileJob& job) {
       if (job.narrows) {
         const int32_t zero_point = job.finish->out_zero_point;
         for_tile<1, kRows>([&](size_t, size_t r) BANDLOOM_INLINE_LAMBDA {
-          store_levels(sums[r], zero_point, out + r * out_stride);
+          store_levels(sums[r], zero_point, row_at(out, r, out_stride));
         });
         continue;
       }
     }
     for_tile<kVectors, kRows>([&](size_t v, size_t r) BANDLOOM_INLINE_LAMBDA {
-      put(sums[r][v], out + r * out_stride + v * kVectorBytes, false);
+      put(sums[r][v], row_at(out, r, out_stride) + v * kVectorBytes, false);
     });
   }
 }

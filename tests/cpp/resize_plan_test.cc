@@ -18,6 +18,10 @@ std::atomic<int64_t> allocations{0};
   if (void* const data = std::malloc(size == 0 ? 1 : size)) return data;
   throw std::bad_alloc();
 }
+[[gnu::noinline]] void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  ++allocations;
+  return std::malloc(size == 0 ? 1 : size);
+}
 [[gnu::noinline]] void operator delete(void* data) noexcept {
   std::free(data);
 }

@@ -147,7 +147,8 @@ HWY_INLINE void sum_pairs(const RowJob& job, const PairRows& rows, Range outputs
     const int16_t* weights = all_weights + taps.offset + output;
     const int16_t* const end = weights + taps.count;
     const int16_t* from = pairs + ((taps.first - first) >> 1) * kPairVectors * kLanes<Shorts>;
-    IntVector sums[kPairVectors] = {};
+    IntVector sums[kPairVectors];
+    set_to_zero(sums);
     // A filter that starts inside a pair starts with the zero that ends the one before.
     for (weights -= (taps.first - first) & 1; weights < end; weights += 2) {
       const ShortVector weight = broadcast_pair(weights);

@@ -24,7 +24,8 @@ HWY_INLINE ByteVector pillow_sum(const BandView& band, int64_t offset, int64_t c
   const int16_t* low_weights = static_cast<const int16_t*>(band.weights) + offset;
   const int16_t* high_weights = band.byte_weights + offset;
   const ShortVector half = hn::Set(Shorts(), 1 << (kPillowWeightBits - 17));
-  IntVector low[4] = {};
+  IntVector low[4];
+  set_to_zero(low);
   ShortVector high[2] = {half, half};
   for_tap_pairs(count, [&](int64_t tap, int64_t next) BANDLOOM_INLINE_LAMBDA {
     const TapPair pair(load_tap(tap), load_tap(next));

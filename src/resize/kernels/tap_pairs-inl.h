@@ -20,6 +20,13 @@ using ByteVector = hn::Vec<Bytes>;
 using ShortVector = hn::Vec<Shorts>;
 using IntVector = hn::Vec<Ints>;
 
+/// `= {}` would not do: on NEON, a vector's constructor leaves it undefined.
+template <size_t kCount>
+HWY_INLINE void set_to_zero(IntVector (&sums)[kCount]) {
+  HWY_UNROLL(16)
+  for (size_t i = 0; i < kCount; ++i) sums[i] = hn::Zero(Ints());
+}
+
 HWY_INLINE IntVector add_pairs(ShortVector samples, ShortVector weights, IntVector sums) {
 #if HWY_TARGET == HWY_AVX3_ZEN4
   return IntVector{_mm512_dpwssd_epi32(sums.raw, samples.raw, weights.raw)};
