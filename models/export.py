@@ -33,7 +33,7 @@ def exported_layers(network: Upscaler) -> list[Layer]:
 def to_onnx(network: Upscaler) -> onnx.ModelProto:
     """All padding comes first, since zeros between the layers would mark a flat border."""
     scale, reach = network.scale, FIRST_KERNEL // 2 + HIDDEN_LAYERS + 1
-    constants = {
+    constants: dict[str, np.ndarray] = {
         "pads": np.array([0, 0, reach, reach] * 2, np.int64),
         "scales": np.array([1, 1, scale, scale], np.float32),
     }
@@ -95,7 +95,7 @@ def keep_flat_colours(path: Path, first_weight: np.ndarray) -> None:
 
 
 def calibration(data: samples.Samples) -> Iterator[np.ndarray]:
-    for patches in data.inputs.split(16):
+    for patches in torch.split(data.inputs, 16):
         yield patches.permute(0, 3, 1, 2).numpy()
 
 

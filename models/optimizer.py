@@ -24,6 +24,6 @@ class Optimizer:
             matrix.grad, weight.grad = weight.grad.reshape(matrix.shape), None
         self.muon.param_groups[0]["lr"] = rate
         self.adam.param_groups[0]["lr"] = rate * BIAS_RATE
-        self.muon.step()
+        self.muon.step()  # type: ignore[no-untyped-call]
         self.adam.step()
         self.adam.zero_grad()

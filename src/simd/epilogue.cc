@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "bandloom/buffer.h"
+
 namespace bandloom::detail {
 namespace {
 
@@ -10,6 +12,7 @@ constexpr float kDefaultSlope = 0.01F;
 // `value(column, channel)` in the layout of `Finish`.
 template <class Value>
 auto per_column(const CompiledEpilogue::Columns& columns, const Value& value) {
+  check_fits_in_memory(4.0 * static_cast<double>(columns.count), "a value for each channel");
   std::vector<decltype(value(0, 0))> values(columns.count + kMaxLanes);
   for (int64_t i = 0; i < columns.count; ++i) {
     values[i] = value(i, columns.channels.empty() ? i : columns.channels[i]);
