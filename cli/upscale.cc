@@ -34,8 +34,8 @@ std::function<Upscaler(DType)> load(const std::string& name, std::optional<Preci
     throw WrongCall("--model is '" + name + "'; it must be x2, x3, x4 or an ONNX file");
   }
   const Model model(name, {precision.value_or(Precision::f32)});
-  const Upscaler upscaler = detail::with_context("cannot upscale with '" + name + "'",
-                                                 [&] { return Upscaler(model, convention); });
+  Upscaler upscaler = detail::with_context("cannot upscale with '" + name + "'",
+                                           [&] { return Upscaler(model, convention); });
   return [=](DType) { return upscaler; };
 }
 

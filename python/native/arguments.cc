@@ -139,7 +139,7 @@ std::vector<double> as_reals(nb::handle value, std::string_view name) {
 }
 
 std::filesystem::path as_path(const nb::bytes& encoded) {
-  const std::string text(encoded.c_str(), encoded.size());
+  std::string text(encoded.c_str(), encoded.size());
   if (text.find('\0') != std::string::npos) fail({"the path has a null byte"});
   return text;
 }

@@ -79,6 +79,14 @@ void check_and_run(const ConvProgram& program, ConvCall call, std::span<std::byt
   detail::check_disjoint(call.input, call.output, "x");
   detail::check_residual(call.residual, call.output);
   if (call.output.layout.element_count() == 0) return;
+  if (const Layout& layout = call.input.layout;
+      layout.element_count() == 0 && layout.byte_strides != Dims(4)) {
+    // It may have no address to move from.
+    const ConstView still{call.input.data, {layout.dtype, layout.shape, Dims(4)}};
+    return check_and_run(program,
+                         {still, call.output, call.residual, call.input_region, call.output_region},
+                         workspace, executor);
+  }
   std::byte* const aligned = detail::checked_workspace(workspace, workspace_of(program));
   detail::Converter add_residual;
   if (call.residual) {

@@ -65,6 +65,7 @@ GatheredWeights WeightStore::gather(const WeightKey& key) const {
   GatheredWeights all{
       dtype, key.y.count * key.x.count, depth, pieces * channels * key.y.phases * key.x.phases, {}};
   all.data = zeroed_buffer({all.taps, depth, all.columns, size});
+  if (weight_.layout.element_count() == 0) return all;
   const MoveKernel move = move_kernel(key.isa, size);
   for (int64_t tap = 0; tap < all.taps; ++tap) {
     for (int64_t phase = 0; phase < key.y.phases * key.x.phases; ++phase) {

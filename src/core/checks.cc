@@ -78,10 +78,12 @@ void check_layout(const Layout& layout, std::string_view name) {
   if (layout.byte_strides.size() != layout.shape.size()) {
     fail(name, " has ", layout.shape.size(), " sizes but ", layout.byte_strides.size(), " strides");
   }
+  // Planners multiply sizes by the bytes of a vector or a tile, which must not overflow.
+  constexpr int64_t kMostBytes = int64_t{1} << 52;
   int64_t bytes = size_of(layout.dtype);
   for (const int64_t size : layout.shape) {
     if (size < 0) fail(name, " has shape ", layout.shape, "; sizes must not be negative");
-    if (__builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes)) {
+    if (__builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes) || bytes > kMostBytes) {
       fail<MemoryError>(name, " of shape ", layout.shape, " is too large to allocate");
     }
   }

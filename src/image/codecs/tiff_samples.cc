@@ -47,8 +47,10 @@ std::vector<double> palette_of(const TiffSession& tiff, int64_t entries) {
   if (TIFFGetField(tiff.get(), TIFFTAG_COLORMAP, maps.data(), &maps[1], &maps[2]) != 1) {
     fail("the TIFF file lacks its palette");
   }
-  std::vector<double> palette;
-  for (int64_t i = 0; i < 3 * entries; ++i) palette.push_back(maps.at(i % 3)[i / 3]);
+  std::vector<double> palette(3 * entries);
+  for (int64_t entry = 0; entry < entries; ++entry) {
+    for (const int c : {0, 1, 2}) palette[3 * entry + c] = maps.at(c)[entry];
+  }
   // Writers widen a byte by 256 or by 257, and old ones not at all.
   const double unit = std::ranges::max(palette) < 256 ? 1 : 256;
   for (double& level : palette) level = std::floor(level / unit) / 255;
