@@ -59,7 +59,7 @@ void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t size
 
 void check_fits_in_memory(double bytes, const char* what) {
   static const double memory = memory_limit();
-  if (bytes > memory) {
+  if (!(bytes <= memory)) {
     detail::fail<MemoryError>(what, " is too large to allocate: it needs ", bytes,
                               " bytes, and this process may have ", static_cast<int64_t>(memory));
   }

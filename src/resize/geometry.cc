@@ -117,6 +117,9 @@ void keep_aspect(std::vector<AxisGeometry>& axes, Aspect aspect) {
     return static_cast<double>(axis.out_size) / axis.extent;
   };
   const auto [least, most] = std::ranges::minmax_element(axes, {}, ratio);
+  if (std::ranges::any_of(axes, [](const AxisGeometry& axis) { return axis.extent == 0; })) {
+    fail("box is empty, so it has no aspect to keep");
+  }
   const double scale = ratio(aspect == Aspect::not_larger ? *least : *most);
   for (AxisGeometry& axis : axes) {
     if (ratio(axis) == scale) continue;
