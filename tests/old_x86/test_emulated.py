@@ -10,9 +10,7 @@ import bandloom as bl
 
 QEMU = ROOT / ".emulators/usr/bin/qemu-x86_64-static"
 
-pytestmark = pytest.mark.parametrize(
-    ("cpu", "isa"), [("Haswell", "avx2"), ("SandyBridge", "scalar"), ("qemu64", "scalar")]
-)
+pytestmark = pytest.mark.parametrize(("cpu", "isa"), [("Haswell", "avx2"), ("Nehalem", "scalar")])
 
 
 def test_the_program(cpu, isa, tmp_path):
