@@ -2,7 +2,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS *.cc)
 add_executable(bandloom_cli ${cli_sources})
 bandloom_unite(bandloom_cli)
 set_target_properties(bandloom_cli PROPERTIES OUTPUT_NAME bandloom)
-target_link_libraries(bandloom_cli PRIVATE bandloom_image CLI11::CLI11)
+target_link_libraries(bandloom_cli PRIVATE bandloom_image bandloom_tune CLI11::CLI11)
 # Parsing arguments takes no time, but optimising the parser takes most of a minute.
 target_compile_options(bandloom_cli PRIVATE -O0)
 if(BANDLOOM_INSTALL)

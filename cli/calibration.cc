@@ -7,7 +7,9 @@
 #include "core/arithmetic.h"
 #include "core/checks.h"
 #include "core/element.h"
+#include "core/memory_limit.h"
 #include "image/picture_file.h"
+#include "shuffle/views.h"
 
 namespace bandloom::cli {
 namespace {
@@ -37,8 +39,8 @@ graph::ConstantPtr crop(const ConstView& picture, std::array<double, 2> place, c
                         const PixelConvention& convention) {
   const auto& [dtype, size, strides] = picture.layout;
   const bool is_planar = input.channel_axis == 1;
-  Dims shape = graph::permuted({DType::u8, *input.shape, *input.shape},
-                               is_planar ? Dims{2, 3, 1} : Dims{1, 2, 3})
+  Dims shape = detail::permuted({DType::u8, *input.shape, *input.shape},
+                                is_planar ? Dims{2, 3, 1} : Dims{1, 2, 3})
                    .shape;
   std::array<int64_t, 2> origin{};
   for (const int axis : {0, 1}) {

@@ -11,6 +11,7 @@ void add_upscale_command(CLI::App& program);
 void add_compare_command(CLI::App& program);
 void add_quantize_command(CLI::App& program);
 void add_explain_command(CLI::App& program);
+void add_tune_command(CLI::App& program);
 void add_sparse_command(CLI::App& program);
 void add_info_command(CLI::App& program);
 

@@ -2,6 +2,7 @@
 
 #include "bandloom/cpu.h"
 #include "bandloom/executor.h"
+#include "bandloom/tune.h"
 #include "commands.h"
 
 namespace bandloom::cli {
@@ -16,7 +17,8 @@ void print_info() {
             << cpu.l1_bytes / 1024 << " KiB, L2 " << cpu.l2_bytes / 1024 << " KiB, L3 "
             << cpu.l3_bytes / 1024 << " KiB\ninstruction set: " << name_of(active) << "\ncan run:";
   for (const Isa isa : cpu.isas) std::cout << ' ' << name_of(isa);
-  std::cout << "\nusable cores: " << cpu.usable_cores << "\nthreads: " << threads << '\n';
+  std::cout << "\nusable cores: " << cpu.usable_cores << "\nthreads: " << threads
+            << "\ntuning cache: " << default_tuning_path().value_or("none").string() << '\n';
 }
 
 }  // namespace

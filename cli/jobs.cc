@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/checks.h"
-#include "image/picture_file.h"
+#include "image/streams.h"
 #include "progress.h"
 
 namespace bandloom::cli {
@@ -55,11 +55,11 @@ void run_job(const Files& files, const image::Transform& transform, const std::s
   if (fs::is_directory(files.input, ignored)) return run_folder(files, transform);
   Progress progress;
   image::Input input(files.input);
-  // This says why the input cannot be read, which matters more than the output's name.
-  if (!input.format) return static_cast<void>(image::PictureFile(std::move(input)));
+  // Why the input cannot be read matters more than the output's name.
+  const Format given = input.known_format();
   const std::optional<Format> asked = output_format(files);
-  const Format format = asked.value_or(*input.format);
-  const bool is_video = input.format == Format::y4m;
+  const Format format = asked.value_or(given);
+  const bool is_video = given == Format::y4m;
   if (is_video != (format == Format::y4m)) {
     throw WrongCall(is_video ? "a video can only be written as Y4M"
                              : "a picture cannot be written as Y4M");

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "bandloom/cpu.h"
+#include "bandloom/tune.h"
 #include "commands.h"
 #include "jobs.h"
 #include "signals.h"
@@ -23,8 +24,17 @@ int run(int argc, char** argv) {
   bandloom::cli::add_compare_command(program);
   bandloom::cli::add_quantize_command(program);
   bandloom::cli::add_explain_command(program);
+  bandloom::cli::add_tune_command(program);
   bandloom::cli::add_sparse_command(program);
   bandloom::cli::add_info_command(program);
+  program.parse_complete_callback([&] {
+    // The tuner says itself what it does with a cache that it cannot use.
+    if (program.get_subcommands().empty() || program.got_subcommand("tune")) return;
+    const auto path = bandloom::default_tuning_path();
+    if (const auto warning = path ? bandloom::load_tuning(*path) : std::nullopt) {
+      std::cerr << "warning: " << *warning << '\n';
+    }
+  });
   try {
     program.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -32,6 +32,22 @@ void add_pixel_convention(CLI::App& command, PixelConvention& convention) {
       ->capture_default_str();
 }
 
+void add_input_size(CLI::App& command, std::optional<Size>& size) {
+  command.add_option_function<std::string>(
+      "--size", [&](const std::string& text) { size = parse_size(text, "--size", false); },
+      "Of the input, as WxH; 256x256 by default");
+}
+
+void add_precision(CLI::App& command, std::optional<Precision>& precision,
+                   const std::string& by_default) {
+  command.add_option_function<std::string>(
+      "--precision",
+      [&](const std::string& name) {
+        precision = parsed([&] { return parse_option<Precision>(name, "--precision"); });
+      },
+      "f32, bf16 or int8; " + by_default);
+}
+
 void add_file_options(CLI::App& command, Files& files) {
   command.add_option("IN", files.input, "A picture, a folder or a Y4M video; - is standard input")
       ->required();

@@ -5,6 +5,7 @@
 
 #include "bandloom/upscale.h"
 #include "jobs.h"
+#include "sizes.h"
 
 namespace bandloom::cli {
 
@@ -12,6 +13,9 @@ namespace bandloom::cli {
 void add_file_options(CLI::App& command, Files& files);
 void add_pixel_limit(CLI::App& command, int64_t& max_pixels);
 void add_pixel_convention(CLI::App& command, PixelConvention& convention);
+void add_input_size(CLI::App& command, std::optional<Size>& size);
+void add_precision(CLI::App& command, std::optional<Precision>& precision,
+                   const std::string& by_default);
 
 /// Takes a finite number above 0.
 CLI::Validator positive_number();

@@ -62,7 +62,7 @@ void pack(const SparseArguments& arguments) {
   LoadSparseOptions options;
   if (!arguments.dtype.empty()) options.dtype = dtypes().at(arguments.dtype);
   const SparseMatrix matrix = load_sparse(arguments.input, options);
-  save_sparse(matrix, arguments.output);
+  save_sparse(arguments.output, matrix);
   std::cout << arguments.output << ": " << matrix.explain() << '\n';
 }
 

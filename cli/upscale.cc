@@ -13,7 +13,7 @@ namespace {
 struct UpscaleArguments {
   Files files;
   std::optional<std::string> model;
-  std::optional<std::string> precision;
+  std::optional<Precision> precision;
   std::string edge = "none";
   PixelConvention convention;
   UpscaleOptions options;
@@ -41,12 +41,10 @@ std::function<Upscaler(DType)> load(const std::string& name, std::optional<Preci
 
 void upscale_files(const UpscaleArguments& arguments) {
   UpscaleOptions options = arguments.options;
-  options.edge = parsed([&] { return parse_border(arguments.edge); });
-  std::optional<Precision> precision;
-  if (arguments.precision)
-    precision = parsed([&] { return parse_precision(*arguments.precision); });
+  options.edge = parsed([&] { return parse_option<UpscaleEdge>(arguments.edge, "--edge"); });
   const std::string name = arguments.model.value_or(std::string(Upscaler::name_for(options.scale)));
-  run_job(arguments.files, image::upscaling(load(name, precision, arguments.convention), options),
+  run_job(arguments.files,
+          image::upscaling(load(name, arguments.precision, arguments.convention), options),
           "model " + name);
 }
 
@@ -62,9 +60,8 @@ void add_upscale_command(CLI::App& program) {
       ->check(positive_number());
   command.add_option("--model", arguments->model,
                      "x2, x3 or x4, which are built in, or an ONNX file");
-  command.add_option(
-      "--precision", arguments->precision,
-      "f32, bf16 or int8; by default a built-in model runs 8 bits in int8 where that is fast");
+  add_precision(command, arguments->precision,
+                "by default a built-in model runs 8 bits in int8 where that is fast");
   command
       .add_option("--denoise", arguments->options.denoise,
                   "The sigma of a Gaussian blur before the model")

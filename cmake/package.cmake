@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 
 set(static_targets bandloom)
 if(BANDLOOM_FORMATS)
-  list(APPEND static_targets bandloom_formats bandloom_upscale)
+  list(APPEND static_targets bandloom_formats bandloom_tune bandloom_upscale)
 endif()
 
 # All of those as one shared library.

@@ -22,6 +22,7 @@ target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads)
 
 if(BANDLOOM_FORMATS)
   add_subdirectory(formats)
+  add_subdirectory(tune)
   add_subdirectory(pipeline)
 endif()
 if(BANDLOOM_CLI)

@@ -12,7 +12,7 @@ class Buffer {
   static constexpr size_t kAlignment = 64;
 
   Buffer() = default;
-  /// Throws MemoryError if the machine cannot hold `size` bytes.
+  /// Throws TooLargeError if the machine cannot hold `size` bytes.
   explicit Buffer(size_t size);
 
   std::byte* data() const { return data_.get(); }
@@ -30,8 +30,5 @@ class Buffer {
 /// Asks for huge pages behind memory from another allocator. Call it before the first write,
 /// which it makes several times faster. Does nothing to small ranges.
 void advise_huge_pages(void* data, size_t size);
-
-/// Throws MemoryError, naming `what`, if `bytes` is more than this process may have.
-void check_fits_in_memory(double bytes, const char* what);
 
 }  // namespace bandloom

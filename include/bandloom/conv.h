@@ -11,10 +11,10 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "bandloom/epilogue.h"
 #include "bandloom/executor.h"
+#include "bandloom/option_names.h"
 #include "bandloom/pixel_shuffle.h"
 #include "bandloom/tensor.h"
 
@@ -27,24 +27,20 @@ namespace [[gnu::visibility("default")]] bandloom {
 
 enum class PaddingMode : uint8_t { zeros, reflect, replicate, circular };
 
-/// Throws Error, listing the names, if `name` is none of them.
-PaddingMode parse_padding_mode(std::string_view name);
-
-/// Height, then width.
-using Pair = std::array<int64_t, 2>;
+using HeightWidth = std::array<int64_t, 2>;
 
 struct ConvOptions {
-  Pair stride = {1, 1};
-  Pair padding_before = {0, 0};
-  Pair padding_after = {0, 0};
-  Pair dilation = {1, 1};
+  HeightWidth stride = {1, 1};
+  HeightWidth padding_before = {0, 0};
+  HeightWidth padding_after = {0, 0};
+  HeightWidth dilation = {1, 1};
   int64_t groups = 1;
   /// Zeros are real ones: integer inputs are padded with their zero point.
   PaddingMode padding_mode = PaddingMode::zeros;
 
   /// Padding then crops the output, and `output_padding` lengthens its end.
   bool transposed = false;
-  Pair output_padding = {0, 0};
+  HeightWidth output_padding = {0, 0};
 
   /// Stores the result pixel-shuffled by this factor. The bias and the slopes belong to the
   /// channels before the shuffle, and a residual has the shape after it.
@@ -68,8 +64,8 @@ class PackedConv {
   Dims shape() const;
   /// Of the copy and of the packings so far.
   size_t byte_count() const;
-  /// The copy, which lives as long as this object.
-  ConstView weight() const;
+  /// Writes the weight that it was made from. `weight` has its type and shape.
+  void unpack(const View& weight) const;
 
  private:
   friend class ConvPlan;
@@ -77,7 +73,7 @@ class PackedConv {
 };
 
 /// The shape of the result. Throws Error if the options do not suit the shapes.
-Dims conv_shape(const Dims& input, const Dims& weight, const ConvOptions& options);
+Dims conv2d_shape(const Dims& input, const Dims& weight, const ConvOptions& options);
 
 /// `residual` has the output's shape and a floating-point type. It may be `output` itself.
 void conv2d(const ConstView& input, const ConstView& weight, const View& output,
@@ -96,6 +92,7 @@ class ConvPlan {
 
   /// The bytes that `run` needs, at any alignment.
   size_t workspace_size() const;
+  int max_workers() const;
   std::string explain() const;
 
   /// Allocates nothing. The views have the planned types and shapes, and any strides.

@@ -3,8 +3,9 @@
 
 #include <cstdint>
 #include <limits>
-#include <string_view>
 #include <vector>
+
+#include "bandloom/option_names.h"
 
 namespace [[gnu::visibility("default")]] bandloom {
 
@@ -20,10 +21,6 @@ enum class ActivationKind : uint8_t {
   gelu,
   gelu_tanh,
 };
-
-std::string_view name_of(ActivationKind kind);
-/// Throws Error, listing the names, if `name` is none of them.
-ActivationKind parse_activation(std::string_view name);
 
 /// Here and below, a vector has one entry for all channels or one for each. A channel is a column
 /// of a matmul or an output channel of a convolution's weight.

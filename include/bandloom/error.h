@@ -18,7 +18,7 @@ class TypeError : public Error {
 };
 
 /// A request for more memory than the machine has or will give.
-class MemoryError : public Error {
+class TooLargeError : public Error {
  public:
   using Error::Error;
 };

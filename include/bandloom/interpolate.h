@@ -22,7 +22,7 @@ struct InterpolateOptions {
   bool antialias = false;
 };
 
-/// The same resize as options for `resized_shape`, `ResizePlan` and `resize_backward`.
+/// The same resize as options for `resize_shape`, `ResizePlan` and `resize_backward`.
 ResizeOptions to_resize_options(const Dims& input_shape, const InterpolateOptions& options);
 
 void interpolate(const ConstView& input, const View& output, const InterpolateOptions& options);

@@ -1,4 +1,4 @@
-// `out = activation(a · b + bias) + residual`, with NumPy's rules for batches and vectors.
+// `output = activation(a · b + bias) + residual`, with NumPy's rules for batches and vectors.
 //
 // The operands are both f32, f16 or bf16, and the output is any of these. Or `a` is u8 or i8 and
 // `b` is i8, and the output may also be i32, u8 or i8. A transposed operand is a view with its
@@ -48,30 +48,31 @@ struct MatmulOptions {
 /// Throws Error if the shapes do not multiply.
 Dims matmul_shape(const Dims& a, const Dims& b);
 
-/// `residual` has the output's shape and a floating-point type. It may be `out` itself.
-void matmul(const ConstView& a, const ConstView& b, const View& out,
+/// `residual` has the output's shape and a floating-point type. It may be `output` itself.
+void matmul(const ConstView& a, const ConstView& b, const View& output,
             const MatmulOptions& options = {}, const std::optional<ConstView>& residual = {});
-void matmul(const ConstView& a, const PackedMatrix& b, const View& out,
+void matmul(const ConstView& a, const PackedMatrix& b, const View& output,
             const MatmulOptions& options = {}, const std::optional<ConstView>& residual = {});
 
 /// Immutable, cheap to copy, and safe to run from several threads with a workspace each.
 class MatmulPlan {
  public:
-  MatmulPlan(const Layout& a, const Layout& b, const Layout& out, const MatmulOptions& options);
+  MatmulPlan(const Layout& a, const Layout& b, const Layout& output, const MatmulOptions& options);
   /// Keeps `b`.
-  MatmulPlan(const Layout& a, const PackedMatrix& b, const Layout& out,
+  MatmulPlan(const Layout& a, const PackedMatrix& b, const Layout& output,
              const MatmulOptions& options);
 
   /// The bytes that `run` needs, at any alignment.
   size_t workspace_size() const;
+  int max_workers() const;
   std::string explain() const;
 
   /// Allocates nothing. The views have the planned layouts.
-  void run(const ConstView& a, const ConstView& b, const View& out, std::span<std::byte> workspace,
-           Executor& executor = default_executor(),
+  void run(const ConstView& a, const ConstView& b, const View& output,
+           std::span<std::byte> workspace, Executor& executor = default_executor(),
            const std::optional<ConstView>& residual = {}) const;
   /// For a plan that was made with a `PackedMatrix`.
-  void run(const ConstView& a, const View& out, std::span<std::byte> workspace,
+  void run(const ConstView& a, const View& output, std::span<std::byte> workspace,
            Executor& executor = default_executor(),
            const std::optional<ConstView>& residual = {}) const;
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "bandloom/executor.h"
+#include "bandloom/option_names.h"
 #include "bandloom/tensor.h"
 
 namespace bandloom::formats {
@@ -27,10 +28,6 @@ namespace [[gnu::visibility("default")]] bandloom {
 /// The least precision that a layer may have. The quantised layers of a file are quantised under
 /// each; `int8` only insists that there are some.
 enum class Precision : uint8_t { f32, bf16, int8 };
-
-std::string_view name_of(Precision precision);
-/// Throws Error, listing the names, if `name` is none of them.
-Precision parse_precision(std::string_view name);
 
 struct ModelOptions {
   Precision precision = Precision::f32;
@@ -58,6 +55,7 @@ class ModelPlan {
   const std::vector<Layout>& outputs() const;
   /// The bytes that `run` needs, at any alignment.
   size_t workspace_size() const;
+  int max_workers() const;
   /// The stages, their layers, tiles and memory.
   std::string explain() const;
 

@@ -20,7 +20,7 @@ struct ImageSize {
 };
 
 /// A library whose filter, rounding to u8, rounding of sizes and crop offset are taken over.
-enum class Like : uint8_t { torchvision, transformers };
+enum class PreprocessLike : uint8_t { torchvision, transformers };
 
 struct PreprocessOptions {
   /// Give one of these two: a size for all images or one for each, or the length of each image's
@@ -38,17 +38,17 @@ struct PreprocessOptions {
   std::vector<double> mean = {};
   std::vector<double> std = {};
 
-  /// The default is linear, but cubic for `Like::transformers`.
+  /// The default is linear, but cubic for `PreprocessLike::transformers`.
   std::optional<Filter> filter = {};
   bool antialias = true;
-  std::optional<Like> like = {};
+  std::optional<PreprocessLike> like = {};
   /// 0 takes `get_num_threads()`.
   int max_workers = 0;
 };
 
 /// (N, C, H, W). Each image is u8 of shape (H, W, C) or (H, W). Throws Error if the images differ
 /// in their channels, or if their results would differ in size.
-Dims preprocessed_shape(std::span<const ConstView> images, const PreprocessOptions& options);
+Dims preprocess_shape(std::span<const ConstView> images, const PreprocessOptions& options);
 
 /// `batch` has that shape, a floating-point type and any strides: channels last gives NHWC.
 void preprocess(std::span<const ConstView> images, const View& batch,

@@ -19,9 +19,9 @@ struct ResizeProgram;
 namespace [[gnu::visibility("default")]] bandloom {
 
 /// The shape of the result. Throws Error if the options do not suit `input_shape`.
-Dims resized_shape(const Dims& input_shape, const ResizeOptions& options);
+Dims resize_shape(const Dims& input_shape, const ResizeOptions& options);
 
-/// Resizes `input` into `output`, which has `resized_shape` and any type and strides. Recent plans
+/// Resizes `input` into `output`, which has `resize_shape` and any type and strides. Recent plans
 /// are cached.
 void resize(const ConstView& input, const View& output, const ResizeOptions& options);
 

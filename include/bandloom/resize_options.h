@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
 #include <vector>
 
+#include "bandloom/option_names.h"
 #include "bandloom/tensor.h"
 
 namespace [[gnu::visibility("default")]] bandloom {
@@ -110,12 +110,5 @@ struct ResizeOptions {
 
   bool operator==(const ResizeOptions&) const = default;
 };
-
-/// The enumerator of this name, for any enumeration above; '-' may stand for '_'. Throws an Error
-/// that names `argument` and lists the choices.
-template <class Enum>
-Enum parse_option(std::string_view name, std::string_view argument);
-
-std::string_view name_of(Filter filter);
 
 }  // namespace bandloom

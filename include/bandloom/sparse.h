@@ -11,11 +11,11 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <variant>
 
 #include "bandloom/epilogue.h"
 #include "bandloom/executor.h"
+#include "bandloom/option_names.h"
 #include "bandloom/tensor.h"
 
 namespace bandloom::detail {
@@ -30,10 +30,7 @@ inline constexpr int64_t kMaxSparseSide = INT32_MAX;
 
 enum class SparseLayout : uint8_t { bitmask, two_of_four, index_tiles };
 
-/// "bitmask", "2:4" or "index tiles".
-std::string_view name_of(SparseLayout layout);
-
-using Indices = std::variant<std::span<const int32_t>, std::span<const int64_t>>;
+using CsrIndices = std::variant<std::span<const int32_t>, std::span<const int64_t>>;
 
 /// A packed (M, K) matrix. Immutable, cheap to copy, and usable with every instruction set.
 ///
@@ -42,7 +39,7 @@ using Indices = std::variant<std::span<const int32_t>, std::span<const int64_t>>
 class SparseMatrix {
  public:
   /// The columns of a row may come in any order, and those that repeat are summed.
-  static SparseMatrix from_csr(Indices row_ptr, Indices col_indices, const ConstView& values,
+  static SparseMatrix from_csr(CsrIndices row_ptr, CsrIndices col_indices, const ConstView& values,
                                const Dims& shape, std::optional<DType> dtype = {});
   static SparseMatrix from_dense(const ConstView& dense, std::optional<DType> dtype = {});
 
@@ -79,9 +76,6 @@ enum class SpmmStrategy : uint8_t {
   dense_tiles,  ///< expands a tile once, for the dense micro-kernel
 };
 
-/// Throws Error, listing the names, if `name` is none of them.
-SpmmStrategy parse_spmm_strategy(std::string_view name);
-
 struct SpmmOptions {
   /// A channel is a row of `w`.
   Epilogue epilogue = {};
@@ -90,8 +84,8 @@ struct SpmmOptions {
   int max_workers = 0;
 };
 
-void spmm(const SparseMatrix& w, const ConstView& x, const View& y, const SpmmOptions& options = {},
-          Executor& executor = default_executor());
+void spmm(const SparseMatrix& w, const ConstView& x, const View& y,
+          const SpmmOptions& options = {});
 
 /// Immutable, cheap to copy, and safe to run from several threads with a workspace each.
 class SpmmPlan {
@@ -101,6 +95,7 @@ class SpmmPlan {
 
   /// The bytes that `run` needs, at any alignment.
   size_t workspace_size() const;
+  int max_workers() const;
   std::string explain() const;
 
   /// Allocates nothing. The views have the planned layouts.

@@ -20,6 +20,6 @@ struct LoadSparseOptions {
 SparseMatrix load_sparse(const std::filesystem::path& path, const LoadSparseOptions& options = {});
 
 /// Writes a safetensors file that loads on any machine. It appears whole or not at all.
-void save_sparse(const SparseMatrix& matrix, const std::filesystem::path& path);
+void save_sparse(const std::filesystem::path& path, const SparseMatrix& matrix);
 
 }  // namespace bandloom

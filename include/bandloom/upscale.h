@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "bandloom/model.h"
+#include "bandloom/option_names.h"
 #include "bandloom/tensor.h"
 
 namespace bandloom::pipeline {
@@ -23,10 +24,7 @@ struct PixelConvention {
 };
 
 /// What a model sees beyond the picture. With `none`, it pads as it was built to.
-enum class Border : uint8_t { none, reflect, replicate };
-
-/// Throws Error, listing the names, if `name` is none of them.
-Border parse_border(std::string_view name);
+enum class UpscaleEdge : uint8_t { none, reflect, replicate };
 
 inline constexpr double kMaxDenoise = 100;
 
@@ -35,7 +33,7 @@ struct UpscaleOptions {
   std::optional<double> scale = {};
   /// The sigma, in input pixels, of a Gaussian blur before the model.
   double denoise = 0;
-  Border edge = Border::none;
+  UpscaleEdge edge = UpscaleEdge::none;
   /// 0 takes `get_num_threads()`.
   int max_workers = 0;
 };
@@ -65,10 +63,8 @@ class Upscaler {
   /// `output_shape`. Both may have any strides, and any type that `resize` takes.
   void run(const ConstView& image, const View& output, const UpscaleOptions& options = {}) const;
 
-  /// For the library's own pipelines.
-  const std::shared_ptr<const pipeline::PictureModel>& model() const { return model_; }
-
  private:
+  friend class pipeline::PictureModel;
   std::shared_ptr<const pipeline::PictureModel> model_;
 };
 

@@ -22,6 +22,7 @@ from bandloom._runtime import get_num_threads, info, set_isa, set_num_threads
 from bandloom._shuffle import pixel_shuffle, pixel_unshuffle
 from bandloom._sparse_matrix import SparseMatrix
 from bandloom._spmm import explain_spmm, prune, sparse_linear, spmm
+from bandloom._tune import TuneChoice, TuneReport, clear_tuning, load_tuning, tune
 from bandloom._upscale import upscale
 
 __all__ = [
@@ -35,7 +36,10 @@ __all__ = [
     "ResizePlan",
     "SparseMatrix",
     "TooLargeError",
+    "TuneChoice",
+    "TuneReport",
     "__version__",
+    "clear_tuning",
     "conv2d",
     "conv_transpose2d",
     "explain_conv2d",
@@ -45,6 +49,7 @@ __all__ = [
     "get_num_threads",
     "info",
     "interpolate",
+    "load_tuning",
     "matmul",
     "pixel_shuffle",
     "pixel_unshuffle",
@@ -61,8 +66,11 @@ __all__ = [
     "sparse_linear",
     "spmm",
     "supported_operators",
+    "tune",
     "upscale",
 ]
+
+load_tuning()
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -89,15 +89,18 @@ def conv_transpose2d(
 def explain_conv2d(
     x: Any,
     weight: Any,
+    bias: Any = None,
     stride: Pair = 1,
     padding: Pair | str = 0,
     dilation: Pair = 1,
     groups: int = 1,
     *,
+    out_dtype: object = None,
     quant: Quantization | None = None,
     winograd: bool = True,
+    transposed: bool = False,
 ) -> str:
-    """Describe how `conv2d` would convolve these."""
+    """Describe how `conv2d`, or `conv_transpose2d`, would convolve these."""
     options = {
         "stride": stride,
         "padding": padding,
@@ -105,5 +108,7 @@ def explain_conv2d(
         "groups": groups,
         "winograd": winograd,
     }
-    text: str = _native.conv2d(x, weight, options, (None, None, None, None, quant), None, True)
+    if transposed:
+        options["output_padding"] = 0
+    text: str = _native.conv2d(x, weight, options, (bias, None, None, out_dtype, quant), None, True)
     return text

@@ -29,7 +29,9 @@ def matmul(
     return result
 
 
-def explain_matmul(a: Any, b: Any, *, out_dtype: object = None) -> str:
+def explain_matmul(
+    a: Any, b: Any, *, out_dtype: object = None, quant: Quantization | None = None
+) -> str:
     """Describe how `matmul` would multiply these."""
-    text: str = _native.matmul(a, b, (None, None, None, out_dtype, None), None, True)
+    text: str = _native.matmul(a, b, (None, None, None, out_dtype, quant), None, True)
     return text

@@ -129,7 +129,9 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds an ONNX file, weights included. Custom operators are not in it."""
-        return type(self), (self._model.to_bytes(), self.precision)
+        arguments = (self._model.to_bytes(), self.precision)
+        own = {k: v for k, v in vars(self).items() if k not in {"_model", "inputs", "outputs"}}
+        return _unpickle, (type(self), *arguments), own
 
     def __deepcopy__(self, _memo: object) -> "Model":
         return self
@@ -140,6 +142,13 @@ class Model:
             for ports in (self.inputs, self.outputs)
         )
         return f"<Model in {self.precision}: {inputs} to {outputs}>"
+
+
+def _unpickle(kind: type[Model], data: bytes, precision: str) -> Model:
+    """Pickles name this function. A subclass may have a constructor of its own."""
+    model = kind.__new__(kind)
+    Model.__init__(model, data, precision)
+    return model
 
 
 @dataclass(frozen=True)

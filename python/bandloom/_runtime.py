@@ -3,6 +3,7 @@
 from typing import Any
 
 from bandloom import _native
+from bandloom._tune import cache_path
 
 
 def set_num_threads(n: int) -> None:
@@ -21,5 +22,5 @@ def set_isa(isa: str) -> None:
 
 
 def info() -> dict[str, Any]:
-    """Describe the version, the CPU and its caches, the instruction sets and the threads."""
-    return _native.info()
+    """Describe the version, the CPU and its caches, instruction sets, threads and tuning cache."""
+    return _native.info() | {"tuning_cache": cache_path()}

@@ -134,10 +134,12 @@ class SparseMatrix:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """(M, K)."""
         return self._packed.shape
 
     @property
     def dtype(self) -> str:
+        """The name of the values' type."""
         return self._packed.dtype
 
     @property
@@ -152,7 +154,7 @@ class SparseMatrix:
 
     @property
     def layout(self) -> str:
-        """One of "bitmask", "2:4" and "index tiles"."""
+        """One of "bitmask", "2:4" and "index_tiles"."""
         return self._packed.layout
 
     @property

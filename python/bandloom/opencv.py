@@ -8,6 +8,17 @@ from numpy.typing import NDArray
 
 from bandloom import _native
 
+__all__ = [
+    "INTER_AREA",
+    "INTER_CUBIC",
+    "INTER_LANCZOS4",
+    "INTER_LINEAR",
+    "INTER_LINEAR_EXACT",
+    "INTER_NEAREST",
+    "INTER_NEAREST_EXACT",
+    "resize",
+]
+
 INTER_NEAREST = 0
 INTER_LINEAR = 1
 INTER_CUBIC = 2

@@ -18,6 +18,8 @@ _FILTERS: dict[int, str] = {
     Image.Resampling.HAMMING: "hamming",
 }
 # Their values are indices or bits, which cannot be mixed.
+__all__ = ["resize"]
+
 _UNMIXABLE_MODES = {"1", "P", "PA"}
 _OPAQUE = 0xFF000000  # the least opaque pixel, read as a little-endian word
 

@@ -1,4 +1,4 @@
-"""Stages for Ray Data, on a column of pictures. They need `pip install bandloom[ray]`.
+"""Stages for Ray Data, on a column of pictures. They need the extra `ray`.
 
 Each function returns a new dataset, in which other columns are as they were. All take:
 

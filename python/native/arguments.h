@@ -1,4 +1,4 @@
-// From Python's arguments to options. A wrong one gets an error that names it.
+// From Python's arguments to plain values. A wrong one gets an error that names it.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -14,6 +14,11 @@ namespace bandloom::python {
 
 namespace nb = nanobind;
 
+[[noreturn]] void wrong_type(nb::handle value, std::string_view name, std::string_view allowed);
+
+/// An array of no dimensions is a scalar, although it has the methods of a sequence.
+bool is_sequence(nb::handle value);
+
 int64_t as_integer(nb::handle value, std::string_view name);
 double as_real(nb::handle value, std::string_view name);
 bool as_flag(nb::handle value, std::string_view name);
@@ -21,19 +26,30 @@ bool as_flag(nb::handle value, std::string_view name);
 std::string_view as_text(nb::handle value, std::string_view name);
 
 /// None gives no entries, and a scalar one.
+template <class Convert>
+auto as_list(nb::handle value, std::string_view name, const Convert& convert) {
+  std::vector<decltype(convert(value, name))> items;
+  if (value.is_none()) return items;
+  if (!is_sequence(value)) {
+    items.push_back(convert(value, name));
+  } else if (PyTuple_Check(value.ptr())) {
+    items.reserve(nb::len(value));
+    for (const nb::handle item : nb::borrow<nb::tuple>(value)) items.push_back(convert(item, name));
+  } else {
+    for (const nb::handle item : value) items.push_back(convert(item, name));
+  }
+  return items;
+}
+
 Dims as_integers(nb::handle value, std::string_view name);
 std::vector<double> as_reals(nb::handle value, std::string_view name);
 
 /// Of what `os.fsencode` gives.
 std::filesystem::path as_path(const nb::bytes& encoded);
 
-ShuffleOrder as_shuffle_order(nb::handle value, std::string_view name);
-
-InterpolateOptions interpolate_options(nb::handle size, nb::handle scale_factor, nb::handle mode,
-                                       nb::handle align_corners, nb::handle recompute_scale_factor,
-                                       nb::handle antialias);
-/// For an input of `rank` dimensions.
-ResizeOptions resize_options(const nb::dict& keywords, int rank);
-PreprocessOptions preprocess_options(const nb::dict& keywords);
+template <class Enum>
+Enum as_option(nb::handle value, std::string_view name) {
+  return parse_option<Enum>(as_text(value, name), name);
+}
 
 }  // namespace bandloom::python

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "array_kinds.h"
-#include "bandloom/buffer.h"
+#include "core/memory_limit.h"
 #include "errors.h"
 
 namespace bandloom::python {

@@ -12,8 +12,9 @@
 #include "bandloom/custom_op.h"
 #include "core/checks.h"
 #include "errors.h"
-#include "graph/constant.h"
 #include "module.h"
+#include "shuffle/views.h"
+#include "unlocked.h"
 
 namespace bandloom::python {
 namespace {
@@ -22,7 +23,7 @@ namespace {
 std::shared_ptr<PyObject> share(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* held) {
             if (!nb::is_alive()) return;
-            const nb::gil_scoped_acquire locked;
+            const Locked locked;
             Py_DECREF(held);
           }};
 }
@@ -49,7 +50,7 @@ void compute(nb::handle function, std::span<const ConstView> inputs, std::span<c
   nb::list arrays;
   for (const ConstView& input : inputs) {
     const Array copy = new_array({}, Layout::contiguous(input.layout.dtype, input.layout.shape));
-    graph::copy_view(input, copy.view);
+    detail::copy_view(input, copy.view);
     arrays.append(copy.object);
   }
   nb::list types;
@@ -59,7 +60,7 @@ void compute(nb::handle function, std::span<const ConstView> inputs, std::span<c
     const Array result = as_array(results[i], "the operator's result", Access::read, Elements::any);
     const Layout& wanted = outputs[i].layout;
     detail::check_matches(result.view.layout, wanted.dtype, wanted.shape, "the operator's result");
-    graph::copy_view(result.view, outputs[i]);
+    detail::copy_view(result.view, outputs[i]);
   }
 }
 
@@ -81,11 +82,11 @@ std::vector<Layout> infer(nb::handle rule, std::span<const Layout> inputs,
 void register_python_op(nb::handle domain, nb::handle name, nb::handle function, nb::handle rule,
                         nb::handle reach) {
   CustomOp op{[held = share(function)](auto inputs, auto outputs, const Attributes& attributes) {
-                const nb::gil_scoped_acquire locked;
+                const Locked locked;
                 compute(held.get(), inputs, outputs, attributes);
               },
               [held = share(rule)](auto inputs, const Attributes& attributes) {
-                const nb::gil_scoped_acquire locked;
+                const Locked locked;
                 return infer(held.get(), inputs, attributes);
               }};
   if (!reach.is_none()) op.reach = as_integer(reach, "reach");

@@ -6,6 +6,7 @@
 
 #include "arguments.h"
 #include "core/element.h"
+#include "core/memory_limit.h"
 #include "errors.h"
 #include "results.h"
 #include "simd/matrix.h"
@@ -84,11 +85,11 @@ void read_bias(nb::handle bias, DType a, Epilogue& epilogue) {
 
 Activation as_activation(nb::handle value) {
   if (value.is_none()) return {};
-  if (nb::isinstance<nb::str>(value)) return {parse_activation(as_text(value, "activation"))};
+  if (nb::isinstance<nb::str>(value)) return {as_option<ActivationKind>(value, "activation")};
   if (!nb::hasattr(value, "slope")) {
     fail<TypeError>({"activation is ", show(value), "; it must be a name or an Activation"});
   }
-  Activation activation{parse_activation(as_text(value.attr("name"), "activation")),
+  Activation activation{as_option<ActivationKind>(value.attr("name"), "activation"),
                         as_floats(value.attr("slope"), "slope")};
   for (const auto& [name, bound] : {std::pair{"min", &activation.min}, {"max", &activation.max}}) {
     const nb::object given = value.attr(name);

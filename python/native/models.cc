@@ -20,7 +20,7 @@ namespace bandloom::python {
 namespace {
 
 Model load_model(const nb::bytes& source, bool is_path, nb::handle precision) {
-  const ModelOptions options{parse_precision(as_text(precision, "precision"))};
+  const ModelOptions options{as_option<Precision>(precision, "precision")};
   const std::filesystem::path path = is_path ? as_path(source) : "";
   const std::string_view bytes(source.c_str(), source.size());
   const Unlocked unlocked;

@@ -10,86 +10,13 @@
 #include "arguments.h"
 #include "arrays.h"
 #include "bandloom/bandloom.h"
+#include "core/interruption.h"
+#include "core/memory_limit.h"
 #include "errors.h"
 #include "module.h"
-#include "results.h"
-#include "unlocked.h"
 
 namespace bandloom::python {
 namespace {
-
-// Without the last axis, which holds an element's bits.
-std::string show_elements(const Layout& layout) {
-  return show_shape({layout.shape.begin(), layout.shape.end() - 1});
-}
-
-nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, bool inverse,
-                         nb::handle out) {
-  const Array source = as_array(x, "x", Access::read, Elements::bits);
-  const Layout& layout = source.view.layout;
-  if (layout.rank() < 4) {
-    fail({"x has ", std::to_string(layout.rank() - 1), " dimensions; it must be (..., C, H, W)"});
-  }
-  const ShuffleOptions options{.factor = as_integer(factor, "factor"),
-                               .order = as_shuffle_order(order, "order"),
-                               .channel_axis = -4};
-  Dims shape = (inverse ? pixel_unshuffled_shape : pixel_shuffled_shape)(layout.shape, options);
-
-  // The bits of an element stay innermost, whatever the order of the other axes.
-  Layout elements = layout;
-  elements.shape.pop_back();
-  elements.byte_strides.pop_back();
-  Layout wanted = Layout::like(elements, layout.dtype, {shape.begin(), shape.end() - 1});
-  for (int64_t& stride : wanted.byte_strides) stride *= shape.back();
-  wanted.byte_strides.push_back(size_of(layout.dtype));
-  wanted.shape = std::move(shape);
-
-  const Array result = out.is_none() ? new_array(source, wanted, Elements::bits)
-                                     : as_array(out, "out", Access::write, Elements::bits);
-  if (!out.is_none() && nb::hasattr(out, "dtype") && nb::hasattr(x, "dtype")) {
-    const std::string given = dtype_name(out.attr("dtype"));
-    const std::string needed = dtype_name(x.attr("dtype"));
-    if (given != needed) fail<TypeError>({"out has type ", given, ", but x has type ", needed});
-  }
-  if (result.view.layout.shape != wanted.shape) {
-    fail({"out has shape ", show_elements(result.view.layout), ", but must have ",
-          show_elements(wanted)});
-  }
-  {
-    const Unlocked unlocked;
-    (inverse ? pixel_unshuffle : pixel_shuffle)(source.view, result.view, options);
-  }
-  return finish(result, source, !out.is_none());
-}
-
-nb::object preprocess_arrays(const nb::list& images, const nb::dict& keywords, bool nhwc,
-                             nb::handle out, nb::handle out_dtype) {
-  std::vector<Array> arrays;
-  std::vector<ConstView> views;
-  for (const nb::handle image : images) {
-    arrays.push_back(as_array(image, "image " + std::to_string(arrays.size()), Access::read));
-    views.push_back(arrays.back().view);
-  }
-  const PreprocessOptions options = preprocess_options(keywords);
-  Dims shape = preprocessed_shape(views, options);
-  if (nhwc) std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
-  const Array result =
-      result_array(out, arrays[0], Layout::contiguous(as_dtype(out_dtype, "out_dtype"), shape));
-  View batch = result.view;
-  if (batch.layout.shape != shape) {
-    fail({"out has shape ", show_shape(batch.layout.shape), ", but must have ", show_shape(shape)});
-  }
-  if (nhwc) {
-    for (Dims* dims : {&batch.layout.shape, &batch.layout.byte_strides}) {
-      std::rotate(dims->begin() + 1, dims->end() - 1, dims->end());
-    }
-  }
-  {
-    const Unlocked unlocked;
-    preprocess(views, batch, options);
-  }
-  return finish(result, arrays[0], !out.is_none());
-}
 
 nb::dict describe() {
   const CpuInfo& cpu = cpu_info();
@@ -129,7 +56,7 @@ void register_errors(nb::module_& module) {
           std::rethrow_exception(thrown);
         } catch (const detail::Interrupted&) {
           if (PyErr_Occurred() == nullptr) PyErr_SetNone(PyExc_KeyboardInterrupt);
-        } catch (const MemoryError& error) {
+        } catch (const TooLargeError& error) {
           PyErr_SetObject(static_cast<PyObject*>(too_large_type), decoded(error.what()).ptr());
         } catch (const TypeError& error) {
           PyErr_SetObject(PyExc_TypeError, decoded(error.what()).ptr());
@@ -146,14 +73,16 @@ void define_all(nb::module_& module) {
   import_numpy();
   register_errors(module);
   define_resize(module);
-  define(module, "shuffle", shuffle_array);
-  define(module, "preprocess", preprocess_arrays);
+  define_shuffle(module);
+  define_preprocess(module);
   define_products(module);
   define_sparse(module);
   define_sparse_files(module);
   define_models(module);
   define_upscale(module);
   define_custom_ops(module);
+  define_tuning(module);
+  define_torch_threads(module);
   define(module, "set_isa", choose_isa);
   define(
       module, "set_num_threads", +[](nb::handle count) {

@@ -13,6 +13,8 @@ void define(nb::module_& module, const char* name, Result (*function)(Arguments.
 }
 
 void define_resize(nb::module_& module);
+void define_shuffle(nb::module_& module);
+void define_preprocess(nb::module_& module);
 /// Matmul and convolution.
 void define_products(nb::module_& module);
 void define_sparse(nb::module_& module);
@@ -20,5 +22,7 @@ void define_sparse_files(nb::module_& module);
 void define_models(nb::module_& module);
 void define_upscale(nb::module_& module);
 void define_custom_ops(nb::module_& module);
+void define_tuning(nb::module_& module);
+void define_torch_threads(nb::module_& module);
 
 }  // namespace bandloom::python

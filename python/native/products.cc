@@ -63,7 +63,7 @@ nb::object matmul_arrays(nb::handle a, nb::handle b, const nb::tuple& epilogue, 
   return finish(result, left, !out.is_none());
 }
 
-Pair as_pair(const nb::dict& keywords, const char* name) {
+HeightWidth as_pair(const nb::dict& keywords, const char* name) {
   const Dims values = as_integers(keywords[name], name);
   if (values.empty() || values.size() > 2) {
     fail({name, " is ", show(keywords[name]), "; it must be an integer or (height, width)"});
@@ -87,7 +87,8 @@ void read_padding(nb::handle padding, const Dims& weight, ConvOptions& options) 
     return;
   }
   const std::string_view name = as_text(padding, "padding");
-  if (options.transposed || (name != "valid" && (name != "same" || options.stride != Pair{1, 1}))) {
+  if (options.transposed ||
+      (name != "valid" && (name != "same" || options.stride != HeightWidth{1, 1}))) {
     refuse();
   }
   for (size_t axis = 0; axis < 2 && name == "same" && weight.size() == 4; ++axis) {
@@ -110,11 +111,11 @@ ConvOptions conv_options(const nb::dict& keywords, const Dims& weight) {
   if (options.transposed) options.output_padding = as_pair(keywords, "output_padding");
   if (keywords.contains("winograd")) options.winograd = as_flag(keywords["winograd"], "winograd");
   if (keywords.contains("padding_mode")) {
-    options.padding_mode = parse_padding_mode(as_text(keywords["padding_mode"], "padding_mode"));
+    options.padding_mode = as_option<PaddingMode>(keywords["padding_mode"], "padding_mode");
   }
   if (keywords.contains("shuffle")) {
     options.shuffle = as_integer(keywords["shuffle"], "shuffle");
-    options.shuffle_order = as_shuffle_order(keywords["shuffle_order"], "shuffle_order");
+    options.shuffle_order = as_option<ShuffleOrder>(keywords["shuffle_order"], "shuffle_order");
   }
   read_padding(keywords["padding"], weight, options);
   return options;
@@ -137,7 +138,7 @@ nb::object conv_arrays(nb::handle x, nb::handle weight, const nb::dict& keywords
   options.epilogue = std::move(arguments.epilogue);
   Layout model = layout;
   model.dtype = arguments.out_dtype;
-  Layout wanted = result_layout(model, conv_shape(layout.shape, kernel.shape(), options),
+  Layout wanted = result_layout(model, conv2d_shape(layout.shape, kernel.shape(), options),
                                 nb::none(), keywords.attr("get")("memory_format"));
   arguments.check_channels(wanted.shape[1]);
   if (explains) {
@@ -170,20 +171,12 @@ nb::object conv_arrays(nb::handle x, nb::handle weight, const nb::dict& keywords
 // loads on any instruction set.
 constexpr int kPickleVersion = 1;
 
-void unpack(const PackedMatrix& packed, const View& weight) {
-  packed.unpack(weight);
-}
-
-void unpack(const PackedConv& packed, const View& weight) {
-  graph::copy_view(packed.weight(), weight);
-}
-
 template <class Packed>
 nb::tuple state_of(const Packed& packed) {
   const Layout layout = Layout::contiguous(packed.dtype(), packed.shape());
   const auto bytes = nb::steal(PyBytes_FromStringAndSize(nullptr, layout.byte_count()));
   if (!bytes.is_valid()) throw nb::python_error();
-  unpack(packed, {PyBytes_AsString(bytes.ptr()), layout});
+  packed.unpack({PyBytes_AsString(bytes.ptr()), layout});
   return nb::make_tuple(kPickleVersion, name_of(layout.dtype), layout.shape, bytes);
 }
 
@@ -216,6 +209,12 @@ void define_packed(nb::module_& module, const char* name, const char* argument, 
       .def_prop_ro("nbytes", &Packed::byte_count)
       .def("__getstate__", state_of<Packed>)
       .def("__setstate__", restore<Packed>)
+      // The default one refuses protocols 0 and 1.
+      .def("__reduce_ex__",
+           [](nb::handle self, nb::handle /*protocol*/) {
+             return nb::make_tuple(nb::module_::import_("copyreg").attr("__newobj__"),
+                                   nb::make_tuple(self.type()), self.attr("__getstate__")());
+           })
       .attr("__module__") = "bandloom";
 }
 

@@ -10,6 +10,7 @@
 #include "core/scratch.h"
 #include "errors.h"
 #include "module.h"
+#include "resize_options.h"
 #include "results.h"
 #include "unlocked.h"
 
@@ -21,7 +22,7 @@ nb::object run_resize(const Array& source, const ResizeOptions& options, const D
                       nb::handle out, nb::handle out_dtype, nb::handle memory_format) {
   const Layout& layout = source.view.layout;
   const bool backward = input_shape != nullptr;
-  Dims shape = resized_shape(backward ? *input_shape : layout.shape, options);
+  Dims shape = resize_shape(backward ? *input_shape : layout.shape, options);
   if (backward && shape != layout.shape) {
     fail({"grad has shape ", show_shape(layout.shape), ", but the resize gives ",
           show_shape(shape)});
@@ -79,7 +80,8 @@ PlannedResize plan_resize(nb::handle x, nb::handle stored, const nb::dict& keywo
   }
   const ResizeOptions options = resize_options(keywords, input.rank());
   const Layout output =
-      result_layout(input, resized_shape(input.shape, options), out_dtype, memory_format);
+      result_layout(input, resize_shape(input.shape, options), out_dtype, memory_format);
+  const Unlocked unlocked;
   return {ResizePlan(input, output, options), input, output};
 }
 

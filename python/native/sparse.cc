@@ -23,7 +23,7 @@ template <class T>
 using Vector = nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 // Of a contiguous NumPy vector of int32 or int64, which outlives the result.
-Indices as_indices(nb::handle array) {
+CsrIndices as_indices(nb::handle array) {
   Vector<const int32_t> narrow;
   if (nb::try_cast(array, narrow, false)) return std::span(narrow.data(), narrow.size());
   const auto wide = nb::cast<Vector<const int64_t>>(array, false);
@@ -32,8 +32,8 @@ Indices as_indices(nb::handle array) {
 
 SparseMatrix from_csr(nb::handle row_ptr, nb::handle col_indices, nb::handle values,
                       nb::handle shape, nb::handle dtype) {
-  const Indices offsets = as_indices(row_ptr);
-  const Indices columns = as_indices(col_indices);
+  const CsrIndices offsets = as_indices(row_ptr);
+  const CsrIndices columns = as_indices(col_indices);
   const Array array = as_array(values, "values", Access::read);
   const Dims sizes = as_integers(shape, "shape");
   const std::optional<DType> stored = as_optional_dtype(dtype);
@@ -118,7 +118,7 @@ nb::object spmm_arrays(const SparseMatrix& w, nb::handle x, const nb::tuple& epi
   const Layout wanted = result_of(w, input.view.layout, dtype, tokens_first);
   arguments.check_channels(w.shape()[0]);
   const SpmmOptions options{std::move(arguments.epilogue),
-                            parse_spmm_strategy(as_text(order[1], "strategy"))};
+                            as_option<SpmmStrategy>(order[1], "strategy")};
   if (tokens_first && !tokens_as_columns(input.view.layout)) {
     input = as_array(x.attr("reshape")(-1, w.shape()[1]), "x", Access::read);
   }

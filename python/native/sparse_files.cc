@@ -33,7 +33,7 @@ SparseMatrix load(const nb::bytes& encoded, nb::handle name, nb::handle dtype) {
 void save(const SparseMatrix& matrix, const nb::bytes& encoded) {
   const std::filesystem::path path = as_path(encoded);
   const Unlocked unlocked;
-  save_sparse(matrix, path);
+  save_sparse(path, matrix);
 }
 
 nb::dict list_tensors(const Checkpoint& checkpoint) {

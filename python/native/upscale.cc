@@ -25,7 +25,7 @@ nb::object upscale_array(nb::handle image, nb::handle scale, nb::handle model, n
                          nb::handle denoise, nb::handle edge, nb::handle out) {
   const Array input = as_array(image, "image", Access::read, Elements::any);
   UpscaleOptions options{.denoise = as_real(denoise, "denoise"),
-                         .edge = parse_border(as_text(edge, "edge"))};
+                         .edge = as_option<UpscaleEdge>(edge, "edge")};
   if (!scale.is_none()) options.scale = as_real(scale, "scale");
   const Layout& layout = input.view.layout;
   const Upscaler upscaler =
@@ -34,7 +34,7 @@ nb::object upscale_array(nb::handle image, nb::handle scale, nb::handle model, n
           : Upscaler::built_in(
                 model.is_none() ? Upscaler::name_for(options.scale) : as_text(model, "model"),
                 precision.is_none() ? Upscaler::precision_for(layout.dtype)
-                                    : parse_precision(as_text(precision, "precision")));
+                                    : as_option<Precision>(precision, "precision"));
   const Array result = result_array(
       out, input, Layout::like(layout, layout.dtype, upscaler.output_shape(layout.shape, options)));
   {

@@ -1,11 +1,12 @@
 // From layouts to a program: checks, the method of each part, strips and the workspace.
 #include <algorithm>
-#include <limits>
+#include <cmath>
 #include <numeric>
 
 #include "conv/program.h"
 #include "core/arithmetic.h"
 #include "core/checks.h"
+#include "core/memory_limit.h"
 #include "core/parallel.h"
 #include "simd/epilogue_checks.h"
 
@@ -17,8 +18,7 @@ namespace {
 constexpr int64_t kRowSlack = 4 * kMaxLanes * kMaxLanes;
 constexpr int64_t kLeastStrip = 24;
 
-void choose_method(ConvPart& part, const ConvProblem& problem, bool allows_winograd) {
-  const ChosenMethod chosen = cheapest_method(problem, allows_winograd);
+void make_method(ConvPart& part, const ConvProblem& problem, const ChosenMethod& chosen) {
   part.method = chosen.choice->make(problem);
   // With loading and storing.
   part.cycles =
@@ -26,7 +26,7 @@ void choose_method(ConvPart& part, const ConvProblem& problem, bool allows_winog
 }
 
 // The ring and the staging share half of L2.
-void choose_strip(ConvPart& part, const ConvProblem& problem) {
+void choose_strip(ConvPart& part, const ConvProblem& problem, const Choices& schedule) {
   const RowFormat& format = part.method->format();
   const int64_t tile = format.tile;
   part.pixel_bytes = problem.groups * format.group_elements * size_of(format.conversion.to);
@@ -35,9 +35,13 @@ void choose_strip(ConvPart& part, const ConvProblem& problem) {
   int64_t most = std::max(cpu_info().l2_bytes / 2 / per_position, kLeastStrip);
   if (tile > 1) most = format.batch / tile;
   const auto [height, width] = problem.positions;
-  part.strip = std::min(round_up(width, tile), most);
-  part.rows = std::min(round_up(height, tile),
-                       std::max<int64_t>(format.batch / (part.strip * tile), 1) * tile);
+  const auto in_tiles = [&](std::string_view knob, int64_t wanted, int64_t size) {
+    const int64_t tiles = std::min(ceil_div(size, tile), wanted);
+    return tile * schedule.size(knob, tiles, 1, std::min(ceil_div(size, tile), 4 * tiles));
+  };
+  part.strip = in_tiles("tiles across", most / tile, width);
+  part.rows =
+      in_tiles("tiles down", std::max<int64_t>(format.batch / (part.strip * tile), 1), height);
 }
 
 void lay_out_workspace(ConvPart& part) {
@@ -90,21 +94,28 @@ int64_t taps_per_output(int axis, const Layout& weight, const ConvOptions& optio
 
 }  // namespace
 
-ChosenMethod cheapest_method(const ConvProblem& problem, bool allows_winograd) {
-  ChosenMethod best{nullptr, std::numeric_limits<double>::infinity()};
+ChosenMethod choose_method(const ConvProblem& problem, bool allows_winograd,
+                           const Choices& choices) {
+  std::array<ChosenMethod, 4> usable{};
+  std::array<std::string_view, 4> names;
+  size_t count = 0;
+  size_t cheapest = 0;
   for (const auto* choice : {&kDirectMethod, &kInnerMethod, &kDepthwiseMethod, &kWinogradMethod}) {
     const double cycles = choice->cycles(problem);
-    if (cycles < best.cycles && (allows_winograd || choice != &kWinogradMethod))
-      best = {choice, cycles};
+    if (std::isinf(cycles) || (choice == &kWinogradMethod && !allows_winograd)) continue;
+    usable[count] = {choice, cycles};
+    names[count] = choice->name;
+    if (cycles < usable[cheapest].cycles) cheapest = count;
+    ++count;
   }
-  return best;
+  return usable[choices.among("method", {names.data(), count}, cheapest)];
 }
 
 std::shared_ptr<const ConvProgram> compile(const Layout& input, const WeightStore& weights,
                                            const Layout& output, const ConvOptions& options) {
   const Layout& weight = weights.layout();
   check_layout(input, "x");
-  check_matches(output, output.dtype, conv_shape(input.shape, weight.shape, options), "out");
+  check_matches(output, output.dtype, conv2d_shape(input.shape, weight.shape, options), "out");
   const int64_t depth = input.shape[1] / options.groups;
   check_product({"x", "weight", input.dtype, weight.dtype, output.dtype,
                  output.shape[1] * options.shuffle * options.shuffle,
@@ -119,11 +130,10 @@ std::shared_ptr<const ConvProgram> compile(const Layout& input, const WeightStor
 
   std::vector<int32_t> zero_points = options.epilogue.quant.b_zero_point;
   if (std::ranges::count(zero_points, 0) == std::ssize(zero_points)) zero_points.clear();
-  double cycles = 0;
   for (const SlidingWindow& y : windows_of(0, input.shape[2], weight.shape[2], options)) {
     for (const SlidingWindow& x : windows_of(1, input.shape[3], weight.shape[3], options)) {
-      const Pair positions{y.positions({0, output.shape[2]}, 1).size(),
-                           x.positions({0, output.shape[3]}, 1).size()};
+      const HeightWidth positions{y.positions({0, output.shape[2]}, 1).size(),
+                                  x.positions({0, output.shape[3]}, 1).size()};
       if (positions[0] == 0 || positions[1] == 0) continue;
       ConvPart& part = program->parts.emplace_back();
       part.y = y;
@@ -149,15 +159,19 @@ std::shared_ptr<const ConvProgram> compile(const Layout& input, const WeightStor
                                   {}},
                           .channels = {}};
       arrange_columns(part, problem, output.shape[1], options);
-      choose_method(part, problem, options.winograd);
+      const Choices choices = problem.choices(", of ", input, " to ", output);
+      make_method(part, problem, choose_method(problem, options.winograd, choices));
       part.load = Converter(program->isa, part.method->format().conversion);
-      choose_strip(part, problem);
+      const Choices schedule = choices.on_threads(options.max_workers);
+      choose_strip(part, problem, schedule);
       lay_out_workspace(part);
       program->workspace = std::max(program->workspace, part.offsets.end);
-      cycles += part.cycles * static_cast<double>(output.shape[0] * positions[0] * positions[1]);
+      part.workers = schedule.workers(
+          part.cycles * static_cast<double>(output.shape[0] * positions[0] * positions[1]),
+          options.max_workers);
+      program->workers = std::max(program->workers, part.workers);
     }
   }
-  program->workers = workers_for(cycles, options.max_workers);
   return program;
 }
 

@@ -103,7 +103,7 @@ double depthwise_cycles(const ConvProblem& problem) {
 
 }  // namespace
 
-const MethodChoice kDepthwiseMethod{depthwise_cycles,
+const MethodChoice kDepthwiseMethod{"depthwise", depthwise_cycles,
                                     [](const ConvProblem& problem) -> std::unique_ptr<ConvMethod> {
                                       return std::make_unique<Depthwise>(problem);
                                     }};

@@ -198,7 +198,7 @@ double direct_cycles(const ConvProblem& problem) {
 
 }  // namespace
 
-const MethodChoice kDirectMethod{direct_cycles,
+const MethodChoice kDirectMethod{"direct", direct_cycles,
                                  [](const ConvProblem& problem) -> std::unique_ptr<ConvMethod> {
                                    return std::make_unique<Direct>(problem);
                                  }};

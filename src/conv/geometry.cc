@@ -81,14 +81,7 @@ int64_t output_size(int axis, int64_t size, int64_t kernel, const ConvOptions& o
 
 }  // namespace
 
-PaddingMode parse_padding_mode(std::string_view name) {
-  const std::vector<std::string_view> names{"zeros", "reflect", "replicate", "circular"};
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) fail("padding_mode is '", name, "'; it must be one of ", names);
-  return static_cast<PaddingMode>(found - names.begin());
-}
-
-Dims conv_shape(const Dims& input, const Dims& weight, const ConvOptions& options) {
+Dims conv2d_shape(const Dims& input, const Dims& weight, const ConvOptions& options) {
   if (input.size() != 4) fail("x has shape ", input, "; it must be (N, C, H, W)");
   if (weight.size() != 4) fail("weight has shape ", weight, "; it must have 4 dimensions");
   for (const Dims* shape : {&input, &weight}) {

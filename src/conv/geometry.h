@@ -50,7 +50,7 @@ struct SlidingWindow {
 };
 
 /// Between them, the windows write each output of `axis` (0 or 1) once. The arguments have passed
-/// `conv_shape`.
+/// `conv2d_shape`.
 std::vector<SlidingWindow> windows_of(int axis, int64_t input_size, int64_t kernel_size,
                                       const ConvOptions& options);
 

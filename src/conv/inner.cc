@@ -112,7 +112,7 @@ double inner_cycles(const ConvProblem& problem) {
 
 }  // namespace
 
-const MethodChoice kInnerMethod{inner_cycles,
+const MethodChoice kInnerMethod{"inner", inner_cycles,
                                 [](const ConvProblem& problem) -> std::unique_ptr<ConvMethod> {
                                   return std::make_unique<Inner>(problem);
                                 }};

@@ -10,6 +10,7 @@
 #include "bandloom/epilogue.h"
 #include "conv/rows_ahead.h"
 #include "conv/weights.h"
+#include "core/choices.h"
 #include "simd/epilogue.h"
 
 namespace bandloom::detail {
@@ -18,7 +19,7 @@ namespace bandloom::detail {
 struct ConvProblem {
   SlidingWindow y;
   SlidingWindow x;
-  Pair positions;  ///< of the whole output
+  HeightWidth positions;  ///< of the whole output
   DType dtype;
   DType out;
   int64_t groups;
@@ -32,6 +33,15 @@ struct ConvProblem {
   bool has_gapless_pixels = true;
 
   Isa isa() const { return key.isa; }
+  /// `context` says what else its time depends on.
+  template <class... Context>
+  Choices choices(const Context&... context) const {
+    return Choices::of("convolution on ", name_of(isa()), ": ", groups, " of ", depth, " ",
+                       name_of(dtype), " to ", columns, " ", name_of(out), ", taps ", y.taps.count,
+                       "x", x.taps.count, ", stride ", y.stride, "x", x.stride, ", dilation ",
+                       y.dilation, "x", x.dilation, ", at ", positions[0], "x", positions[1],
+                       context...);
+  }
   int64_t taps() const { return y.taps.count * x.taps.count; }
   /// Whether the channels of a row of taps are one run in memory.
   bool joins_taps() const { return groups == 1 && x.dilation == 1 && has_gapless_pixels; }
@@ -99,6 +109,7 @@ class ConvMethod {
 
 /// A method, and its estimated cycles per position: infinite where it does not apply.
 struct MethodChoice {
+  std::string_view name;
   double (*cycles)(const ConvProblem& problem);
   std::unique_ptr<ConvMethod> (*make)(const ConvProblem& problem);
 };
@@ -112,6 +123,7 @@ struct ChosenMethod {
   const MethodChoice* choice;
   double cycles;
 };
-ChosenMethod cheapest_method(const ConvProblem& problem, bool allows_winograd);
+ChosenMethod choose_method(const ConvProblem& problem, bool allows_winograd,
+                           const Choices& choices);
 
 }  // namespace bandloom::detail

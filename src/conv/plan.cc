@@ -24,8 +24,10 @@ void run_part(const ConvProgram& program, const ConvPart& part, const ConvCall& 
   if (rows.size() == 0 || pixels.size() == 0) return;
   const int64_t images = call.output_region[0].size();
   const int64_t strips = ceil_div(pixels.size(), part.strip);
-  const int workers = detail::workers_for(
-      part.cycles * static_cast<double>(images * rows.size() * pixels.size()), program.workers);
+  const double cycles = part.cycles * static_cast<double>(images * rows.size() * pixels.size());
+  const int workers = call.output.layout.shape == program.output.shape
+                          ? part.workers
+                          : detail::workers_for(cycles, part.workers);
   // Several bands per worker, while each is tall enough to share most of its input rows.
   const int64_t per_worker = std::clamp<int64_t>(rows.size() / workers / (8 * part.rows), 1, 8);
   int64_t bands = workers == 1 ? 1 : ceil_div(workers * per_worker, images * strips);
@@ -114,6 +116,10 @@ ConvPlan::ConvPlan(const Layout& input, const PackedConv& weight, const Layout& 
 
 size_t ConvPlan::workspace_size() const {
   return workspace_of(*program_);
+}
+
+int ConvPlan::max_workers() const {
+  return program_->workers;
 }
 
 std::string ConvPlan::explain() const {

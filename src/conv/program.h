@@ -24,6 +24,7 @@ struct ConvPart {
   std::unique_ptr<const ConvMethod> method;
   Converter load;
   double cycles = 0;  ///< per position
+  int workers = 1;    ///< for the whole output
 
   int64_t strip = 0;  ///< the most positions across
   int64_t rows = 0;   ///< of a batch

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "core/checks.h"
+#include "core/memory_limit.h"
+#include "shuffle/views.h"
 
 namespace bandloom {
 namespace detail {
@@ -30,17 +32,7 @@ WeightStore::WeightStore(const ConstView& weight, bool copies) : weight_(weight)
   const Layout to = Layout::contiguous(from.dtype, from.shape);
   copy_ = Buffer(to.byte_count());
   weight_ = {copy_.data(), to};
-  if (to.element_count() == 0) return;
-  const MoveKernel move = move_kernel(active_isa(), size_of(from.dtype));
-  const auto tap_of = [](auto* data, const Dims& strides, int64_t y, int64_t x) {
-    return MatrixOf{data + y * strides[2] + x * strides[3], strides[0], strides[1]};
-  };
-  for (int64_t y = 0; y < from.shape[2]; ++y) {
-    for (int64_t x = 0; x < from.shape[3]; ++x) {
-      move(tap_of(static_cast<const std::byte*>(weight.data), from.byte_strides, y, x),
-           tap_of(copy_.data(), to.byte_strides, y, x), from.shape[0], from.shape[1]);
-    }
-  }
+  copy_view(weight, {copy_.data(), to});
 }
 
 WeightStore::~WeightStore() {
@@ -112,8 +104,10 @@ Dims PackedConv::shape() const {
   return store_->layout().shape;
 }
 
-ConstView PackedConv::weight() const {
-  return store_->weight();
+void PackedConv::unpack(const View& weight) const {
+  detail::check_matches(weight.layout, dtype(), shape(), "weight");
+  detail::check_disjoint(store_->weight(), weight);
+  detail::copy_view(store_->weight(), weight);
 }
 
 size_t PackedConv::byte_count() const {

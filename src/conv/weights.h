@@ -62,7 +62,7 @@ struct Packing {
   std::vector<int32_t> column_sums = {};  ///< of integer weights, if the method needs them
 };
 
-/// Throws MemoryError, before allocating, if the machine cannot hold the product of `sizes`.
+/// Throws TooLargeError, before allocating, if the machine cannot hold the product of `sizes`.
 Buffer zeroed_buffer(std::initializer_list<int64_t> sizes);
 
 class WeightStore {

@@ -175,7 +175,7 @@ double winograd_cycles(const ConvProblem& problem) {
 
 }  // namespace
 
-const MethodChoice kWinogradMethod{winograd_cycles,
+const MethodChoice kWinogradMethod{"winograd", winograd_cycles,
                                    [](const ConvProblem& problem) -> std::unique_ptr<ConvMethod> {
                                      return std::make_unique<Winograd>(problem);
                                    }};

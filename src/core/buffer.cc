@@ -9,6 +9,7 @@
 
 #include "core/cgroup.h"
 #include "core/checks.h"
+#include "core/memory_limit.h"
 
 namespace bandloom {
 namespace {
@@ -37,7 +38,7 @@ Buffer::Buffer(size_t size) : size_(size) {
   check_fits_in_memory(static_cast<double>(size), "a buffer");
   void* data = nullptr;
   if (posix_memalign(&data, kAlignment, std::max<size_t>(size, 1)) != 0) {
-    detail::fail<MemoryError>("a buffer of ", size, " bytes is too large to allocate");
+    detail::fail<TooLargeError>("a buffer of ", size, " bytes is too large to allocate");
   }
   data_.reset(static_cast<std::byte*>(data));
   advise_huge_pages(data, size);
@@ -60,8 +61,8 @@ void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t size
 void check_fits_in_memory(double bytes, const char* what) {
   static const double memory = memory_limit();
   if (!(bytes <= memory)) {
-    detail::fail<MemoryError>(what, " is too large to allocate: it needs ", bytes,
-                              " bytes, and this process may have ", static_cast<int64_t>(memory));
+    detail::fail<TooLargeError>(what, " is too large to allocate: it needs ", bytes,
+                                " bytes, and this process may have ", static_cast<int64_t>(memory));
   }
 }
 

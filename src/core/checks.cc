@@ -84,7 +84,7 @@ void check_layout(const Layout& layout, std::string_view name) {
   for (const int64_t size : layout.shape) {
     if (size < 0) fail(name, " has shape ", layout.shape, "; sizes must not be negative");
     if (__builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes) || bytes > kMostBytes) {
-      fail<MemoryError>(name, " of shape ", layout.shape, " is too large to allocate");
+      fail<TooLargeError>(name, " of shape ", layout.shape, " is too large to allocate");
     }
   }
 }

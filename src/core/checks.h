@@ -52,6 +52,10 @@ template <class Exception = Error, class... Parts>
 /// Quoted and short enough for a message, without bytes that a terminal would act on.
 std::string shown(std::string_view text);
 
+inline void check_max_workers(int count) {
+  if (count < 0) fail("max_workers is ", count, "; it must not be negative");
+}
+
 /// One stride per axis, no negative size, and a byte count that fits 63 bits.
 void check_layout(const Layout& layout, std::string_view name);
 

@@ -13,8 +13,8 @@ namespace bandloom::detail {
     throw;
   } catch (const FileError& error) {
     throw FileError(context + ": " + error.what(), error.code());
-  } catch (const MemoryError& error) {
-    throw MemoryError(context + ": " + error.what());
+  } catch (const TooLargeError& error) {
+    throw TooLargeError(context + ": " + error.what());
   } catch (const Error& error) {
     throw Error(context + ": " + error.what());
   }

@@ -13,19 +13,17 @@ inline uint64_t float_mode() {
 #if defined(__x86_64__)
   constexpr unsigned kStatusFlags = 0x3F;
   return _mm_getcsr() & ~kStatusFlags;
-#elif defined(__aarch64__)
+#else
   uint64_t mode = 0;
   asm volatile("mrs %0, fpcr" : "=r"(mode));
   return mode;
-#else
-  return 0;
 #endif
 }
 
-inline void set_float_mode([[maybe_unused]] uint64_t mode) {
+inline void set_float_mode(uint64_t mode) {
 #if defined(__x86_64__)
   _mm_setcsr(static_cast<unsigned>(mode));
-#elif defined(__aarch64__)
+#else
   asm volatile("msr fpcr, %0" : : "r"(mode));
 #endif
 }

@@ -42,4 +42,19 @@ inline void check_interruption() {
   if (interruption != nullptr && interruption->poll()) throw Interrupted();
 }
 
+/// For a loop whose steps are too short to read the clock in each.
+class InterruptionCounter {
+ public:
+  void add(int64_t elements) {
+    since_check_ += elements + 1;
+    if (since_check_ < kElementsPerCheck) return;
+    since_check_ = 0;
+    check_interruption();
+  }
+
+ private:
+  static constexpr int64_t kElementsPerCheck = 1 << 16;
+  int64_t since_check_ = 0;
+};
+
 }  // namespace bandloom::detail

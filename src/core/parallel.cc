@@ -5,6 +5,7 @@
 #include <exception>
 #include <utility>
 
+#include "core/checks.h"
 #include "core/float_mode.h"
 #include "core/interruption.h"
 
@@ -56,8 +57,13 @@ void run_tasks(Executor& executor, int64_t tasks, int workers, ErasedBody call, 
   if (job.failed) std::rethrow_exception(job.failure);
 }
 
+int most_workers(int limit) {
+  check_max_workers(limit);
+  return limit > 0 ? std::min(limit, kMaxThreads) : get_num_threads();
+}
+
 int workers_for(double cycles, int limit) {
-  const double most = limit > 0 ? std::min(limit, kMaxThreads) : get_num_threads();
+  const double most = most_workers(limit);
   return static_cast<int>(std::clamp(cycles / kCyclesPerWorker, 1.0, most));
 }
 

@@ -25,7 +25,10 @@ void parallel_for(Executor& executor, int64_t tasks, int workers, const Body& bo
 /// Cycles of work that pay for a hand-over to another core.
 inline constexpr double kCyclesPerWorker = 20000;
 
-/// How many of `limit` workers (0: the library's setting) a job of about `cycles` should use.
+/// `limit`, or the library's setting if that is 0.
+int most_workers(int limit);
+
+/// How many of `limit` workers a job of about `cycles` should use.
 int workers_for(double cycles, int limit);
 
 /// How many tasks to cut a job into: several per worker, if they stay large, so that a slow core

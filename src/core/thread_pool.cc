@@ -15,6 +15,7 @@
 #include <thread>
 
 #include "bandloom/executor.h"
+#include "core/borrowed_executor.h"
 #include "core/interruption.h"
 
 namespace bandloom {
@@ -161,6 +162,10 @@ class PoolExecutor final : public Executor {
  public:
   void parallel_for(int64_t tasks, int max_workers, Task run, const void* context) override {
     const auto workers = static_cast<int>(std::min<int64_t>({tasks, max_workers, kMaxThreads}));
+    if (Executor* const other = detail::BorrowedExecutor::current();
+        other != nullptr && workers > 1) {
+      return other->parallel_for(tasks, workers, run, context);
+    }
     Pool* pool = workers > 1 ? shared_pool() : nullptr;
     if (pool != nullptr && pool->try_run(tasks, workers, run, context)) return;
     for (int64_t task = 0; task < tasks; ++task) run(context, task, 0);
@@ -168,6 +173,11 @@ class PoolExecutor final : public Executor {
 };
 
 }  // namespace
+
+Executor*& detail::BorrowedExecutor::current() {
+  thread_local Executor* current = nullptr;
+  return current;
+}
 
 Executor& default_executor() {
   static PoolExecutor executor;

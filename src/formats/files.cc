@@ -11,8 +11,9 @@
 #include <set>
 #include <system_error>
 
-#include "bandloom/buffer.h"
 #include "core/checks.h"
+#include "core/fork_safe_mutex.h"
+#include "core/memory_limit.h"
 
 namespace bandloom::formats {
 namespace {
@@ -34,14 +35,11 @@ bool give_name(std::FILE* unnamed, const std::filesystem::path& path) {
   return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
 
-// The names that unfinished files have or may get.
-struct Unfinished {
-  std::mutex mutex;
-  std::set<std::filesystem::path> paths;
-};
+detail::ForkSafeMutex unfinished_mutex;
 
-Unfinished& unfinished() {
-  static auto& all = *new Unfinished;
+// The names that unfinished files have or may get.
+std::set<std::filesystem::path>& unfinished() {
+  static auto& all = *new std::set<std::filesystem::path>;
   return all;
 }
 
@@ -62,24 +60,24 @@ class TemporaryFile {
       : path_(temporary_beside(target)),
         file_(open_unnamed(target.parent_path())),
         is_unnamed_(file_) {
-    const std::scoped_lock lock(unfinished().mutex);
+    const std::scoped_lock lock(unfinished_mutex);
     if (!is_unnamed_) file_.reset(std::fopen(path_.c_str(), "wbxe"));
     if (!file_) fail_with_errno();
-    unfinished().paths.insert(path_);
+    unfinished().insert(path_);
   }
   TemporaryFile(const TemporaryFile&) = delete;
   TemporaryFile& operator=(const TemporaryFile&) = delete;
   ~TemporaryFile() {
-    const std::scoped_lock lock(unfinished().mutex);
+    const std::scoped_lock lock(unfinished_mutex);
     unlink(path_.c_str());
-    unfinished().paths.erase(path_);
+    unfinished().erase(path_);
   }
 
   std::FILE* get() const { return file_.get(); }
 
   void become(const std::filesystem::path& target, Existing existing) const {
     if (std::fflush(get()) != 0 || fsync(fileno(get())) != 0) fail_with_errno();
-    const std::scoped_lock lock(unfinished().mutex);
+    const std::scoped_lock lock(unfinished_mutex);
     if ((is_unnamed_ && !give_name(get(), path_)) ||
         (existing == Existing::replace ? std::rename(path_.c_str(), target.c_str()) != 0
                                        : !rename_unless_taken(path_, target))) {
@@ -162,8 +160,8 @@ void write_atomically(const std::filesystem::path& path,
 }
 
 void abandon_writes() {
-  unfinished().mutex.lock();
-  for (const std::filesystem::path& path : unfinished().paths) unlink(path.c_str());
+  unfinished_mutex.lock();
+  for (const std::filesystem::path& path : unfinished()) unlink(path.c_str());
 }
 
 }  // namespace bandloom::formats

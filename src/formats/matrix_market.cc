@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "bandloom/buffer.h"
 #include "core/element.h"
+#include "core/memory_limit.h"
+#include "formats/lower_case.h"
 #include "formats/sparse_text.h"
 #include "formats/text_reader.h"
 
@@ -24,12 +25,6 @@ struct Entry {
   int32_t column;
   double value;
 };
-
-std::string lower_case(std::string_view word) {
-  std::string lower(word);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
-}
 
 std::string read_keyword(TextReader& reader, std::string_view what,
                          const std::vector<std::string_view>& known) {

@@ -96,7 +96,7 @@ SparseMatrix load_sparse(const std::filesystem::path& path, const LoadSparseOpti
   });
 }
 
-void save_sparse(const SparseMatrix& matrix, const std::filesystem::path& path) {
+void save_sparse(const std::filesystem::path& path, const SparseMatrix& matrix) {
   formats::writing(path, [&] {
     formats::write_atomically(path, [&](std::FILE* file) { formats::write_single(file, matrix); });
   });

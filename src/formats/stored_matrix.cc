@@ -9,6 +9,7 @@
 #include "core/arithmetic.h"
 #include "core/checks.h"
 #include "core/element.h"
+#include "core/memory_limit.h"
 #include "formats/files.h"
 #include "formats/text_reader.h"
 #include "sparse/csr.h"

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/memory_limit.h"
 #include "graph/passes/passes.h"
 #include "graph/program.h"
 #include "graph/stream/schedule.h"
@@ -25,6 +26,7 @@ void give_outputs_nodes(Graph& graph) {
 Program compile(Graph graph, const Target& target) {
   Program program;
   program.isa = target.isa;
+  program.max_workers = target.max_workers;
   fold_constants(graph);
   for (const int value : graph.inputs) program.inputs.push_back(graph.layout(value));
   for (const int value : graph.outputs) program.outputs.push_back(graph.layout(value));

@@ -7,10 +7,14 @@
 #include <vector>
 
 #include "bandloom/buffer.h"
-#include "bandloom/executor.h"
 #include "bandloom/tensor.h"
+#include "shuffle/views.h"
 
 namespace bandloom::graph {
+
+using detail::copy_view;
+using detail::is_contiguous;
+using detail::permuted;
 
 /// Holds every integer type.
 using Wide = __int128;
@@ -48,13 +52,6 @@ template <class Number>
 void load_run(DType dtype, const void* from, int64_t stride, int64_t count, Number* to);
 template <class Number>
 void store_run(DType dtype, const Number* from, int64_t count, void* to);
-
-/// Between views of one type and shape.
-void copy_view(const ConstView& from, const View& to, Executor& executor = default_executor());
-
-bool is_contiguous(const Layout& layout);
-/// Axis i of the result is axis `order[i]` of `layout`.
-Layout permuted(const Layout& layout, const Dims& order);
 
 /// By the numbers of ONNX's `TensorProto.DataType`. Throws TypeError for one that we lack.
 DType dtype_from_onnx(int64_t code);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/choices.h"
 #include "core/context.h"
 #include "core/scratch.h"
 #include "graph/ops/operator.h"
@@ -49,9 +50,8 @@ std::string show_sizes(const Dims& shape) {
 }  // namespace
 
 Engine::Engine(Graph graph, const ModelOptions& options)
-    : graph_(std::move(graph)), options_(options) {
-  if (options.max_workers < 0)
-    fail("max_workers is ", options.max_workers, "; it must not be negative");
+    : graph_(std::move(graph)), options_(options), plans_(shared_mutex(), {kMaxPlans}) {
+  detail::check_max_workers(options.max_workers);
   const auto has_levels = [](const Value& value) { return value.quantized.has_value(); };
   const bool is_quantized = std::ranges::any_of(graph_.values, has_levels);
   if (options.precision == Precision::int8 && !is_quantized) {
@@ -150,7 +150,8 @@ std::shared_ptr<const Program> Engine::plan(std::span<const ConstView> inputs) c
   const auto append = [&](const void* data, size_t bytes) {
     key.append(static_cast<const char*>(data), bytes);
   };
-  const std::array<int, 2> machine{static_cast<int>(target.isa), target.max_workers};
+  const std::array machine{static_cast<uint64_t>(target.isa),
+                           static_cast<uint64_t>(target.max_workers), detail::tuning_id()};
   append(machine.data(), sizeof(machine));
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Dims& shape = inputs[i].layout.shape;
@@ -160,26 +161,14 @@ std::shared_ptr<const Program> Engine::plan(std::span<const ConstView> inputs) c
     const ConstantPtr values = copy_of(inputs[i]);
     append(values->data.data(), values->layout.byte_count());
   }
-  {
-    const std::scoped_lock lock(shared_mutex());
-    const auto found =
-        std::ranges::find(plans_, key, [](const auto& entry) -> auto& { return entry.first; });
-    if (found != plans_.end()) {
-      plans_.splice(plans_.begin(), plans_, found);
-      return found->second;
-    }
-  }
+  if (auto found = plans_.find(key)) return std::move(*found);
   const bool one_by_one = takes_one_image_ && inputs[0].layout.shape[0] != 1;
   const std::string context =
       inputs.empty() ? "in the model" : concat("for an input of shape ", inputs[0].layout.shape);
   auto program = std::make_shared<const Program>(
       detail::with_context(context, [&] { return compile_for(inputs, target, one_by_one); }));
-  // The oldest plan may hold a user's operator, so it is destroyed outside the lock.
-  decltype(plans_) dropped;
   weights_.drop_unused();
-  const std::scoped_lock lock(shared_mutex());
-  plans_.emplace_front(std::move(key), program);
-  if (plans_.size() > kMaxPlans) dropped.splice(dropped.end(), plans_, std::prev(plans_.end()));
+  plans_.add(std::move(key), program);
   return program;
 }
 

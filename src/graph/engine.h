@@ -1,12 +1,12 @@
 // A loaded model, with its recent plans.
 #pragma once
 
-#include <list>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "core/recent.h"
 #include "graph/program.h"
 
 namespace bandloom::graph {
@@ -39,8 +39,7 @@ class Engine {
   /// Whether it was exported for a batch of one, which it may have baked in.
   bool takes_one_image_ = false;
   mutable WeightCache weights_;
-  mutable std::list<std::pair<std::string, std::shared_ptr<const Program>>>
-      plans_;  ///< newest first
+  mutable detail::Recent<std::string, std::shared_ptr<const Program>> plans_;
 };
 
 }  // namespace bandloom::graph

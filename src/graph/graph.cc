@@ -61,7 +61,7 @@ Layout checked_layout(DType dtype, Dims shape) {
     elements *= static_cast<double>(std::max<int64_t>(size, 1));
   }
   if (elements > kMaxElements) {
-    fail<MemoryError>("a tensor of shape ", shape, " is over the limit of 2^40 elements");
+    fail<TooLargeError>("a tensor of shape ", shape, " is over the limit of 2^40 elements");
   }
   return Layout::contiguous(dtype, std::move(shape));
 }

@@ -1,19 +1,16 @@
 #include "graph/lock.h"
 
-#include <pthread.h>
+#include "core/fork_safe_mutex.h"
 
 namespace bandloom::graph {
 namespace {
 
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork([] { shared_mutex().lock(); }, [] { shared_mutex().unlock(); },
-                   [] { shared_mutex().unlock(); });
+detail::ForkSafeMutex graph_mutex;
 
 }  // namespace
 
 std::mutex& shared_mutex() {
-  static auto* const mutex = new std::mutex;
-  return *mutex;
+  return graph_mutex;
 }
 
 }  // namespace bandloom::graph

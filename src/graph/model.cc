@@ -10,26 +10,6 @@
 
 namespace bandloom {
 
-namespace {
-
-// In the order of `Precision`.
-constexpr std::array<std::string_view, 3> kPrecisionNames{"f32", "bf16", "int8"};
-
-}  // namespace
-
-std::string_view name_of(Precision precision) {
-  return kPrecisionNames.at(static_cast<size_t>(precision));
-}
-
-Precision parse_precision(std::string_view name) {
-  const auto* found = std::ranges::find(kPrecisionNames, name);
-  if (found == kPrecisionNames.end()) {
-    detail::fail("precision is '", name, "'; it must be one of ",
-                 std::vector(kPrecisionNames.begin(), kPrecisionNames.end()));
-  }
-  return static_cast<Precision>(found - kPrecisionNames.begin());
-}
-
 ModelPlan::ModelPlan(std::shared_ptr<const graph::Program> program)
     : program_(std::move(program)) {}
 
@@ -39,6 +19,10 @@ const std::vector<Layout>& ModelPlan::outputs() const {
 
 size_t ModelPlan::workspace_size() const {
   return program_->workspace_size();
+}
+
+int ModelPlan::max_workers() const {
+  return program_->max_workers;
 }
 
 std::string ModelPlan::explain() const {

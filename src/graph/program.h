@@ -32,6 +32,7 @@ struct Program {
   /// If not 1, the stages are for a batch of one, and run once for each of this many images.
   int64_t repeats = 1;
   Isa isa = Isa::scalar;
+  int max_workers = 1;
   Stages stages;
   std::vector<Slot> slots;
   size_t value_count = 0;

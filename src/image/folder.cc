@@ -1,11 +1,11 @@
 #include "image/folder.h"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <set>
 
 #include "core/checks.h"
+#include "formats/lower_case.h"
 #include "image/streams.h"
 
 namespace bandloom::image {
@@ -75,9 +75,7 @@ class Planner {
 
 // Some file systems do not tell the cases apart.
 std::string folded(const fs::path& path) {
-  std::string text = path.string();
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
+  return formats::lower_case(path.string());
 }
 
 // All that meet get their whole name, then the extension: the plain name may be left from a run

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <string>
 
 #include "core/checks.h"
+#include "formats/lower_case.h"
 
 namespace bandloom::image {
 namespace {
@@ -47,8 +47,7 @@ const FormatTraits& traits_of(Format format) {
 }
 
 std::optional<Format> format_named(std::string_view name) {
-  std::string lower(name);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string lower = formats::lower_case(name);
   if (lower == "jpeg" || lower == "jpe" || lower == "jfif") return Format::jpeg;
   if (lower == "tiff") return Format::tiff;
   const auto* const found = std::ranges::find(kTraits, lower, &FormatTraits::extension);

@@ -30,18 +30,13 @@ ConstView upright(ConstView picture, int orientation) {
 }  // namespace
 
 PictureFile::PictureFile(Input input, int64_t max_pixels) : context_(input.context) {
+  const Format format = input.known_format();
   detail::with_context(context_, [&] {
-    if (input.first_bytes.empty()) fail("the file is empty");
-    if (input.format == Format::y4m) fail("it is a video, not a picture");
-    if (!input.format) {
-      fail(
-          "it is no PNG, JPEG, WebP, TIFF or Y4M file; `ffmpeg -i in.mp4 in.y4m` converts a video");
-    }
-    format_ = *input.format;
+    if (format == Format::y4m) fail("it is a video, not a picture");
     file_ = std::move(input).seekable();
     // In the order of `Format`.
     constexpr std::array kDecoders{png_decoder, jpeg_decoder, webp_decoder, tiff_decoder};
-    decoder_ = kDecoders.at(static_cast<size_t>(format_))(file_.get());
+    decoder_ = kDecoders.at(static_cast<size_t>(format))(file_.get());
     shape = decoder_->shape;
     check_pixels(shape.size, static_cast<double>(max_pixels));
   });

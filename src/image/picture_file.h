@@ -21,13 +21,11 @@ class PictureFile final : public pipeline::RowSource {
   /// Decodes all of it, before any row has been read.
   ConstView load();
 
-  Format format() const { return format_; }
   const Metadata& metadata() const { return decoder_->metadata; }
   const Warnings& warnings() const { return decoder_->warnings; }
 
  private:
   std::string context_;
-  Format format_ = Format::png;
   formats::File file_;
   std::unique_ptr<Decoder> decoder_;
   pipeline::RowBuffer pixels_;

@@ -45,6 +45,14 @@ Input::Input(const std::filesystem::path& name)
   });
 }
 
+Format Input::known_format() const {
+  if (format) return *format;
+  if (first_bytes.empty()) detail::fail(context, ": the file is empty");
+  detail::fail(
+      context,
+      ": it is no PNG, JPEG, WebP, TIFF or Y4M file; `ffmpeg -i in.mp4 in.y4m` converts a video");
+}
+
 formats::File Input::seekable() && {
   if (ftello(file.get()) == std::ssize(first_bytes) && fseeko(file.get(), 0, SEEK_SET) == 0) {
     return std::move(file);

@@ -28,6 +28,8 @@ struct Input {
   /// Empty if it is no picture or video that we know of.
   std::optional<Format> format;
 
+  /// Throws an Error that says why, if there is none.
+  Format known_format() const;
   /// The file at its start. What comes from a pipe is first copied to a temporary file.
   formats::File seekable() &&;
 };

@@ -7,6 +7,7 @@
 #include "core/checks.h"
 #include "image/background.h"
 #include "image/codecs/codecs.h"
+#include "image/source_errors.h"
 #include "image/streams.h"
 
 namespace bandloom::image {

@@ -104,6 +104,9 @@ std::shared_ptr<const MatmulProgram> compile(const Layout& a, const Layout& b,
   check_product({"a", "b", a.dtype, b.dtype, out.dtype, problem.n, problem.k}, options.epilogue);
   if (out.element_count() == 0) return program;
   fold_batch(*program);
+  problem.choices = Choices::of("matmul on ", name_of(problem.isa), ": ", a,
+                                problem.panels ? " and packed " : " and ", b, " to ", out);
+  problem.schedule = problem.choices.on_threads(options.max_workers);
   if (InnerProduct::suits(problem)) {
     program->method = std::make_unique<InnerProduct>(problem, options.epilogue);
   } else {

@@ -30,7 +30,8 @@ bool has_few_columns(const MatmulProblem& problem) {
 
 bool InnerProduct::suits(const MatmulProblem& problem) {
   return !problem.panels && problem.k >= kLeastDepth &&
-         (has_few_rows(problem) || has_few_columns(problem));
+         (has_few_rows(problem) || has_few_columns(problem)) &&
+         problem.choices.flag("inner products", true);
 }
 
 InnerProduct::InnerProduct(const MatmulProblem& problem, const Epilogue& options)
@@ -60,7 +61,7 @@ InnerProduct::InnerProduct(const MatmulProblem& problem, const Epilogue& options
   const double cycles = static_cast<double>(problem.batch) * static_cast<double>(many) *
                         static_cast<double>(k_) * static_cast<double>(few_ + 3) /
                         static_cast<double>(2 * kernels_.lanes);
-  grid_.workers = workers_for(cycles, problem.max_workers);
+  grid_.workers = problem.schedule.workers(cycles, problem.max_workers);
   const int64_t shares = round_up(ceil_div(many, kMostManyPerTask), grid_.workers);
   const int64_t share = round_up(ceil_div(many, shares), kManyRows);
   grid_.rows = few_are_rows_ ? few_ : share;

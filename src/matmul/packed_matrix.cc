@@ -4,6 +4,7 @@
 #include "bandloom/matmul.h"
 #include "core/arithmetic.h"
 #include "core/checks.h"
+#include "core/memory_limit.h"
 #include "core/parallel.h"
 #include "matmul/pack.h"
 

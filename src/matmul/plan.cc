@@ -36,7 +36,7 @@ detail::MatrixOf<Byte> result_matrix(const MatmulProgram& program, Byte* data, c
           program.problem.n == 1 ? size_of(layout.dtype) : layout.byte_strides.back()};
 }
 
-void run_tasks(const MatmulProgram& program, const ConstView& a, const void* b, const View& out,
+void run_tasks(const MatmulProgram& program, const ConstView& a, const void* b, const View& output,
                const std::optional<ConstView>& residual, std::byte* workspace, Executor& executor) {
   const detail::MatmulProblem& problem = program.problem;
   const detail::TaskGrid& grid = program.method->grid();
@@ -52,7 +52,8 @@ void run_tasks(const MatmulProgram& program, const ConstView& a, const void* b, 
   first.b.data = static_cast<const std::byte*>(b);
   // Operands without elements may have no address to move from.
   if (problem.k == 0) first.a = first.b = {};
-  first.to.out = result_matrix(program, static_cast<std::byte*>(out.data), out.layout, folded);
+  first.to.out =
+      result_matrix(program, static_cast<std::byte*>(output.data), output.layout, folded);
   detail::Converter add_residual;
   if (residual) {
     add_residual = detail::residual_adder(problem.isa, residual->layout.dtype);
@@ -75,7 +76,7 @@ void run_tasks(const MatmulProgram& program, const ConstView& a, const void* b, 
       const int64_t index = item % program.batch[axis].size;
       if (problem.k > 0) task.a.data += index * program.batch[axis].a_stride;
       if (problem.k > 0) task.b.data += index * program.batch[axis].b_stride;
-      task.to.out.data += index * out.layout.byte_strides[axis];
+      task.to.out.data += index * output.layout.byte_strides[axis];
       if (residual) task.to.residual.data += index * residual->layout.byte_strides[axis];
     }
     program.method->run(task);
@@ -89,36 +90,40 @@ size_t workspace_of(const MatmulProgram& program) {
 }
 
 void check_and_run(const MatmulProgram& program, const ConstView& a, const ConstView* b,
-                   const View& out, std::span<std::byte> workspace, Executor& executor,
+                   const View& output, std::span<std::byte> workspace, Executor& executor,
                    const std::optional<ConstView>& residual) {
   if ((b == nullptr) != (program.problem.panels != nullptr)) {
     detail::fail(b == nullptr ? "the plan needs b" : "the plan has a packed b, and takes no other");
   }
   detail::check_planned(a.layout, program.a, "a");
-  detail::check_planned(out.layout, program.out, "out");
-  detail::check_disjoint(a, out, "a");
+  detail::check_planned(output.layout, program.out, "out");
+  detail::check_disjoint(a, output, "a");
   if (b != nullptr) {
     detail::check_planned(b->layout, program.b, "b");
-    detail::check_disjoint(*b, out, "b");
+    detail::check_disjoint(*b, output, "b");
   }
-  detail::check_residual(residual, out);
+  detail::check_residual(residual, output);
   if (!program.method) return;
-  run_tasks(program, a, b == nullptr ? nullptr : b->data, out, residual,
+  run_tasks(program, a, b == nullptr ? nullptr : b->data, output, residual,
             detail::checked_workspace(workspace, workspace_of(program)), executor);
 }
 
 }  // namespace
 
-MatmulPlan::MatmulPlan(const Layout& a, const Layout& b, const Layout& out,
+MatmulPlan::MatmulPlan(const Layout& a, const Layout& b, const Layout& output,
                        const MatmulOptions& options)
-    : program_(detail::compile(a, b, nullptr, out, options)) {}
+    : program_(detail::compile(a, b, nullptr, output, options)) {}
 
-MatmulPlan::MatmulPlan(const Layout& a, const PackedMatrix& b, const Layout& out,
+MatmulPlan::MatmulPlan(const Layout& a, const PackedMatrix& b, const Layout& output,
                        const MatmulOptions& options)
-    : program_(detail::compile(a, {b.dtype(), b.shape(), {0, 0}}, b.panels_, out, options)) {}
+    : program_(detail::compile(a, {b.dtype(), b.shape(), {0, 0}}, b.panels_, output, options)) {}
 
 size_t MatmulPlan::workspace_size() const {
   return workspace_of(*program_);
+}
+
+int MatmulPlan::max_workers() const {
+  return program_->method ? program_->method->grid().workers : 1;
 }
 
 std::string MatmulPlan::explain() const {
@@ -131,27 +136,28 @@ std::string MatmulPlan::explain() const {
       grid.columns, ", workers: ", grid.workers, ", workspace: ", workspace_size(), " bytes\n");
 }
 
-void MatmulPlan::run(const ConstView& a, const ConstView& b, const View& out,
+void MatmulPlan::run(const ConstView& a, const ConstView& b, const View& output,
                      std::span<std::byte> workspace, Executor& executor,
                      const std::optional<ConstView>& residual) const {
-  check_and_run(*program_, a, &b, out, workspace, executor, residual);
+  check_and_run(*program_, a, &b, output, workspace, executor, residual);
 }
 
-void MatmulPlan::run(const ConstView& a, const View& out, std::span<std::byte> workspace,
+void MatmulPlan::run(const ConstView& a, const View& output, std::span<std::byte> workspace,
                      Executor& executor, const std::optional<ConstView>& residual) const {
-  check_and_run(*program_, a, nullptr, out, workspace, executor, residual);
+  check_and_run(*program_, a, nullptr, output, workspace, executor, residual);
 }
 
-void matmul(const ConstView& a, const ConstView& b, const View& out, const MatmulOptions& options,
-            const std::optional<ConstView>& residual) {
-  const MatmulPlan plan(a.layout, b.layout, out.layout, options);
-  plan.run(a, b, out, detail::Scratch(plan.workspace_size()).span(), default_executor(), residual);
-}
-
-void matmul(const ConstView& a, const PackedMatrix& b, const View& out,
+void matmul(const ConstView& a, const ConstView& b, const View& output,
             const MatmulOptions& options, const std::optional<ConstView>& residual) {
-  const MatmulPlan plan(a.layout, b, out.layout, options);
-  plan.run(a, out, detail::Scratch(plan.workspace_size()).span(), default_executor(), residual);
+  const MatmulPlan plan(a.layout, b.layout, output.layout, options);
+  plan.run(a, b, output, detail::Scratch(plan.workspace_size()).span(), default_executor(),
+           residual);
+}
+
+void matmul(const ConstView& a, const PackedMatrix& b, const View& output,
+            const MatmulOptions& options, const std::optional<ConstView>& residual) {
+  const MatmulPlan plan(a.layout, b, output.layout, options);
+  plan.run(a, output, detail::Scratch(plan.workspace_size()).span(), default_executor(), residual);
 }
 
 }  // namespace bandloom

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bandloom/matmul.h"
+#include "core/choices.h"
 #include "matmul/pack.h"
 #include "simd/epilogue.h"
 
@@ -37,6 +38,8 @@ struct MatmulProblem {
   ConstMatrix b;
   std::shared_ptr<const Panels> panels;  ///< in place of `b`
   int max_workers = 0;
+  Choices choices;
+  Choices schedule;
 };
 
 /// How the output is shared out. No sum depends on it.

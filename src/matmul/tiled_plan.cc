@@ -45,8 +45,8 @@ TiledProduct::TiledProduct(const MatmulProblem& problem, const Epilogue& options
   // A copy pays if A is read many times, from rows that lie far apart.
   packs_a_ = problem.a_type != format.a || problem.a.column_stride != size_of(format.a) ||
              k_ % format.depth != 0 ||
-             (std::abs(problem.a.row_stride) > 4 * block_steps_ && !skinny_ &&
-              grid_.columns > 2 * block_columns_);
+             problem.schedule.flag("pack a", std::abs(problem.a.row_stride) > 4 * block_steps_ &&
+                                                 !skinny_ && grid_.columns > 2 * block_columns_);
   lay_out_workspace();
 }
 
@@ -60,12 +60,13 @@ void TiledProduct::choose_kernels(const MatmulProblem& problem) {
   block_steps_ = kBlockSteps;
   if (panels_) {
     dot_ = panels_->dot;
-    const bool widens =
-        (dot_ == Dot::f32_by_f16 || dot_ == Dot::f32_by_bf16) && problem.m >= kRowsToWiden;
+    const bool widens = (dot_ == Dot::f32_by_f16 || dot_ == Dot::f32_by_bf16) &&
+                        problem.choices.flag("widen b", problem.m >= kRowsToWiden);
     if (widens) dot_ = Dot::f32;
     source_ = widens ? Source::widened_panels : Source::panels;
-  } else if (along_rows && !is_byte(problem.b_type) && !pairs_pay &&
-             (skinny_ || (fits_l1 && problem.b_type == DType::f32))) {
+  } else if (along_rows && !is_byte(problem.b_type) &&
+             !problem.choices.flag(
+                 "pack b", pairs_pay || !(skinny_ || (fits_l1 && problem.b_type == DType::f32)))) {
     source_ = Source::in_place;
     dot_ = problem.b_type == DType::bf16 ? Dot::f32_by_bf16
                                          : dot_for(problem.isa, problem.b_type, Halves::kept);
@@ -77,6 +78,7 @@ void TiledProduct::choose_kernels(const MatmulProblem& problem) {
   if (!panels_ && along_rows && skinny_ && !fits_l1 && long_rows) {
     block_steps_ = problem.m <= kTileRows ? kRowsInOnePass : kRowsInSeveralPasses;
   }
+  if (!panels_) block_steps_ = problem.choices.size("depth", block_steps_, 8, kBlockSteps);
   kernels_ = &tile_kernels(problem.isa, dot_);
   block_steps_ = std::clamp<int64_t>(ceil_div(k_, format_of(dot_).depth), 1, block_steps_);
   tile_rows_ = ceil_div(problem.m, ceil_div(problem.m, kernels_->most_rows(problem.n)));
@@ -95,12 +97,18 @@ void TiledProduct::choose_blocks(const MatmulProblem& problem) {
     block_columns_ = source_ == Source::in_place ? 6144 : 768;
   }
 
+  if (problem.m > std::ssize(kPanelsOfShortTile)) {
+    block_columns_ = width * problem.schedule.size(
+                                 "panels in a block", block_columns_ / width, 1,
+                                 std::min(kMostBlockColumns, round_up(problem.n, width)) / width);
+  }
+
   // One row takes as long as four, waiting for B.
   const double cycles = static_cast<double>(problem.batch) *
                         static_cast<double>(std::max<int64_t>(problem.m, 4)) *
                         static_cast<double>(problem.n) * static_cast<double>(k_ + 8) /
                         static_cast<double>(2 * kernels_->lanes * format.depth);
-  grid_.workers = workers_for(cycles, problem.max_workers);
+  grid_.workers = problem.schedule.workers(cycles, problem.max_workers);
   int64_t most_columns = kMostTaskColumns;
   while (most_columns > 256 && 3 * most_columns * most_columns * grid_.workers > kAllWorkspaces) {
     most_columns /= 2;
@@ -119,6 +127,8 @@ void TiledProduct::choose_blocks(const MatmulProblem& problem) {
         across >= panel_count || (down < row_tiles && problem.m / down >= problem.n / across);
     ++(splits_rows ? down : across);
   }
+  down = problem.schedule.size("tasks down", down, ceil_div(down, 2), row_tiles);
+  across = problem.schedule.size("tasks across", across, ceil_div(across, 2), panel_count);
   grid_.rows = ceil_div(row_tiles, down) * tile_rows_;
   grid_.columns = ceil_div(panel_count, across) * width;
   block_columns_ = std::min(block_columns_, grid_.columns);

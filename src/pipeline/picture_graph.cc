@@ -123,7 +123,7 @@ class Wrapper {
     const Dims sides{size.height, size.width, size.height, size.width};
     // A mirror image ends where the picture does.
     Dims mirrored(4);
-    for (size_t i = 0; i < 4 && job_.border != Border::replicate; ++i) {
+    for (size_t i = 0; i < 4 && job_.edge != UpscaleEdge::replicate; ++i) {
       mirrored[i] = std::min(pads[i], sides[i] - 1);
       pads[i] -= mirrored[i];
     }

@@ -15,7 +15,7 @@ struct Job {
   DType output_dtype = DType::u8;
   /// The picture is an alpha channel, which must stay exact where it is even.
   bool is_alpha = false;
-  Border border = Border::none;
+  UpscaleEdge edge = UpscaleEdge::none;
   /// How many pixels of that border to add.
   int64_t margin = 0;
 

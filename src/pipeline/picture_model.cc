@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/choices.h"
 #include "core/context.h"
 #include "graph/band.h"
 
@@ -18,7 +19,10 @@ constexpr int64_t kMostMargin = 64;
 
 PictureModel::PictureModel(std::shared_ptr<const graph::Engine> engine,
                            const PixelConvention& convention)
-    : engine_(std::move(engine)), convention_(convention), geometry_(engine_->graph()) {
+    : engine_(std::move(engine)),
+      convention_(convention),
+      geometry_(engine_->graph()),
+      programs_(graph::shared_mutex(), {kMaxPrograms}) {
   if (!(convention.max_value > 0) || std::isinf(convention.max_value)) {
     detail::fail("max_value is ", convention.max_value, "; it must be a finite number above 0");
   }
@@ -38,29 +42,16 @@ int64_t PictureModel::reach(int max_workers) const {
 std::shared_ptr<const graph::Program> PictureModel::program_for(Job job, int max_workers) const {
   graph::Target target = engine_->target(max_workers);
   target.runs_in_bands = true;
-  const Key key{job, target.isa, target.max_workers};
-  {
-    const std::scoped_lock lock(graph::shared_mutex());
-    const auto found = std::ranges::find(programs_, key, &Entry::key);
-    if (found != programs_.end()) {
-      programs_.splice(programs_.begin(), programs_, found);
-      return found->program;
-    }
-  }
-  if (job.border != Border::none) job.margin = reach(max_workers);
+  const Key key{job, target.isa, target.max_workers, detail::tuning_id()};
+  if (auto found = programs_.find(key)) return std::move(*found);
+  if (job.edge != UpscaleEdge::none) job.margin = reach(max_workers);
   const Size size = job.input.size;
   auto program = std::make_shared<const graph::Program>(
       detail::with_context(detail::concat("for a picture of ", size.width, 'x', size.height), [&] {
         return graph::compile(picture_graph(engine_->graph(), geometry_, convention_, job), target);
       }));
-  // The oldest program may hold a user's operator, so it is destroyed outside the lock.
-  std::list<Entry> dropped;
   target.weights.drop_unused();
-  const std::scoped_lock lock(graph::shared_mutex());
-  programs_.push_front({key, program});
-  if (programs_.size() > kMaxPrograms) {
-    dropped.splice(dropped.end(), programs_, std::prev(programs_.end()));
-  }
+  programs_.add(key, program);
   return program;
 }
 

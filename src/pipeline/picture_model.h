@@ -1,9 +1,9 @@
 // What an `Upscaler` holds: a model, and its programs for recent pictures.
 #pragma once
 
-#include <list>
 #include <memory>
 
+#include "core/recent.h"
 #include "graph/engine.h"
 #include "pipeline/picture_graph.h"
 
@@ -12,6 +12,8 @@ namespace bandloom::pipeline {
 class PictureModel {
  public:
   PictureModel(std::shared_ptr<const graph::Engine> engine, const PixelConvention& convention);
+
+  static const PictureModel& of(const Upscaler& upscaler) { return *upscaler.model_; }
 
   double scale() const { return geometry_.scale; }
   Precision precision() const { return engine_->precision(); }
@@ -25,12 +27,9 @@ class PictureModel {
     Job job;
     Isa isa;
     int workers;
+    uint64_t tuning;
 
     bool operator==(const Key&) const = default;
-  };
-  struct Entry {
-    Key key;
-    std::shared_ptr<const graph::Program> program;
   };
 
   int64_t reach(int max_workers) const;
@@ -38,7 +37,7 @@ class PictureModel {
   std::shared_ptr<const graph::Engine> engine_;
   PixelConvention convention_;
   ModelGeometry geometry_;
-  mutable std::list<Entry> programs_;  ///< newest first
+  mutable detail::Recent<Key, std::shared_ptr<const graph::Program>> programs_;
 };
 
 }  // namespace bandloom::pipeline

@@ -6,7 +6,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "graph/constant.h"
+#include "core/memory_limit.h"
+#include "shuffle/views.h"
 
 namespace bandloom::pipeline {
 namespace {
@@ -22,7 +23,7 @@ class RowsInMemory final : public RowSource {
 
   void read(const View& rows) override {
     const int64_t first = std::exchange(next_, next_ + rows.layout.shape[0]);
-    graph::copy_view(rows_of(picture_, {first, next_}), rows);
+    detail::copy_view(rows_of(picture_, {first, next_}), rows);
   }
   std::optional<ConstView> whole() override { return picture_; }
 
@@ -60,6 +61,16 @@ View RowBuffer::rows(const PictureShape& shape, int64_t count) {
 
 int64_t RowSource::band_rows() const {
   return std::max<int64_t>(kBandBytes / shape.row_bytes(), 1);
+}
+
+bool is_opaque(const ConstView& rows) {
+  const auto* const values = static_cast<const float*>(rows.data);
+  const int64_t channels = rows.layout.shape[2];
+  const int64_t count = rows.layout.element_count();
+  for (int64_t at = channels - 1; at < count; at += channels) {
+    if (values[at] < 1) return false;
+  }
+  return true;
 }
 
 Source rows_in(const ConstView& picture) {

@@ -49,6 +49,9 @@ T* row_of(const AnyView& picture, int64_t y) {
   return static_cast<T*>(rows_of(picture, {y, y + 1}).data);
 }
 
+/// Of gapless f32 pixels, whose last channel is alpha.
+bool is_opaque(const ConstView& rows);
+
 /// Memory for gapless rows, which grows as it is asked to and then forgets its contents.
 class RowBuffer {
  public:

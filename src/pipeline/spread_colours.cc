@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "core/scratch.h"
-#include "graph/constant.h"
 #include "pipeline/resized_rows.h"
+#include "shuffle/views.h"
 
 namespace bandloom::pipeline {
 namespace {
@@ -31,17 +31,12 @@ class SpreadColours final : public RowSource {
     const Region region{{first, next_}, {0, shape.size.width}, {0, shape.channels}};
     const Range needed = blur_.input_region(region)[0];
     const ConstView input = input_.at(needed);
-    graph::copy_view(rows_of(input, {first - needed.begin, next_ - needed.begin}), rows);
+    detail::copy_view(rows_of(input, {first - needed.begin, next_ - needed.begin}), rows);
+    if (is_opaque(rows)) return;
 
     auto* const pixels = static_cast<float*>(rows.data);
     const int64_t values = rows.layout.element_count();
     const int64_t colours = shape.colours();
-    bool is_opaque = true;
-    for (int64_t at = colours; at < values && is_opaque; at += shape.channels) {
-      is_opaque = pixels[at] >= 1;
-    }
-    if (is_opaque) return;
-
     const View blurred = blurred_.rows(shape, count);
     blur_.run_region(region, input, blurred, detail::Scratch(blur_.workspace_size()).span());
     for (int64_t at = 0; at < values; at += shape.channels) {

@@ -11,6 +11,7 @@
 #include "pipeline/picture_model.h"
 #include "pipeline/resized_rows.h"
 #include "pipeline/spread_colours.h"
+#include "shuffle/views.h"
 
 namespace bandloom::pipeline {
 namespace {
@@ -34,17 +35,6 @@ AnyView as_planes(const AnyView& rows, Range channels, bool reverses) {
            {0, reverses ? -strides[2] : strides[2], strides[0], strides[1]}}};
 }
 
-// Of gapless f32 pixels.
-bool is_opaque(const ConstView& rows) {
-  const auto* const values = static_cast<const float*>(rows.data);
-  const int64_t channels = rows.layout.shape[2];
-  const int64_t count = rows.layout.element_count();
-  for (int64_t at = channels - 1; at < count; at += channels) {
-    if (values[at] < 1) return false;
-  }
-  return true;
-}
-
 void run_band(const graph::Band& band, const ConstView& input, const View& output) {
   band.program.run({&input, 1}, {&output, 1}, detail::Scratch(band.program.workspace_size()).span(),
                    default_executor());
@@ -60,7 +50,7 @@ class UpscaledRows final : public RowSource {
         max_workers_(options.max_workers) {
     shape = result;
     Job job{{input_.shape().size, shape.colours(), input_.shape().dtype}, shape.size, made_.dtype};
-    job.border = options.edge;
+    job.edge = options.edge;
     colours_ = model.program_for(job, max_workers_);
     band_rows_ = rows_per_band(*colours_, band_bytes);
     if (!shape.has_alpha()) return;
@@ -114,7 +104,7 @@ class UpscaledRows final : public RowSource {
     if (!is_opaque(input)) return run_band(band, as_planes(input, last, false), output);
     float opaque = 0;
     detail::store_element(detail::full_scale(made_.dtype), &opaque, made_.dtype);
-    graph::copy_view({&opaque, {made_.dtype, output.layout.shape, Dims(4)}}, output);
+    detail::copy_view({&opaque, {made_.dtype, output.layout.shape, Dims(4)}}, output);
   }
 
   Window input_;
@@ -143,7 +133,7 @@ Source upscaled(Source source, const Upscaler& upscaler, const UpscaleOptions& o
                      gaussian(shape, options.denoise, workers));
   }
   if (shape.has_alpha()) source = with_spread_colours(std::move(source), workers);
-  return std::make_unique<UpscaledRows>(std::move(source), *upscaler.model(),
+  return std::make_unique<UpscaledRows>(std::move(source), PictureModel::of(upscaler),
                                         PictureShape{{sides[0], sides[1]}, shape.channels, dtype},
                                         options, band_bytes);
 }

@@ -35,14 +35,6 @@ void check_type(const Layout& layout, const char* name) {
 
 }  // namespace
 
-Border parse_border(std::string_view name) {
-  // In the order of `Border`.
-  const std::vector<std::string_view> names{"none", "reflect", "replicate"};
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) fail("edge is ", detail::shown(name), "; it must be one of ", names);
-  return static_cast<Border>(found - names.begin());
-}
-
 Upscaler::Upscaler(const Model& model, const PixelConvention& convention)
     : model_(std::make_shared<pipeline::PictureModel>(model.engine_, convention)) {}
 
@@ -68,9 +60,7 @@ Dims Upscaler::output_shape(const Dims& image_shape, const UpscaleOptions& optio
   if (!(options.denoise >= 0) || options.denoise > kMaxDenoise) {
     fail("denoise is ", options.denoise, "; it must be from 0 to ", kMaxDenoise);
   }
-  if (options.max_workers < 0) {
-    fail("max_workers is ", options.max_workers, "; it must not be negative");
-  }
+  detail::check_max_workers(options.max_workers);
   const pipeline::Size size = pipeline::Size{image_shape[0], image_shape[1]}.scaled(factor);
   if (std::max(size.height, size.width) > kMaxSide) {
     fail("scale is ", factor, ", which gives a side of over ", kMaxSide, " pixels");

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <utility>
 
-#include "bandloom/buffer.h"
 #include "core/arithmetic.h"
+#include "core/memory_limit.h"
 
 namespace bandloom::detail {
 namespace {
@@ -160,6 +160,7 @@ void BandBuilder::fold(int64_t first, std::span<const double> weights) {
 void BandBuilder::append(int64_t first, std::span<const double> weights) {
   for (; !weights.empty() && weights.front() == 0; ++first) weights = weights.subspan(1);
   while (!weights.empty() && weights.back() == 0) weights = weights.first(weights.size() - 1);
+  counter_.add(std::ssize(weights));
   band_.taps.push_back({first, std::ssize(weights), std::ssize(band_.weights)});
   band_.weights.insert(band_.weights.end(), weights.begin(), weights.end());
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bandloom/resize_options.h"
+#include "core/interruption.h"
 
 namespace bandloom::detail {
 
@@ -61,7 +62,7 @@ struct Band {
 /// Collects outputs in order. Their taps may lie beyond the input; `edge` says what those read.
 class BandBuilder {
  public:
-  /// Throws MemoryError if `outputs` with about `taps` each cannot be held.
+  /// Throws TooLargeError if `outputs` with about `taps` each cannot be held.
   BandBuilder(int64_t in_size, Edge edge, int64_t outputs, double taps);
 
   /// Zero weights at either end are dropped, so that they never carry a NaN.
@@ -78,6 +79,7 @@ class BandBuilder {
   Band band_;
   Edge edge_;
   std::vector<double> folded_;
+  InterruptionCounter counter_;
 };
 
 /// The band of the gradient. Taps on the fill value have none.

@@ -76,38 +76,35 @@ class FloatCosts {
   double taps_;
 };
 
-ColumnKernel best_by_pixel(const ColumnProblem& problem, const FloatCosts& costs) {
+// A kernel that is not packed yet.
+struct ColumnCandidate {
+  ColumnKernel kernel;
+  std::optional<WindowShape> window = {};
+};
+
+void add_by_pixel(const ColumnProblem& problem, const FloatCosts& costs,
+                  std::vector<ColumnCandidate>& all) {
   const ResizeKernels& kernels = problem.kernels;
   const DType sum = costs.sum();
+  const double conversion = costs.conversion(sum);
   const bool narrow = problem.channels < costs.lanes();
-  ColumnKernel best{.name = "vectors across channels",
-                    .kernel = kernels.across_channels[sum],
-                    .block = narrow ? kRowsPerBlock : 1,
-                    .cycles = costs.across_channels()};
+  all.push_back({{"vectors across channels", kernels.across_channels[sum], sum,
+                  narrow ? kRowsPerBlock : 1, false, conversion + costs.across_channels()}});
   const int64_t tap_bytes = problem.band.max_span(1) * problem.channels * kernels.vector_bytes;
-  if (narrow && tap_bytes <= kMaxTransposedBytes && costs.across_rows() < best.cycles) {
-    best = {.name = "blocked product with the band, vectors across rows",
-            .kernel = kernels.across_rows[sum],
-            .block = costs.lanes(),
-            .transposes = true,
-            .cycles = costs.across_rows()};
+  if (narrow && tap_bytes <= kMaxTransposedBytes) {
+    all.push_back({{"blocked product with the band, vectors across rows", kernels.across_rows[sum],
+                    sum, costs.lanes(), true, conversion + costs.across_rows()}});
   }
   // It sums in another order, so it is kept for rows that nothing else can spread over the lanes.
-  if (problem.channels == 1 && problem.rows < kRowsPerBlock && costs.dot() < best.cycles) {
-    best = {.name = "vectors along the taps", .kernel = kernels.dot[sum], .cycles = costs.dot()};
+  if (problem.channels == 1 && problem.rows < kRowsPerBlock) {
+    all.push_back(
+        {{"vectors along the taps", kernels.dot[sum], sum, 1, false, conversion + costs.dot()}});
   }
-  best.from = sum;
-  best.cycles += costs.conversion(sum);
   const RowKernel direct = kernels.few_channels[problem.stored];
-  if (direct != nullptr && sum == DType::f32 && problem.channels <= 4 &&
-      costs.few_channels() < best.cycles) {
-    best = {.name = "vectors across channels, converted as they are read",
-            .kernel = direct,
-            .from = problem.stored,
-            .block = kRowsPerBlock,
-            .cycles = costs.few_channels()};
+  if (direct != nullptr && sum == DType::f32 && problem.channels <= 4) {
+    all.push_back({{"vectors across channels, converted as they are read", direct, problem.stored,
+                    kRowsPerBlock, false, costs.few_channels()}});
   }
-  return best;
 }
 
 bool doubles_each_pixel(const Band& band) {
@@ -117,53 +114,60 @@ bool doubles_each_pixel(const Band& band) {
   return true;
 }
 
-// The cheapest first, whether the band fits them or not.
-std::vector<std::pair<ColumnKernel, WindowShape>> window_candidates(const ColumnProblem& problem,
-                                                                    const FloatCosts& costs) {
+// Whether the band fits them or not.
+void add_windows(const ColumnProblem& problem, const FloatCosts& costs,
+                 std::vector<ColumnCandidate>& all) {
   constexpr std::array<std::string_view, kWindowKinds> kNames{
       "permutes of one window",        "permutes of a double window",
       "permutes of a sliding window",  "permutes of a sliding double window",
       "permutes of a window per half", "transposes of a window per output"};
+  const int64_t taps = problem.band.max_taps;
+  if (problem.channels >= costs.lanes() || taps < 1 || taps > kMaxWindowTaps) return;
   const auto& kernels = problem.kernels.window;
-  std::vector<std::pair<ColumnKernel, WindowShape>> all;
   for (size_t i = 0; i < kWindowKinds; ++i) {
     const auto kind = static_cast<Window>(i);
     const bool reads_stored = costs.sum() == DType::f32 && kernels[problem.stored][i] != nullptr;
     const DType from = reads_stored ? problem.stored : costs.sum();
     if (kernels[from][i] == nullptr || (kind == Window::per_output && problem.channels > 1))
       continue;
-    all.emplace_back(ColumnKernel{kNames[i], kernels[from][i], from, kRowsPerBlock, false,
-                                  costs.window(kind) + costs.conversion(from)},
-                     shape_of(kind, costs.lanes()));
+    all.push_back({{kNames[i], kernels[from][i], from, kRowsPerBlock, false,
+                    costs.window(kind) + costs.conversion(from)},
+                   shape_of(kind, costs.lanes())});
   }
-  std::ranges::stable_sort(all, {}, [](const auto& entry) { return entry.first.cycles; });
-  return all;
 }
 
 }  // namespace
 
-ColumnKernel float_columns(const ColumnProblem& problem, DType sum) {
+ColumnKernel float_columns(const ColumnProblem& problem, DType sum, const Choices& choices) {
   const FloatCosts costs(problem, sum);
-  ColumnKernel best = best_by_pixel(problem, costs);
-  const int64_t lanes = costs.lanes();
-  const int64_t taps = problem.band.max_taps;
-  if (problem.channels < lanes && taps >= 1 && taps <= kMaxWindowTaps) {
-    std::vector<std::pair<ColumnKernel, WindowShape>> windows = window_candidates(problem, costs);
-    std::optional<WindowPacker> packer;
-    for (auto& [window, shape] : windows) {
-      if (window.cycles >= best.cycles) break;
-      const int64_t padded = shape.padded(taps);
-      if (!packer || packer->taps() != padded)
-        packer.emplace(problem.band, problem.channels, padded);
-      const int64_t beyond_first = (shape.taps_in_view(padded) - 1) * problem.channels;
-      if (packer->spread(lanes / shape.starts) + beyond_first <= shape.width) {
-        window.packed = packer->floats(sum, shape);
-        return std::move(window);
-      }
-    }
+  std::vector<ColumnCandidate> all;
+  add_by_pixel(problem, costs, all);
+  add_windows(problem, costs, all);
+  std::ranges::stable_sort(all, {}, [](const auto& each) { return each.kernel.cycles; });
+
+  std::optional<WindowPacker> kept;
+  const auto packer_for = [&](const WindowShape& shape) -> const WindowPacker& {
+    const int64_t padded = shape.padded(problem.band.max_taps);
+    if (!kept || kept->taps() != padded) kept.emplace(problem.band, problem.channels, padded);
+    return *kept;
+  };
+  const auto fits = [&](const WindowShape& shape) {
+    const WindowPacker& packer = packer_for(shape);
+    const int64_t beyond_first = (shape.taps_in_view(packer.taps()) - 1) * problem.channels;
+    return packer.spread(shape.lanes / shape.starts) + beyond_first <= shape.width;
+  };
+  std::vector<ColumnCandidate*> usable;
+  std::vector<std::string_view> names;
+  for (ColumnCandidate& each : all) {
+    if (each.window && !fits(*each.window)) continue;
+    usable.push_back(&each);
+    names.push_back(each.kernel.name);
+    if (!choices.are_open()) break;
   }
-  best.packed = pack_floats(problem.band, sum);
-  return best;
+  auto& [kernel, window] = *usable[choices.among("kernel", names, 0)];
+  kernel.packed =
+      window ? packer_for(*window).floats(sum, *window) : pack_floats(problem.band, sum);
+  return std::move(kernel);
 }
 
 ColumnKernel pick_columns(const ColumnProblem& problem) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "core/choices.h"
 #include "resize/pack.h"
 
 namespace bandloom::detail {
@@ -30,7 +31,7 @@ struct ColumnKernel {
   PackedBand packed = {};
 };
 
-ColumnKernel float_columns(const ColumnProblem& problem, DType sum);
+ColumnKernel float_columns(const ColumnProblem& problem, DType sum, const Choices& choices);
 ColumnKernel pick_columns(const ColumnProblem& problem);
 ColumnKernel pillow_columns(const ColumnProblem& problem);
 /// u8 to 16-bit fixed point. Empty if the taps of a group do not fit a window.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/checks.h"
+#include "core/streaming.h"
 #include "resize/conventions.h"
 #include "resize/program.h"
 
@@ -73,15 +74,22 @@ std::shared_ptr<const ResizeProgram> compile(const Layout& input, const Layout& 
   if (output.element_count() == 0) return program;
 
   std::vector<Axis> resized;
+  Dims taps;
   for (const AxisGeometry& axis : geometry) {
     Band band = band_for(axis, geometry, options, input.dtype);
     if (!forward) band = transpose(band);
+    taps.push_back(band.max_taps);
     resized.push_back({axis.axis, band.in_size, band.out_size()});
     if (!band.is_identity()) resized.back().band = std::move(band);
   }
-  assign_roles(*program, std::move(resized), options, direction);
-  choose_steps(*program, options, direction);
-  choose_tiles(*program, options.max_workers);
+  const Choices choices = Choices::of("resize on ", name_of(program->isa), ": ", input, " to ",
+                                      output, ", taps ", taps);
+  const Choices schedule = choices.on_threads(options.max_workers);
+  program->streams =
+      schedule.flag("streaming stores", should_stream(input.byte_count(), output.byte_count()));
+  assign_roles(*program, std::move(resized), options, direction, choices);
+  choose_steps(*program, options, direction, choices);
+  choose_tiles(*program, options.max_workers, schedule);
   return program;
 }
 

@@ -2,7 +2,6 @@
 #include <string>
 
 #include "core/checks.h"
-#include "core/streaming.h"
 #include "resize/program.h"
 
 namespace bandloom::detail {
@@ -46,8 +45,7 @@ std::string explain(const ResizeProgram& program) {
     }
     text += '\n';
   }
-  const bool streams =
-      !scatters && should_stream(program.input.byte_count(), program.output.byte_count());
+  const bool streams = !scatters && program.streams;
   return concat(text, "  strips of ", program.strip_width, " columns, ", program.output_batch,
                 " rows at a time", streams ? ", streamed past the cache" : "",
                 "\n  tasks: ", program.tasks, ", workers: ", program.workers,

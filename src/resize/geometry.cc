@@ -64,9 +64,7 @@ void check_values(const ResizeOptions& options) {
   if (options.aspect != Aspect::stretch && options.size.empty()) {
     fail("aspect applies to a size, but a scale was given");
   }
-  if (options.max_workers < 0) {
-    fail("max_workers is ", options.max_workers, "; it must not be negative");
-  }
+  check_max_workers(options.max_workers);
   check_convention(options);
 }
 
@@ -96,8 +94,8 @@ Interval checked_box(Interval box, int64_t size, const ResizeOptions& options) {
 
 void set_size(AxisGeometry& axis, double size) {
   if (!(size <= kMaxSide)) {
-    fail<MemoryError>("an output of size ", size, " on axis ", axis.axis,
-                      " is too large to allocate");
+    fail<TooLargeError>("an output of size ", size, " on axis ", axis.axis,
+                        " is too large to allocate");
   }
   axis.out_size = static_cast<int64_t>(size);
 }
@@ -182,7 +180,7 @@ std::vector<AxisGeometry> resolve_geometry(const Dims& input_shape, const Resize
 
 }  // namespace detail
 
-Dims resized_shape(const Dims& input_shape, const ResizeOptions& options) {
+Dims resize_shape(const Dims& input_shape, const ResizeOptions& options) {
   Dims shape = input_shape;
   for (const detail::AxisGeometry& axis : detail::resolve_geometry(input_shape, options)) {
     shape[axis.axis] = axis.crop.size();

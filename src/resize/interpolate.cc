@@ -83,7 +83,7 @@ ResizeOptions to_resize_options(const Dims& input_shape, const InterpolateOption
   }
   if (options.align_corners.value_or(false)) result.coordinates = Coordinates::align_corners;
   if (options.recompute_scale_factor) {
-    const Dims shape = resized_shape(input_shape, result);
+    const Dims shape = resize_shape(input_shape, result);
     result.size.assign(shape.begin() + 2, shape.end());
     result.scale.clear();
   }

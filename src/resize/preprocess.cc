@@ -105,11 +105,11 @@ Dims resized_size(const Dims& image, int64_t index, const PreprocessOptions& opt
   return {whole(std::nearbyint(height * scale)), whole(std::nearbyint(width * scale))};
 }
 
-int64_t centred(int64_t size, int64_t canvas, std::optional<Like> like) {
+int64_t centred(int64_t size, int64_t canvas, std::optional<PreprocessLike> like) {
   const int64_t surplus = size - canvas;
-  if (like == Like::transformers) return -detail::floor_div<int64_t>(surplus, 2);
+  if (like == PreprocessLike::transformers) return -detail::floor_div<int64_t>(surplus, 2);
   // torchvision crops by Python's `round`, which takes halves to the even side.
-  if (like == Like::torchvision && surplus > 0) {
+  if (like == PreprocessLike::torchvision && surplus > 0) {
     return -std::llrint(static_cast<double>(surplus) / 2);
   }
   return -surplus / 2;
@@ -135,13 +135,14 @@ double entry(const std::vector<double>& values, int64_t channel, double otherwis
 }
 
 ResizeOptions shared_options(const PreprocessOptions& options, int64_t channels) {
-  ResizeOptions resize{.axes = {0, 1},
-                       .filter = options.filter.value_or(
-                           options.like == Like::transformers ? Filter::cubic : Filter::linear),
-                       .antialias = options.antialias,
-                       .convention = options.like ? Convention::pillow : Convention::exact,
-                       .channel_axis = 2,
-                       .fixed_point = true};
+  ResizeOptions resize{
+      .axes = {0, 1},
+      .filter = options.filter.value_or(
+          options.like == PreprocessLike::transformers ? Filter::cubic : Filter::linear),
+      .antialias = options.antialias,
+      .convention = options.like ? Convention::pillow : Convention::exact,
+      .channel_axis = 2,
+      .fixed_point = true};
   if (resize.filter == Filter::nearest) resize.filter = Filter::nearest_exact;
   for (int64_t channel = 0; channel < channels; ++channel) {
     const double deviation = entry(options.std, channel, 1);
@@ -214,7 +215,7 @@ void run_image(const ImageJob& job, const std::byte* fill_pixel, std::span<std::
 
 }  // namespace
 
-Dims preprocessed_shape(std::span<const ConstView> images, const PreprocessOptions& options) {
+Dims preprocess_shape(std::span<const ConstView> images, const PreprocessOptions& options) {
   if (images.empty()) fail("images is empty; there must be at least one");
   check_images(images);
   const int64_t channels = with_channel_axis(images[0]).layout.shape[2];
@@ -233,7 +234,7 @@ Dims preprocessed_shape(std::span<const ConstView> images, const PreprocessOptio
 void preprocess(std::span<const ConstView> images, const View& batch,
                 const PreprocessOptions& options, Executor& executor) {
   const DType dtype = batch.layout.dtype;
-  const Dims shape = preprocessed_shape(images, options);
+  const Dims shape = preprocess_shape(images, options);
   if (detail::is_integer(dtype)) {
     fail<TypeError>("out has type ", dtype, ", but must have a floating-point type");
   }

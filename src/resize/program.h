@@ -17,6 +17,7 @@
 
 #include "bandloom/buffer.h"
 #include "bandloom/resize_options.h"
+#include "core/choices.h"
 #include "resize/band.h"
 #include "resize/kernels/kernels.h"
 #include "resize/pack.h"
@@ -88,6 +89,7 @@ struct ResizeProgram {
   Region whole_input;
   Region whole_output;
   Isa isa = Isa::scalar;
+  bool streams = false;  // a whole output
 
   // roles.cc
   Axis x;
@@ -133,9 +135,10 @@ std::shared_ptr<const ResizeProgram> compile(const Layout& input, const Layout& 
 
 // The stages of `compile`, in order. `resized` is sorted by axis.
 void assign_roles(ResizeProgram& program, std::vector<Axis> resized, const ResizeOptions& options,
-                  Direction direction);
-void choose_steps(ResizeProgram& program, const ResizeOptions& options, Direction direction);
-void choose_tiles(ResizeProgram& program, int max_workers);
+                  Direction direction, const Choices& choices);
+void choose_steps(ResizeProgram& program, const ResizeOptions& options, Direction direction,
+                  const Choices& choices);
+void choose_tiles(ResizeProgram& program, int max_workers, const Choices& schedule);
 
 /// For strips of at most these many input positions and output pixels.
 WorkspaceLayout lay_out_workspace(const ResizeProgram& program, int64_t in_width,

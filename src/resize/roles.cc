@@ -16,9 +16,10 @@ constexpr int64_t kShortestRow = 64;
 // Beyond this, a few pixels of a few rows no longer fit the cache.
 constexpr int64_t kMaxChannels = 4096;
 
-// The order depends on the shapes alone, so that a layout never changes a floating-point result.
+// Untuned, the order depends on the shapes alone, so that a layout never changes a floating-point
+// result.
 bool width_first(const Axis& height, const Axis& width, const ResizeOptions& options, DType dtype,
-                 Direction direction) {
+                 Direction direction, const Choices& choices) {
   if (!height.is_filtered() || !width.band) return true;
   if (direction == Direction::forward) {
     if (options.convention == Convention::torch && options.filter == Filter::linear &&
@@ -37,9 +38,10 @@ bool width_first(const Axis& height, const Axis& width, const ResizeOptions& opt
   const auto out_rows = static_cast<double>(height.out_size);
   const auto out_columns = static_cast<double>(width.out_size);
   const double in_rows = std::min<double>(height.in_size, out_rows * height.band->mean_taps());
-  return (in_rows * along + out_rows * across) * out_columns <=
-         out_rows *
-             (static_cast<double>(width.in_size) * across + out_columns * (along + kClosingCopy));
+  const double width_then_height = (in_rows * along + out_rows * across) * out_columns;
+  const double height_then_width = out_rows * (static_cast<double>(width.in_size) * across +
+                                               out_columns * (along + kClosingCopy));
+  return choices.flag("width first", width_then_height <= height_then_width);
 }
 
 class RoleChooser {
@@ -70,7 +72,7 @@ class RoleChooser {
     std::ranges::stable_sort(others_, std::greater{}, [&](const Axis& a) { return stride(a); });
   }
 
-  void choose(const ResizeOptions& options, Direction direction) {
+  void choose(const ResizeOptions& options, Direction direction, const Choices& choices) {
     const bool per_channel = options.alpha || options.gain.size() > 1 || options.offset.size() > 1;
     if (per_channel) {
       const int index = (options.channel_axis.value_or(0) + lead_.rank()) % lead_.rank();
@@ -79,7 +81,7 @@ class RoleChooser {
     if (resized_.size() == 1) {
       choose_for_one(per_channel);
     } else {
-      choose_for_several(per_channel, options, direction);
+      choose_for_several(per_channel, options, direction, choices);
     }
     // The resized planes go last, so that neighbours in turn read the same input.
     program_.planes = std::move(others_);
@@ -123,10 +125,12 @@ class RoleChooser {
     }
   }
 
-  void choose_for_several(bool has_channel, const ResizeOptions& options, Direction direction) {
+  void choose_for_several(bool has_channel, const ResizeOptions& options, Direction direction,
+                          const Choices& choices) {
     Axis width = take_last(resized_);
     Axis height = take_last(resized_);
-    const bool first = width_first(height, width, options, program_.input.dtype, direction);
+    const bool first =
+        width_first(height, width, options, program_.input.dtype, direction, choices);
     if (!has_channel && has_other_inside(std::min(stride(width), stride(height)))) {
       const bool rounds_each_pass = options.convention == Convention::pillow;
       if (others_.back().in_size > kMaxChannels && resized_.empty() && !rounds_each_pass) {
@@ -153,8 +157,8 @@ class RoleChooser {
 }  // namespace
 
 void assign_roles(ResizeProgram& program, std::vector<Axis> resized, const ResizeOptions& options,
-                  Direction direction) {
-  RoleChooser(program, std::move(resized)).choose(options, direction);
+                  Direction direction, const Choices& choices) {
+  RoleChooser(program, std::move(resized)).choose(options, direction, choices);
 }
 
 }  // namespace bandloom::detail

@@ -30,6 +30,10 @@ void multiply_taps(PlaneTaps& plane, const Band& band, const Taps& output, int64
   plane.count *= output.count;
 }
 
+bool is_whole(const ResizeProgram& program, const ResizeCall& call) {
+  return call.output.layout.shape == program.output.shape;
+}
+
 class Schedule {
  public:
   Schedule(const ResizeProgram& program, const ResizeCall& call)
@@ -50,8 +54,9 @@ class Schedule {
                .channels = program.channel.of(call.output_region, kOnly),
                .input = {program.x.of(in_strides_), program.channel.of(in_strides_)},
                .output = {program.x.of(out_strides_), program.channel.of(out_strides_)},
-               .stream =
-                   should_stream(call.input.layout.byte_count(), call.output.layout.byte_count()),
+               .stream = is_whole(program, call) ? program.streams
+                                                 : should_stream(call.input.layout.byte_count(),
+                                                                 call.output.layout.byte_count()),
                .prefetch = call.input.layout.byte_count() > cpu_info().l2_bytes} {
     for (const Axis& axis : program.planes) units_ *= call.output_region[axis.index].size();
   }
@@ -139,7 +144,9 @@ void run_tasks(const ResizeProgram& program, const ResizeCall& call, Executor& e
   // A small region does not earn all the plan's workers.
   const double share = static_cast<double>(call.output.layout.element_count()) /
                        static_cast<double>(program.output.element_count());
-  const int workers = workers_for(program.cycles * share, program.workers);
+  const int workers = is_whole(program, call)
+                          ? program.workers
+                          : workers_for(program.cycles * share, program.workers);
   const int64_t tasks =
       std::min({program.tasks, tasks_for(program.cycles * share, workers), schedule.units()});
   parallel_for(executor, tasks, workers, [&](int64_t task, int worker) {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/element.h"
-#include "core/streaming.h"
+#include "core/memory_limit.h"
 #include "resize/byte_passes.h"
 #include "resize/column_kernel.h"
 #include "resize/program.h"
@@ -35,9 +35,11 @@ Buffer repeat_channels(const std::vector<double>& values, double otherwise, int6
 
 class ChainBuilder {
  public:
-  ChainBuilder(ResizeProgram& program, const ResizeOptions& options, Direction direction)
+  ChainBuilder(ResizeProgram& program, const ResizeOptions& options, Direction direction,
+               const Choices& choices)
       : program_(program),
         options_(options),
+        choices_(choices),
         kernels_(resize_kernels(program.isa)),
         channels_(program.channel.in_size),
         filters_planes_(std::ranges::any_of(program.planes, &Axis::is_filtered)),
@@ -163,7 +165,7 @@ class ChainBuilder {
       has_shorts_ = true;
       to = kShorts;
     } else {
-      chosen = float_columns(problem, sum());
+      chosen = float_columns(problem, sum(), choices_);
       to = sum();
     }
     add_column_kernel(std::move(chosen), to);
@@ -216,9 +218,9 @@ class ChainBuilder {
     }
     // Each output loads and widens all its corners, which two passes share among several.
     const double growth = static_cast<double>(program_.y.out_size) / static_cast<double>(rows_);
-    if (current_ != DType::f32) return growth <= 0.75;
-    return growth <= 2.5 ||
-           should_stream(program_.input.byte_count(), program_.output.byte_count());
+    return choices_.flag("four corners at once", current_ == DType::f32
+                                                     ? growth <= 2.5 || program_.streams
+                                                     : growth <= 0.75);
   }
 
   void add_corners() {
@@ -306,6 +308,7 @@ class ChainBuilder {
 
   ResizeProgram& program_;
   const ResizeOptions& options_;
+  const Choices& choices_;
   const ResizeKernels& kernels_;
   int64_t channels_;
   bool filters_planes_;
@@ -328,8 +331,9 @@ bool is_gapless(PixelStrides strides, int64_t pixels, int64_t channels, DType dt
          (channels == 1 || strides.channel == size_of(dtype));
 }
 
-void choose_steps(ResizeProgram& program, const ResizeOptions& options, Direction direction) {
-  ChainBuilder(program, options, direction).build();
+void choose_steps(ResizeProgram& program, const ResizeOptions& options, Direction direction,
+                  const Choices& choices) {
+  ChainBuilder(program, options, direction, choices).build();
 }
 
 }  // namespace bandloom::detail

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "core/arithmetic.h"
+#include "core/memory_limit.h"
 #include "core/parallel.h"
-#include "core/streaming.h"
 #include "resize/program.h"
 
 namespace bandloom::detail {
@@ -52,11 +52,9 @@ int64_t working_set(const ResizeProgram& program, int64_t in_width, int64_t out_
   return bytes;
 }
 
-void set_batches(ResizeProgram& program, int64_t growth) {
+void set_batches(ResizeProgram& program, int64_t blocks) {
   const Axis& y = program.y;
-  const int64_t block = program.column_block;
-  const int64_t rows =
-      block * std::clamp<int64_t>(growth, 1, std::max<int64_t>(kMaxBatch / block, 1));
+  const int64_t rows = blocks * program.column_block;
   program.output_batch = rows;
   if (program.ring_steps > 0) {
     const auto positions = static_cast<double>(y.band->position_count());
@@ -150,10 +148,10 @@ WorkspaceLayout lay_out_workspace(const ResizeProgram& program, int64_t in_width
   return layout;
 }
 
-void choose_tiles(ResizeProgram& program, int max_workers) {
+void choose_tiles(ResizeProgram& program, int max_workers, const Choices& schedule) {
   const double bytes = static_cast<double>(program.output.byte_count());
   program.cycles += bytes / kBytesPerCycle;
-  const int workers = workers_for(program.cycles, max_workers);
+  const int workers = schedule.workers(program.cycles, max_workers);
   const int64_t tasks = tasks_for(program.cycles, workers);
   int64_t planes = 1;
   for (const Axis& axis : program.planes) planes *= axis.out_size;
@@ -168,18 +166,24 @@ void choose_tiles(ResizeProgram& program, int max_workers) {
   choose_strips(program, planes * pieces >= 4 * int64_t{workers} || planes * pieces % workers == 0
                              ? 1
                              : std::min<int64_t>(workers, program.x.out_size));
+  const int64_t untuned = ceil_div(program.x.out_size, program.strip_width);
+  const int64_t tuned = schedule.size("strips", untuned, ceil_div(untuned, 4), program.x.out_size);
+  if (tuned != untuned) program.strip_width = aligned_width(program, tuned);
   const int64_t span = program.x.max_span(program.strip_width);
   const int64_t strips = ceil_div(program.x.out_size, program.strip_width);
 
   // Short rows are taken many at a time, to spread the cost of a call. But streamed stores drain
   // during the other steps only if those are short.
-  const bool streams = should_stream(program.input.byte_count(), program.output.byte_count());
-  const int64_t batch_bytes = streams ? cpu_info().l1_bytes : cpu_info().l2_bytes / 4;
+  const int64_t batch_bytes = program.streams ? cpu_info().l1_bytes : cpu_info().l2_bytes / 4;
   const int64_t in_flight = working_set(program, span, program.strip_width) +
                             output_batch_bytes(program, program.strip_width);
   const int64_t batches = planes * strips * ceil_div(program.y.out_size, program.output_batch);
+  const int64_t most_blocks = std::max<int64_t>(kMaxBatch / program.column_block, 1);
+  const int64_t blocks = std::clamp<int64_t>(
+      std::min(batch_bytes / in_flight, workers == 1 ? kMaxBatch : batches / (8 * tasks)), 1,
+      most_blocks);
   set_batches(program,
-              std::min(batch_bytes / in_flight, workers == 1 ? kMaxBatch : batches / (8 * tasks)));
+              schedule.size("blocks of rows", blocks, 1, std::min(4 * blocks, most_blocks)));
   if (program.transposed_pixel_bytes > 0) program.transposed_pixels = transposed_pixels(program);
   program.workspace = lay_out_workspace(program, span, program.strip_width);
 

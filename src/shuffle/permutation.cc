@@ -21,6 +21,8 @@ constexpr int64_t kMaxTileUnits = 1024;
 // Sorting a byte into the table of `mix` costs as much as moving this many.
 constexpr int64_t kBytesPerTableByte = 500;
 constexpr double kBytesPerCycle = 8;
+// A longer loop could be neither shared out nor interrupted.
+constexpr int64_t kLongestJoinedLoop = 1 << 22;
 
 // Sorts the loops from the output's innermost, and joins those that continue one another.
 void simplify(std::vector<Loop>& loops) {
@@ -29,7 +31,8 @@ void simplify(std::vector<Loop>& loops) {
   for (size_t i = 1; i < loops.size();) {
     Loop& inner = loops[i - 1];
     if (loops[i].in_stride == inner.size * inner.in_stride &&
-        loops[i].out_stride == inner.size * inner.out_stride) {
+        loops[i].out_stride == inner.size * inner.out_stride &&
+        inner.size * loops[i].size <= kLongestJoinedLoop) {
       inner.size *= loops[i].size;
       loops.erase(loops.begin() + static_cast<int64_t>(i));
     } else {
@@ -143,7 +146,8 @@ Candidate best_tile(const std::vector<Loop>& loops, int64_t unit, int64_t total_
 
 }  // namespace
 
-Permutation::Permutation(std::vector<Loop> loops, int64_t element_size, int max_workers)
+Permutation::Permutation(std::vector<Loop> loops, int64_t element_size, int max_workers,
+                         const Choices& choices)
     : isa(active_isa()) {
   int64_t bytes = element_size;
   for (const Loop& loop : loops) bytes *= loop.size;
@@ -168,10 +172,12 @@ Permutation::Permutation(std::vector<Loop> loops, int64_t element_size, int max_
   if (outer.empty()) outer.emplace_back();
 
   const auto aligned = [](const Loop& loop) { return loop.out_stride % kCacheLine == 0; };
-  streams = chosen.weaves_vectors && should_stream(bytes, bytes) &&
-            tile.along.size * unit % kCacheLine == 0 && std::ranges::all_of(outer, aligned);
+  const Choices schedule = choices.on_threads(max_workers);
+  streams = chosen.weaves_vectors && tile.along.size * unit % kCacheLine == 0 &&
+            std::ranges::all_of(outer, aligned) &&
+            schedule.flag("streaming stores", should_stream(bytes, bytes));
   const double cycles = static_cast<double>(bytes) / kBytesPerCycle;
-  workers = static_cast<int>(std::min<int64_t>(workers_for(cycles, max_workers), tiles));
+  workers = static_cast<int>(std::min<int64_t>(schedule.workers(cycles, max_workers), tiles));
   tasks = std::min(tasks_for(cycles, workers), tiles);
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bandloom/executor.h"
+#include "core/choices.h"
 #include "shuffle/kernels.h"
 
 namespace bandloom::detail {
@@ -22,7 +23,8 @@ struct Permutation {
   int64_t tasks = 1;
 
   /// No loop may be empty.
-  Permutation(std::vector<Loop> loops, int64_t element_size, int max_workers);
+  Permutation(std::vector<Loop> loops, int64_t element_size, int max_workers,
+              const Choices& choices = {});
 
   void run(const std::byte* src, std::byte* dst, Executor& executor) const;
 };

@@ -29,7 +29,7 @@ int channel_axis_of(const Dims& shape, const ShuffleOptions& options) {
 
 void scale_size(int64_t& size, int64_t factor) {
   if (__builtin_mul_overflow(size, factor, &size)) {
-    fail<MemoryError>("the output is too large to allocate");
+    fail<TooLargeError>("the output is too large to allocate");
   }
 }
 
@@ -53,7 +53,7 @@ std::vector<Loop> shuffle_loops(const Layout& deep, const Layout& wide, int axis
 
 }  // namespace
 
-Dims pixel_shuffled_shape(const Dims& input_shape, const ShuffleOptions& options) {
+Dims pixel_shuffle_shape(const Dims& input_shape, const ShuffleOptions& options) {
   const int axis = channel_axis_of(input_shape, options);
   const int64_t block = options.factor * options.factor;
   if (input_shape[axis] % block != 0) {
@@ -67,7 +67,7 @@ Dims pixel_shuffled_shape(const Dims& input_shape, const ShuffleOptions& options
   return shape;
 }
 
-Dims pixel_unshuffled_shape(const Dims& input_shape, const ShuffleOptions& options) {
+Dims pixel_unshuffle_shape(const Dims& input_shape, const ShuffleOptions& options) {
   const int axis = channel_axis_of(input_shape, options);
   Dims shape = input_shape;
   for (const int side : {axis + 1, axis + 2}) {
@@ -85,7 +85,7 @@ ShufflePlan::ShufflePlan(const Layout& input, const Layout& output, const Shuffl
                          bool inverse)
     : input_(input), output_(output) {
   detail::check_layout(input, "the input");
-  const auto shape_for = inverse ? pixel_unshuffled_shape : pixel_shuffled_shape;
+  const auto shape_for = inverse ? pixel_unshuffle_shape : pixel_shuffle_shape;
   detail::check_matches(output, input.dtype, shape_for(input.shape, options), "out");
   if (output.element_count() == 0) return;
   std::vector<Loop> loops = shuffle_loops(inverse ? output : input, inverse ? input : output,
@@ -93,8 +93,9 @@ ShufflePlan::ShufflePlan(const Layout& input, const Layout& output, const Shuffl
   if (inverse) {
     for (Loop& loop : loops) std::swap(loop.in_stride, loop.out_stride);
   }
-  permutation_ = std::make_shared<detail::Permutation>(std::move(loops), size_of(input.dtype),
-                                                       options.max_workers);
+  permutation_ = std::make_shared<detail::Permutation>(
+      std::move(loops), size_of(input.dtype), options.max_workers,
+      detail::Choices::of("shuffle on ", name_of(active_isa()), ": ", input, " to ", output));
 }
 
 ShufflePlan::ShufflePlan(const Layout& input, const Layout& output, const ShuffleOptions& options)
@@ -103,6 +104,15 @@ ShufflePlan::ShufflePlan(const Layout& input, const Layout& output, const Shuffl
 ShufflePlan ShufflePlan::unshuffle(const Layout& input, const Layout& output,
                                    const ShuffleOptions& options) {
   return {input, output, options, true};
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): as in the other plans.
+size_t ShufflePlan::workspace_size() const {
+  return 0;
+}
+
+int ShufflePlan::max_workers() const {
+  return permutation_ ? permutation_->workers : 1;
 }
 
 std::string ShufflePlan::explain() const {
@@ -115,7 +125,8 @@ std::string ShufflePlan::explain() const {
                         ", workers: ", plan.workers, '\n');
 }
 
-void ShufflePlan::run(const ConstView& input, const View& output, Executor& executor) const {
+void ShufflePlan::run(const ConstView& input, const View& output,
+                      std::span<std::byte> /*workspace*/, Executor& executor) const {
   detail::check_planned(input.layout, input_, "the input");
   detail::check_planned(output.layout, output_, "out");
   detail::check_disjoint(input, output);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bandloom/buffer.h"
+#include "core/memory_limit.h"
 
 namespace bandloom::detail {
 namespace {

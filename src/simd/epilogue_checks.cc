@@ -8,29 +8,7 @@
 #include "core/checks.h"
 #include "core/element.h"
 
-namespace bandloom {
-namespace {
-
-// In the order of `ActivationKind`.
-constexpr std::array<std::string_view, 10> kActivationNames{
-    "none", "relu", "leaky_relu", "prelu", "clamp", "tanh", "sigmoid", "silu", "gelu", "gelu_tanh"};
-
-}  // namespace
-
-std::string_view name_of(ActivationKind kind) {
-  return kActivationNames.at(static_cast<size_t>(kind));
-}
-
-ActivationKind parse_activation(std::string_view name) {
-  const auto* found = std::ranges::find(kActivationNames, name);
-  if (found == kActivationNames.end()) {
-    detail::fail("activation is '", name, "'; it must be one of ",
-                 std::vector(kActivationNames.begin(), kActivationNames.end()));
-  }
-  return static_cast<ActivationKind>(found - kActivationNames.begin());
-}
-
-namespace detail {
+namespace bandloom::detail {
 namespace {
 
 void check_types(const Product& product) {
@@ -60,7 +38,7 @@ void check_count(const std::vector<T>& values, std::string_view name, int64_t ch
 
 void check_activation(const Activation& activation, int64_t channels) {
   const ActivationKind kind = activation.kind;
-  if (static_cast<size_t>(kind) >= kActivationNames.size()) {
+  if (static_cast<size_t>(kind) > static_cast<size_t>(ActivationKind::gelu_tanh)) {
     fail("activation is unknown: ", static_cast<int>(kind));
   }
   check_count(activation.slope, "slope", channels, true);
@@ -161,5 +139,4 @@ void check_residual(const std::optional<ConstView>& residual, const View& out) {
   }
 }
 
-}  // namespace detail
-}  // namespace bandloom
+}  // namespace bandloom::detail

@@ -1,34 +1,18 @@
 // Checks a sparse product, chooses its methods, and cuts it into tasks.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "core/checks.h"
+#include "core/choices.h"
 #include "core/element.h"
 #include "core/parallel.h"
 #include "simd/epilogue_checks.h"
 #include "sparse/costs.h"
 #include "sparse/program.h"
 
-namespace bandloom {
-namespace {
-
-// In the order of `SpmmStrategy`.
-constexpr std::array<std::string_view, 4> kStrategyNames{"auto", "registers", "indices",
-                                                         "dense_tiles"};
-
-}  // namespace
-
-SpmmStrategy parse_spmm_strategy(std::string_view name) {
-  const auto* found = std::ranges::find(kStrategyNames, name);
-  if (found == kStrategyNames.end()) {
-    detail::fail("strategy is '", name, "'; it must be one of ",
-                 std::vector(kStrategyNames.begin(), kStrategyNames.end()));
-  }
-  return static_cast<SpmmStrategy>(found - kStrategyNames.begin());
-}
-
-namespace detail {
+namespace bandloom::detail {
 namespace {
 
 // Whole tiles of every kernel: of four, six or eight rows.
@@ -46,7 +30,7 @@ void check_problem(const SparseStorage& w, const Layout& x, const Layout& y,
   }
   check_matches(y, y.dtype, {w.rows, x.shape[1]}, "out");
   check_product({"x", "w", x.dtype, x.dtype, y.dtype, w.rows, w.columns}, options.epilogue);
-  if (static_cast<size_t>(options.strategy) >= kStrategyNames.size()) {
+  if (options.strategy > SpmmStrategy::dense_tiles) {
     fail("strategy is unknown: ", static_cast<int>(options.strategy));
   }
 }
@@ -88,7 +72,7 @@ std::vector<int64_t> balanced_cuts(const SparseStorage& w, double row_cost, int6
   return cuts;
 }
 
-void add_pass(SpmmProgram& program, Range columns, StrategyCost cost) {
+void add_pass(SpmmProgram& program, Range columns, StrategyCost cost, const Choices& schedule) {
   const SpmmProblem& problem = program.problem;
   const SparseStorage& w = *problem.w;
   SpmmPass& pass = program.passes.emplace_back();
@@ -114,7 +98,21 @@ void add_pass(SpmmProgram& program, Range columns, StrategyCost cost) {
   const int64_t wanted = ceil_div(tasks_for(cost.cycles, program.workers), pass.chunks);
   const int64_t worthwhile = w.rows / needs.task_rows / workers * workers;
   const int64_t least = chunks_suffice ? 1 : workers;
-  pass.row_cuts = balanced_cuts(w, needs.row_cost, std::max(least, std::min(wanted, worthwhile)));
+  int64_t shares = std::max(least, std::min(wanted, worthwhile));
+  if (columns.begin == 0 && workers > 1) shares = schedule.size("shares", shares, 1, 4 * shares);
+  pass.row_cuts = balanced_cuts(w, needs.row_cost, shares);
+}
+
+StrategyCost choose_strategy(const SpmmProblem& problem, SpmmStrategy given, int64_t columns,
+                             std::string_view knob, const Choices& choices) {
+  const StrategyCost untuned = strategy_cost(problem, given, columns);
+  if (!choices.are_open() || given != SpmmStrategy::automatic || !problem.w->has_masks()) {
+    return untuned;
+  }
+  using enum SpmmStrategy;
+  const std::array names{name_of(registers), name_of(indices), name_of(dense_tiles)};
+  const size_t index = choices.among(knob, names, static_cast<size_t>(untuned.strategy) - 1);
+  return strategy_cost(problem, static_cast<SpmmStrategy>(index + 1), columns);
 }
 
 }  // namespace
@@ -135,25 +133,39 @@ std::shared_ptr<const SpmmProgram> compile_spmm(std::shared_ptr<const SparseStor
   problem.epilogue =
       CompiledEpilogue(problem.isa, options.epilogue, false, y.dtype, {problem.w->rows});
 
+  const SparseStorage& matrix = *problem.w;
+  const int64_t percent =
+      std::llround(100 * static_cast<double>(matrix.nonzeros) / static_cast<double>(matrix.rows) /
+                   static_cast<double>(std::max<int64_t>(matrix.columns, 1)));
+  const Choices choices =
+      Choices::of("spmm on ", name_of(problem.isa), ": ", name_of(matrix.dtype), " ",
+                  name_of(matrix.layout), ", ", percent, "% full, and ", x, " to ", y);
+  const Choices schedule = choices.on_threads(options.max_workers);
+  const auto untuned_cycles = [&](int64_t count) {
+    return strategy_cost(problem, options.strategy, count).cycles;
+  };
+  const auto add = [&](Range columns, std::string_view knob) {
+    add_pass(*program, columns,
+             choose_strategy(problem, options.strategy, columns.size(), knob, choices), schedule);
+  };
+
   // Columns that would leave a vector part empty may be cheaper in a pass of their own.
   const int64_t columns = x.shape[1];
   const int64_t whole = columns - columns % problem.lanes();
-  const StrategyCost all = strategy_cost(problem, options.strategy, columns);
-  program->workers = workers_for(all.cycles, options.max_workers);
-  if (whole > 0 && whole < columns && options.strategy == SpmmStrategy::automatic) {
-    const StrategyCost head = strategy_cost(problem, options.strategy, whole);
-    const StrategyCost tail = strategy_cost(problem, options.strategy, columns - whole);
-    if (head.cycles + tail.cycles < all.cycles) {
-      add_pass(*program, {0, whole}, head);
-      add_pass(*program, {whole, columns}, tail);
-    }
+  const double cycles = untuned_cycles(columns);
+  program->workers = schedule.workers(cycles, options.max_workers);
+  if (whole > 0 && whole < columns && options.strategy == SpmmStrategy::automatic &&
+      choices.flag("last columns apart",
+                   untuned_cycles(whole) + untuned_cycles(columns - whole) < cycles)) {
+    add({0, whole}, "strategy");
+    add({whole, columns}, "strategy of the last columns");
+  } else {
+    add({0, columns}, "strategy");
   }
-  if (program->passes.empty()) add_pass(*program, {0, columns}, all);
   int64_t tasks = 0;
   for (const SpmmPass& pass : program->passes) tasks += pass.tasks();
   program->workers = static_cast<int>(std::min<int64_t>(program->workers, tasks));
   return program;
 }
 
-}  // namespace detail
-}  // namespace bandloom
+}  // namespace bandloom::detail

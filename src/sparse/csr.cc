@@ -7,6 +7,8 @@
 
 #include "core/checks.h"
 #include "core/element.h"
+#include "core/interruption.h"
+#include "core/memory_limit.h"
 #include "simd/matrix.h"
 
 namespace bandloom::detail {
@@ -136,15 +138,15 @@ ConstMatrix matrix_of(const ConstView& dense) {
   return {static_cast<const std::byte*>(dense.data), strides[0], strides[1]};
 }
 
-int64_t length_of(Indices indices) {
+int64_t length_of(CsrIndices indices) {
   return std::visit([](auto span) { return std::ssize(span); }, indices);
 }
 
-int64_t entry_of(Indices indices, int64_t i) {
+int64_t entry_of(CsrIndices indices, int64_t i) {
   return std::visit([&](auto span) { return int64_t{span[i]}; }, indices);
 }
 
-void check_offsets(Indices row_ptr, int64_t rows, int64_t index_count, int64_t value_count) {
+void check_offsets(CsrIndices row_ptr, int64_t rows, int64_t index_count, int64_t value_count) {
   if (length_of(row_ptr) != rows + 1) {
     fail("row_ptr has ", length_of(row_ptr), " offsets; for ", rows, " rows it must have ",
          rows + 1);
@@ -195,7 +197,9 @@ int64_t count_set(ConstMatrix dense, int64_t rows, int64_t columns) {
     std::swap(rows, columns);
   }
   int64_t count = 0;
+  InterruptionCounter counter;
   for (int64_t row = 0; row < rows; ++row) {
+    counter.add(columns);
     for (int64_t column = 0; column < columns; ++column) {
       count += magnitude_of(bits_at<Bits>(dense.from(row, column).data)) != 0 ? 1 : 0;
     }
@@ -233,6 +237,7 @@ Csr compress(ConstMatrix dense, const Layout& layout, DType dtype) {
   const bool transposes = kSize <= 4 && dense.row_stride == kSize && columns <= kPieceColumns;
   const Buffer upright(transposes ? kRowsAtOnce * columns * kSize : 0);
   for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
+    check_interruption();
     const int64_t count = std::min(kRowsAtOnce, rows - first);
     ConstMatrix block = dense.from(first, 0);
     if (transposes) {
@@ -268,7 +273,7 @@ void check_sparse_shape(const Dims& shape) {
   }
 }
 
-Csr csr_from_arrays(Indices row_ptr, Indices col_indices, const ConstView& values,
+Csr csr_from_arrays(CsrIndices row_ptr, CsrIndices col_indices, const ConstView& values,
                     const Dims& shape, std::optional<DType> dtype) {
   check_sparse_shape(shape);
   const Layout& layout = values.layout;
@@ -280,9 +285,11 @@ Csr csr_from_arrays(Indices row_ptr, Indices col_indices, const ConstView& value
   Csr csr(stored_type(layout.dtype, dtype, "values"), shape, layout.shape[0]);
   RowWriter writer(csr, layout.dtype);
   const ConstMatrix all{static_cast<const std::byte*>(values.data), 0, layout.byte_strides[0]};
+  InterruptionCounter counter;
   for (int64_t row = 0; row < csr.rows; ++row) {
     const int64_t first = entry_of(row_ptr, row);
     const int64_t count = entry_of(row_ptr, row + 1) - first;
+    counter.add(count);
     const auto copy = [&](auto given) {
       return copy_columns(given.subspan(first, count), row, csr.columns, writer.next_indices());
     };

@@ -38,7 +38,7 @@ struct Csr {
 /// Two sizes, within the limit.
 void check_sparse_shape(const Dims& shape);
 
-Csr csr_from_arrays(Indices row_ptr, Indices col_indices, const ConstView& values,
+Csr csr_from_arrays(CsrIndices row_ptr, CsrIndices col_indices, const ConstView& values,
                     const Dims& shape, std::optional<DType> dtype);
 /// Of a floating-point matrix.
 int64_t count_nonzeros(const ConstView& dense);

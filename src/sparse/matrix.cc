@@ -35,16 +35,12 @@ double percent(double part, double whole) {
 
 }  // namespace
 
-std::string_view name_of(SparseLayout layout) {
-  constexpr std::array<std::string_view, 3> kNames{"bitmask", "2:4", "index tiles"};
-  return kNames.at(static_cast<size_t>(layout));
-}
-
 SparseMatrix::SparseMatrix(std::shared_ptr<const SparseStorage> storage)
     : storage_(std::move(storage)) {}
 
-SparseMatrix SparseMatrix::from_csr(Indices row_ptr, Indices col_indices, const ConstView& values,
-                                    const Dims& shape, std::optional<DType> dtype) {
+SparseMatrix SparseMatrix::from_csr(CsrIndices row_ptr, CsrIndices col_indices,
+                                    const ConstView& values, const Dims& shape,
+                                    std::optional<DType> dtype) {
   return SparseMatrix(std::make_shared<SparseStorage>(
       pack(detail::csr_from_arrays(row_ptr, col_indices, values, shape, dtype))));
 }

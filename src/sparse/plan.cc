@@ -64,6 +64,10 @@ size_t SpmmPlan::workspace_size() const {
   return program_->workers * bytes_per_worker(*program_) + kCacheLine - 1;
 }
 
+int SpmmPlan::max_workers() const {
+  return program_->workers;
+}
+
 std::string SpmmPlan::explain() const {
   if (program_->passes.empty()) return "the output is empty\n";
   std::string text;
@@ -96,10 +100,9 @@ void SpmmPlan::run(const ConstView& x, const View& y, std::span<std::byte> works
   });
 }
 
-void spmm(const SparseMatrix& w, const ConstView& x, const View& y, const SpmmOptions& options,
-          Executor& executor) {
+void spmm(const SparseMatrix& w, const ConstView& x, const View& y, const SpmmOptions& options) {
   const SpmmPlan plan(w, x.layout, y.layout, options);
-  plan.run(x, y, detail::Scratch(plan.workspace_size()).span(), executor);
+  plan.run(x, y, detail::Scratch(plan.workspace_size()).span());
 }
 
 }  // namespace bandloom

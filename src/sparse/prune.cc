@@ -8,6 +8,7 @@
 #include "bandloom/sparse.h"
 #include "core/checks.h"
 #include "core/element.h"
+#include "core/interruption.h"
 #include "sparse/csr.h"
 
 namespace bandloom {
@@ -39,6 +40,9 @@ template <class Visit>
 void for_each_line(const ConstView& dense, const View& out, const Visit& visit) {
   const Dims& shape = dense.layout.shape;
   const int64_t count = dense.layout.element_count();
+  // Whole groups of four.
+  constexpr int64_t kPiece = 1 << 20;
+  detail::InterruptionCounter counter;
   for (int64_t i = 0; i * shape.back() < count; ++i) {
     Line line{static_cast<const std::byte*>(dense.data), dense.layout.byte_strides.back(),
               static_cast<std::byte*>(out.data), out.layout.byte_strides.back(), shape.back()};
@@ -47,7 +51,12 @@ void for_each_line(const ConstView& dense, const View& out, const Visit& visit) 
       line.from += rest % shape[axis] * dense.layout.byte_strides[axis];
       line.to += rest % shape[axis] * out.layout.byte_strides[axis];
     }
-    visit(line);
+    for (int64_t first = 0; first < line.length; first += kPiece) {
+      const int64_t length = std::min(kPiece, line.length - first);
+      counter.add(length);
+      visit({line.from + first * line.from_stride, line.from_stride,
+             line.to + first * line.to_stride, line.to_stride, length});
+    }
   }
 }
 

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "core/interruption.h"
+
 namespace bandloom::detail {
 namespace {
 
@@ -50,7 +52,9 @@ SparseLayout choose_layout(const Csr& csr) {
 void pack_bitmask(Csr& csr, SparseStorage& storage) {
   storage.masks = Buffer(csr.rows * storage.words_per_row() * sizeof(uint64_t));
   std::memset(storage.masks.data(), 0, storage.masks.size());
+  InterruptionCounter counter;
   for (int64_t row = 0; row < csr.rows; ++row) {
+    counter.add(csr.columns);
     uint64_t* const mask = storage.mask_of(row);
     for (const uint32_t column : csr.indices_of(row)) {
       mask[column / kWordBits] |= uint64_t{1} << (column % kWordBits);
@@ -68,7 +72,9 @@ Csr pad_to_two_of_four(const Csr& csr) {
   const auto* const values = reinterpret_cast<const Bits*>(csr.values.data());
   auto* const padded_values = reinterpret_cast<Bits*>(padded.values.data());
   int64_t count = 0;
+  InterruptionCounter counter;
   for (int64_t row = 0; row < csr.rows; ++row) {
+    counter.add(csr.columns);
     int64_t at = csr.offsets[row];
     for (int64_t first = 0; first < csr.columns; first += 4) {
       int64_t end = at;
@@ -140,6 +146,7 @@ void pack_index_tiles(const Csr& csr, SparseStorage& storage) {
   storage.values = new_values(csr.dtype, csr.count());
   storage.indices.reserve(csr.count());
   for (int64_t row = 0, end = 0; row < csr.rows; row = end) {
+    check_interruption();
     const int64_t last = std::min(csr.rows, row + kMaxBandRows);
     end = row + 1;
     while (end < last && csr.offsets[end + 1] - csr.offsets[row] <= band_entries) ++end;

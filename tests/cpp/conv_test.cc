@@ -168,7 +168,7 @@ TEST_P(Conv, RandomLayersAndTheirRegionsAgreeWithTheReference) {
     const ProductTypes types = ProductTypes::random(random);
     options.epilogue = random_epilogue(random, types, problem.channels);
     options.max_workers = static_cast<int>(random.between(1, 4));
-    const Dims shape = conv_shape(problem.input, problem.weight, options);
+    const Dims shape = conv2d_shape(problem.input, problem.weight, options);
     const Tensor input(random_layout(random, types.a, problem.input), random.one_in(2));
     const Tensor weight(random_layout(random, types.b, problem.weight), random.one_in(2));
     const Tensor out(random_layout(random, types.out, shape), random.one_in(2));
@@ -207,7 +207,7 @@ TEST_P(Conv, ANanReachesOnlyTheOutputsThatCoverIt) {
     ConvProblem problem = random_conv_problem(random);
     problem.options.winograd = false;
     const DType dtype = random.pick({DType::f32, DType::bf16});
-    const Dims shape = conv_shape(problem.input, problem.weight, problem.options);
+    const Dims shape = conv2d_shape(problem.input, problem.weight, problem.options);
     const Tensor input(random_layout(random, dtype, problem.input), true);
     const Tensor weight(random_layout(random, dtype, problem.weight), true);
     const Tensor out(random_layout(random, dtype, shape), true);

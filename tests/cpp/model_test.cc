@@ -5,6 +5,7 @@
 
 #include "graph/engine.h"
 #include "graph/ops/operator.h"
+#include "shuffle/views.h"
 #include "support.h"
 
 namespace bandloom::test {
@@ -29,7 +30,7 @@ void difference(std::span<const ConstView> in, std::span<const View> out,
   for (int64_t i = 0; i < x->count(); ++i) {
     if (i / shape[3] % shape[2] > 0) y->as<float>()[i] -= x->as<float>()[i - shape[3]];
   }
-  graph::copy_view(y->view(), out[0]);
+  detail::copy_view(y->view(), out[0]);
 }
 
 graph::Engine upscaler(std::optional<int64_t> reach, int workers) {

@@ -147,7 +147,7 @@ Problem sized(DType dtype, const Dims& shape, const Dims& size, Filter filter, b
       .input = (channels_last ? Layout::channels_last : Layout::contiguous)(dtype, shape),
       .output = {},
       .options = {.size = size, .filter = filter}};
-  problem.output = Layout::like(problem.input, dtype, resized_shape(shape, problem.options));
+  problem.output = Layout::like(problem.input, dtype, resize_shape(shape, problem.options));
   return problem;
 }
 

@@ -37,7 +37,7 @@ Layout floats(const Dims& shape) {
 }
 
 ResizePlan plan_for(const Layout& input, const ResizeOptions& options) {
-  return {input, Layout::like(input, input.dtype, resized_shape(input.shape, options)), options};
+  return {input, Layout::like(input, input.dtype, resize_shape(input.shape, options)), options};
 }
 
 // Runs the tasks backwards, as the highest worker that is allowed.

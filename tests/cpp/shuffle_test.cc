@@ -44,7 +44,7 @@ TEST_P(Shuffle, RandomProblemsMatchTheDefinitionAndAreUndone) {
                      random.pick<int64_t>({1, 1, 1, 1, 1, 3})};
     const DType dtype = random.pick({DType::u8, DType::f16, DType::f32, DType::f64});
     const Tensor deep(random_layout(random, dtype, shape), random.one_in(2));
-    const Dims wide_shape = pixel_shuffled_shape(shape, options);
+    const Dims wide_shape = pixel_shuffle_shape(shape, options);
     const Tensor wide(random.one_in(5) ? random_layout(random, dtype, wide_shape)
                                        : Layout::like(deep.view().layout, dtype, wide_shape),
                       random.one_in(2));
@@ -68,7 +68,7 @@ TEST_P(Shuffle, SmallPixelsArePermutedInWindows) {
     const Tensor deep((channels > 1 ? Layout::channels_last : Layout::contiguous)(DType::u8, shape),
                       true);
     const Tensor wide(
-        Layout::like(deep.view().layout, DType::u8, pixel_shuffled_shape(shape, options)), true);
+        Layout::like(deep.view().layout, DType::u8, pixel_shuffle_shape(shape, options)), true);
     const Tensor back(deep.view().layout, true);
     deep.randomise(random);
     const ShufflePlan plan(deep.view().layout, wide.view().layout, options);
@@ -92,8 +92,7 @@ TEST_P(Shuffle, StreamedOutputsHaveTheBitsOfCachedOnes) {
         std::min<int64_t>(cpu_info().l3_bytes, 64 << 20) / std::ssize(expected);
     repeated.layout.byte_strides[0] = 0;
     const Tensor wide(
-        Layout::contiguous(DType::f32, pixel_shuffled_shape(repeated.layout.shape, options)),
-        false);
+        Layout::contiguous(DType::f32, pixel_shuffle_shape(repeated.layout.shape, options)), false);
     const ShufflePlan plan(repeated.layout, wide.view().layout, options);
     ASSERT_TRUE(contains(plan.explain(), "streamed"));
     plan.run(repeated, wide.view());

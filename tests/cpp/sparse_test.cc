@@ -110,7 +110,7 @@ TEST_P(Spmm, LongSidesCrossEveryKindOfBlock) {
     const int64_t n = random.between(1, most[1]);
     explanations += check_random_sparse_product(random, m, n, random.between(most[2] / 2, most[2]));
   }
-  for (const char* path : {"bitmask", "2:4", "index tiles", "by registers", "by dense_tiles",
+  for (const char* path : {"bitmask", "2:4", "index_tiles", "by registers", "by dense_tiles",
                            "decodes tiles", "the stored entries"}) {
     EXPECT_TRUE(contains(explanations, path));
   }

@@ -62,13 +62,9 @@ template <class Plan>
 void run_if_small(const Plan& plan, const Layout& input, const Layout& output) {
   plan.explain();
   if (!is_small(input.shape) || !is_small(output.shape)) return;
-  if constexpr (requires { plan.workspace_size(); }) {
-    if (plan.workspace_size() > 1 << 22) return;
-    std::vector<std::byte> workspace(plan.workspace_size());
-    plan.run(Filled(input).view, Filled(output).view, workspace);
-  } else {
-    plan.run(Filled(input).view, Filled(output).view);
-  }
+  if (plan.workspace_size() > 1 << 22) return;
+  std::vector<std::byte> workspace(plan.workspace_size());
+  plan.run(Filled(input).view, Filled(output).view, workspace);
 }
 
 void plan_resize(Arguments& any) {
@@ -99,7 +95,7 @@ void plan_resize(Arguments& any) {
   if (any.rarely()) options.gain.assign(any.below(5), any.real());
   options.alpha = any.rarely();
   options.linear_light = any.rarely();
-  const Layout output = any.layout(input.dtype, resized_shape(input.shape, options));
+  const Layout output = any.layout(input.dtype, resize_shape(input.shape, options));
   if (any.rarely())
     return run_if_small(ResizePlan::backward(output, input, options), output, input);
   run_if_small(ResizePlan(input, output, options), input, output);
@@ -114,10 +110,10 @@ void plan_preprocess(Arguments& any) {
   if (any.below(2) == 1) options.shorter_side = any.integer(1, 30);
   if (options.shorter_side == 0) options.sizes = {{any.integer(1, 30), any.integer(1, 30)}};
   if (any.below(2) == 1) options.crop = {any.integer(1, 30), any.integer(1, 30)};
-  if (any.rarely()) options.like = any.up_to(Like::transformers);
+  if (any.rarely()) options.like = any.up_to(PreprocessLike::transformers);
   if (any.rarely()) options.std.assign(any.below(4), any.real());
   if (any.rarely()) options.fill.assign(any.below(4), any.real());
-  const Layout batch = any.layout(DType::f32, preprocessed_shape(images, options));
+  const Layout batch = any.layout(DType::f32, preprocess_shape(images, options));
   if (is_small(batch.shape)) preprocess(images, Filled(batch).view, options);
 }
 
@@ -127,7 +123,7 @@ void plan_shuffle(Arguments& any) {
                                static_cast<int>(any.integer(-3, 6)), any.workers()};
   const bool undoes = any.below(2) == 1;
   const Layout output = any.layout(
-      input.dtype, (undoes ? pixel_unshuffled_shape : pixel_shuffled_shape)(input.shape, options));
+      input.dtype, (undoes ? pixel_unshuffle_shape : pixel_shuffle_shape)(input.shape, options));
   run_if_small(
       undoes ? ShufflePlan::unshuffle(input, output, options) : ShufflePlan(input, output, options),
       input, output);
@@ -152,7 +148,7 @@ void plan_matmul(Arguments& any) {
 
 void plan_conv(Arguments& any) {
   const auto pair = [&](int64_t usual) {
-    return Pair{any.integer(usual, 3), any.integer(usual, 3)};
+    return HeightWidth{any.integer(usual, 3), any.integer(usual, 3)};
   };
   ConvOptions options{.stride = pair(1),
                       .padding_before = pair(0),
@@ -169,7 +165,7 @@ void plan_conv(Arguments& any) {
   Dims shape{any.integer(0, 20), any.integer(0, 20), any.integer(1, 4), any.integer(1, 4)};
   if (options.groups > 0 && !any.rarely()) shape[1] = input.shape[1] / options.groups;
   if (options.transposed) shape[0] = input.shape[1];
-  const Layout output = any.layout(DType::f32, conv_shape(input.shape, shape, options));
+  const Layout output = any.layout(DType::f32, conv2d_shape(input.shape, shape, options));
   if (!is_small(shape)) return;
   const Filled weight(any.layout(weight_type(input.dtype), shape));
   run_if_small(ConvPlan(input, weight.view, output, options), input, output);

@@ -9,6 +9,10 @@ from support import random_array
 
 import bandloom as bl
 
+# Neither the tests nor the programs that they start follow this user's tuning.
+os.environ["BANDLOOM_TUNING_CACHE"] = ""
+bl.clear_tuning()
+
 # Seeded, so that a run repeats. BANDLOOM_TEST_EFFORT multiplies the number of cases.
 hypothesis.settings.register_profile(
     "seeded",

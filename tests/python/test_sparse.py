@@ -30,7 +30,7 @@ def test_random_patterns_agree_with_scipy(rng, isa, dtype, sparsity):
 
 
 @pytest.mark.parametrize(
-    ("sparsity", "layout"), [(0.5, "bitmask"), ("2:4", "2:4"), (0.99, "index tiles")]
+    ("sparsity", "layout"), [(0.5, "bitmask"), ("2:4", "2:4"), (0.99, "index_tiles")]
 )
 def test_the_pattern_chooses_the_layout(rng, sparsity, layout):
     w = bl.SparseMatrix(pruned(rng, (64, 256), sparsity))

@@ -1,15 +1,21 @@
 """Drop-ins for torch's resize, pixel shuffle and pruned linear layers."""
 
-from bandloom.torch._accelerate import PixelShuffle, PixelUnshuffle, Report, Upsample, accelerate
+from bandloom.torch._accelerate import (
+    AccelerateReport,
+    PixelShuffle,
+    PixelUnshuffle,
+    Upsample,
+    accelerate,
+)
 from bandloom.torch._functional import interpolate, pixel_shuffle, pixel_unshuffle
 from bandloom.torch._load import load
 from bandloom.torch._pruned_layers import prune
 from bandloom.torch._sparse_linear import SparseLinear
 
 __all__ = [
+    "AccelerateReport",
     "PixelShuffle",
     "PixelUnshuffle",
-    "Report",
     "SparseLinear",
     "Upsample",
     "accelerate",

@@ -118,7 +118,7 @@ def _new_redirecting(kind: type[nn.Module]) -> nn.Module:
 
 
 @dataclass(frozen=True)
-class Report:
+class AccelerateReport:
     """What `accelerate` replaced, by each module's name in the model."""
 
     layers: dict[str, str] = field(default_factory=dict)
@@ -157,7 +157,9 @@ def _functions_named_by(kind: type[nn.Module]) -> list[str]:
     return [name for name in _FUNCTION_NAMES if name in names]
 
 
-def accelerate(module: nn.Module, *, min_sparsity: float = default_min_sparsity) -> Report:
+def accelerate(
+    module: nn.Module, *, min_sparsity: float = default_min_sparsity
+) -> AccelerateReport:
     """Put Bandloom's operators into `module`, in place, and report what was replaced.
 
     Upsample, PixelShuffle and PixelUnshuffle layers are swapped. `F.interpolate`,
@@ -174,7 +176,7 @@ def accelerate(module: nn.Module, *, min_sparsity: float = default_min_sparsity)
         raise TypeError("module is TorchScript, which runs no Python; pass the original module")
     if not 0 <= min_sparsity <= 1:
         raise ValueError(f"min_sparsity is {min_sparsity}; it must be from 0 to 1")
-    report = Report(dict(make_sparse(module, min_sparsity)))
+    report = AccelerateReport(dict(make_sparse(module, min_sparsity)))
     report.left_dense.update(left_dense(module, min_sparsity))
     # Redirecting costs microseconds per torch call, which halves a small language model's speed.
     redirects_all = not any(isinstance(layer, SparseLinear) for layer in module.modules())

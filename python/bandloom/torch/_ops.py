@@ -8,6 +8,7 @@ from torch import Tensor
 from torch._prims_common import suggest_memory_format
 
 from bandloom import _native
+from bandloom.torch._threads import on_torch_threads
 
 _library = torch.library.Library("bandloom", "DEF")  # type: ignore[no-untyped-call]
 
@@ -57,9 +58,8 @@ def _interpolate(
     _native.advise_huge_pages(out.data_ptr(), out.nbytes)
     resized = None if scale else x.shape[2:] if transposed else size
     original = shape if transposed else None
-    _native.interpolate(
-        x.detach(), resized, scale, mode, align_corners, None, antialias, out, original
-    )
+    options = (resized, scale, mode, align_corners, None, antialias)
+    on_torch_threads(_native.interpolate, x.detach(), *options, out, original)
     return out
 
 
@@ -82,7 +82,7 @@ def _fake_shuffle(x: Tensor, factor: int, inverse: bool) -> Tensor:
 def _shuffle(x: Tensor, factor: int, inverse: bool) -> Tensor:
     out = _fake_shuffle(x, factor, inverse)
     _native.advise_huge_pages(out.data_ptr(), out.nbytes)
-    _native.shuffle(x.detach(), factor, "crd", inverse, out)
+    on_torch_threads(_native.shuffle, x.detach(), factor, "crd", inverse, out)
     return out
 
 

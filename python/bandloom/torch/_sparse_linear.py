@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_map_only
 
 from bandloom import _native
 from bandloom._sparse_matrix import SparseMatrix
+from bandloom.torch._threads import on_torch_threads
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 _TOKENS_FIRST = (True, "auto", False)
@@ -90,7 +91,8 @@ def lazy_weight(shape: Sequence[int], dtype: torch.dtype, expand: Callable[[], T
 
 
 def _multiply(x: Tensor, bias: Tensor | None, matrix: SparseMatrix) -> Tensor:
-    y: Tensor = _native.spmm(matrix._packed, x, (bias, None, None, None, None), None, _TOKENS_FIRST)
+    epilogue = (bias, None, None, None, None)
+    y: Tensor = on_torch_threads(_native.spmm, matrix._packed, x, epilogue, None, _TOKENS_FIRST)
     return y
 
 

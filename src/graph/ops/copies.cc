@@ -15,10 +15,6 @@ void copy_into(const Call& call, const ConstView& from, const View& to) {
   copy_view(from, to, *call.executor);
 }
 
-Layouts like_input(const Call& call, Dims shape) {
-  return {{call.dtype(), std::move(shape), {}}};
-}
-
 Region part_along(const Dims& shape, int axis, Range part) {
   Region region;
   for (const int64_t size : shape) region.push_back({0, size});
@@ -192,7 +188,7 @@ void evaluate_tile(const Call& call) {
 template <bool kToSpace>
 Layouts infer_shuffle(const Call& call) {
   if (call.rank() != 4) fail("its input has shape ", call.shape(), "; it must be (N, C, H, W)");
-  const auto shape_of = kToSpace ? pixel_shuffled_shape : pixel_unshuffled_shape;
+  const auto shape_of = kToSpace ? pixel_shuffle_shape : pixel_unshuffle_shape;
   return like_input(call, shape_of(call.shape(), shuffle_of(call.node)));
 }
 
@@ -202,7 +198,7 @@ void evaluate_shuffle(const Call& call) {
   const ShuffleOptions options = shuffle_of(call.node);
   const ShufflePlan plan = kToSpace ? ShufflePlan(in, call.out[0].layout, options)
                                     : ShufflePlan::unshuffle(in, call.out[0].layout, options);
-  plan.run(call.in[0], call.out[0], *call.executor);
+  plan.run(call.in[0], call.out[0], {}, *call.executor);
 }
 
 }  // namespace

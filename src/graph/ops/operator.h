@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/ops/axes.h"
 
 namespace bandloom::graph {
 
@@ -35,6 +37,11 @@ struct Call {
 Call call_of(const Graph& graph, const Node& node);
 
 using Layouts = std::vector<Layout>;
+
+/// One output, of the first input's type.
+inline Layouts like_input(const Call& call, Dims shape) {
+  return {{call.dtype(), std::move(shape), {}}};
+}
 
 struct Operator {
   std::string_view name;
@@ -72,12 +79,5 @@ void evaluate(const Operator& op, const Call& call);
 /// Null if there is none.
 const Operator* find_operator(const Node& node);
 std::shared_ptr<const CustomOp> find_custom(const std::string& domain, const std::string& name);
-
-/// A negative axis counts from the end. These throw Error if one is out of range, or repeats.
-int checked_axis(int64_t axis, int rank);
-Dims checked_axes(Dims axes, int rank);
-Dims all_axes(int rank);
-/// Of the sizes in [begin, end).
-int64_t product(const Dims& shape, int begin, int end);
 
 }  // namespace bandloom::graph

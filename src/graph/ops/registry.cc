@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <numeric>
 #include <utility>
 
 #include "graph/lock.h"
@@ -83,29 +82,6 @@ std::shared_ptr<const CustomOp> find_custom(const std::string& domain, const std
   const std::scoped_lock lock(shared_mutex());
   const auto found = custom_operators().find({domain, name});
   return found == custom_operators().end() ? nullptr : found->second;
-}
-
-int checked_axis(int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank) fail("axis ", axis, " is out of range for ", rank, " axes");
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
-Dims checked_axes(Dims axes, int rank) {
-  for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
-    *axis = checked_axis(*axis, rank);
-    if (std::find(axes.begin(), axis, *axis) != axis) fail("axis ", *axis, " is named twice");
-  }
-  return axes;
-}
-
-Dims all_axes(int rank) {
-  Dims axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
-int64_t product(const Dims& shape, int begin, int end) {
-  return std::accumulate(shape.begin() + begin, shape.begin() + end, int64_t{1}, std::multiplies());
 }
 
 }  // namespace graph

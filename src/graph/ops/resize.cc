@@ -54,7 +54,7 @@ double effective_scale(double scale, int64_t size) {
 Layouts infer_resize(const Call& call) {
   if (call.dtype() > DType::i32) fail<TypeError>("it does not take ", call.dtype());
   const ResizeOptions options = resize_options_of(call);
-  const Dims shape = resized_shape(call.shape(), options);
+  const Dims shape = resize_shape(call.shape(), options);
   for (const int64_t axis : options.axes) {
     if (shape[axis] > kMaxSide) fail("it would give shape ", shape, "; a side's limit is 2^24");
   }

@@ -13,10 +13,6 @@ void copy_bytes(const Call& call) {
   std::memcpy(call.out[0].data, call.in[0].data, call.out[0].layout.byte_count());
 }
 
-Layouts reshaped(const Call& call, Dims shape) {
-  return {{call.dtype(), std::move(shape), {}}};
-}
-
 Dims wanted_sizes(const Call& call) {
   const auto end_at = [&](const char* name, int64_t otherwise) {
     const int64_t axis = call.node.integer(name, otherwise);
@@ -42,13 +38,14 @@ Layouts infer_reshape(const Call& call) {
   if (checked_layout(call.dtype(), shape).element_count() != count) {
     fail("shape ", call.shape(), " cannot become ", target);
   }
-  return reshaped(call, shape);
+  return like_input(call, shape);
 }
 
 Layouts infer_flatten(const Call& call) {
   const int64_t given = call.node.integer("axis", 1);
   const int axis = given == call.rank() ? call.rank() : checked_axis(given, call.rank());
-  return reshaped(call, {product(call.shape(), 0, axis), product(call.shape(), axis, call.rank())});
+  return like_input(call,
+                    {product(call.shape(), 0, axis), product(call.shape(), axis, call.rank())});
 }
 
 Layouts infer_squeeze(const Call& call) {
@@ -60,7 +57,7 @@ Layouts infer_squeeze(const Call& call) {
     if (is_named && size != 1) fail("axis ", axis, " of shape ", call.shape(), " is not 1");
     if (axes.empty() ? size != 1 : !is_named) shape.push_back(size);
   }
-  return reshaped(call, shape);
+  return like_input(call, shape);
 }
 
 Layouts infer_unsqueeze(const Call& call) {
@@ -70,7 +67,7 @@ Layouts infer_unsqueeze(const Call& call) {
   std::ranges::sort(axes);
   Dims shape = call.shape();
   for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
-  return reshaped(call, shape);
+  return like_input(call, shape);
 }
 
 Layouts infer_range(const Call& call) {
@@ -79,7 +76,7 @@ Layouts infer_range(const Call& call) {
   }
   const double count = std::ceil((call.reals(1)[0] - call.reals(0)[0]) / call.reals(2)[0]);
   if (!(count <= kMaxElements)) fail("it would have ", count, " elements; the limit is 2^40");
-  return reshaped(call, {static_cast<int64_t>(std::max(count, 0.0))});
+  return like_input(call, {static_cast<int64_t>(std::max(count, 0.0))});
 }
 
 void evaluate_range(const Call& call) {

@@ -91,15 +91,15 @@ struct Copy {
   Plane plane;
   std::vector<CopyPiece> pieces;
   detail::Conversion conversion;
-  Pair offset{};        ///< of the output's origin in the input
-  bool clears = false;  ///< the elements that no piece writes
+  HeightWidth offset{};  ///< of the output's origin in the input
+  bool clears = false;   ///< the elements that no piece writes
 };
 int add_copy(Builder& builder, Copy copy, std::vector<int> inputs);
 
 /// Output (y, x) is a block's member at `offset` further on. With `dcr`, a member's channels are
 /// together.
-int add_shuffle(Builder& builder, int input, const Plane& plane, Pair factors, ShuffleOrder order,
-                Pair offset = {});
+int add_shuffle(Builder& builder, int input, const Plane& plane, HeightWidth factors,
+                ShuffleOrder order, HeightWidth offset = {});
 
 int add_scaling(Builder& builder, int input, float factor);
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/memory_limit.h"
 #include "core/parallel.h"
 
 namespace bandloom::graph {
@@ -28,7 +29,8 @@ ConvLayer::ConvLayer(const detail::ConvProblem& problem, std::shared_ptr<const C
       add_residual_(detail::residual_adder(problem.isa(), DType::f32)),
       residual_stride_(
           Plane::of(problem.isa(), output.size, output.channels, DType::f32).pixel_bytes) {
-  const detail::ChosenMethod chosen = detail::cheapest_method(problem, true);
+  const detail::Choices choices = problem.choices(", in a model");
+  const detail::ChosenMethod chosen = detail::choose_method(problem, true, choices);
   method_ = chosen.choice->make(problem);
   const int64_t tile = format().tile;
   plane = output;
@@ -43,8 +45,10 @@ ConvLayer::ConvLayer(const detail::ConvProblem& problem, std::shared_ptr<const C
 
   const int64_t batch = tile > 1 ? format().batch : std::max(format().batch, kLeastBatch);
   const int64_t width = whole_tiles({0, plane.size[kAcross]}).size();
-  step_rows = tile * std::clamp<int64_t>((tile > 1 ? format().batch : kLeastStep) / (tile * width),
-                                         1, kMostStepRows);
+  const int64_t tiles_down = std::clamp<int64_t>(
+      (tile > 1 ? format().batch : kLeastStep) / (tile * width), 1, kMostStepRows);
+  step_rows =
+      tile * choices.size("tiles down", tiles_down, 1, std::min(4 * tiles_down, kMostStepRows));
   batch_pixels_ = std::min(width, batch / tile);
   staging_stride_ =
       detail::round_up_to_odd_lines(4 * batch_pixels_ * format().staged_columns + kSlackBytes);

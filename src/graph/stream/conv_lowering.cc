@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "core/element.h"
+#include "core/memory_limit.h"
 #include "graph/fused.h"
 #include "graph/stream/builder.h"
 #include "graph/stream/conv_layer.h"
@@ -48,9 +49,9 @@ class PlainConv {
     }
   }
 
-  Pair size{};
-  Pair factors{};
-  Pair offset{};
+  HeightWidth size{};
+  HeightWidth factors{};
+  HeightWidth offset{};
   int64_t columns = 0;
 
   detail::ConvProblem problem(const detail::WeightStore& weights, DType in, DType out,
@@ -78,7 +79,7 @@ class PlainConv {
     if (precision != Precision::bf16 || !detail::has_bf16_pairs(isa_)) return DType::f32;
     const auto cycles_in = [&](DType dtype) {
       const detail::WeightStore none({nullptr, Layout::contiguous(dtype, {0, 0, 0, 0})}, false);
-      return detail::cheapest_method(problem(none, dtype, DType::f32, {}), true).cycles;
+      return detail::choose_method(problem(none, dtype, DType::f32, {}), true, {}).cycles;
     };
     return cycles_in(DType::bf16) < cycles_in(DType::f32) ? DType::bf16 : DType::f32;
   }
@@ -231,7 +232,7 @@ void lower_conv(Builder& builder, const Node& node) {
   inputs[0] = builder.with_margin_for(*layer, in_format(builder, inputs[0], format, fused.groups),
                                       {fused.padding_mode, fill});
   int made = builder.add(std::move(layer), inputs);
-  if (plain.factors != Pair{1, 1}) {
+  if (plain.factors != HeightWidth{1, 1}) {
     const Dims& sizes = builder.graph.shape(result);
     made = add_shuffle(builder, made, Plane::of(isa, {sizes[2], sizes[3]}, sizes[1], out),
                        plain.factors, ShuffleOrder::dcr, plain.offset);

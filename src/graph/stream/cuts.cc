@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/choices.h"
 #include "core/parallel.h"
 #include "graph/stream/schedule.h"
 
@@ -43,7 +44,7 @@ struct Totals {
   double weight_traffic = 0;
   double steps = 0;
   double handed_over = 0;
-  Pair size{1, 1};  ///< of the layer that takes longest
+  HeightWidth size{1, 1};  ///< of the layer that takes longest
   double most_cycles = 0;
 };
 
@@ -186,6 +187,37 @@ class StageGrower {
   Totals totals_;
 };
 
+// The planes stand for the layers, by FNV-1a.
+detail::Choices choices_for(std::span<const Link> links, int64_t images, HeightWidth size,
+                            int max_workers) {
+  uint32_t hash = 2166136261;
+  for (const Link& link : links) {
+    const Plane& plane = link.layer->plane;
+    for (const int64_t number : {plane.size[kDown], plane.size[kAcross], plane.pixel_bytes}) {
+      hash = (hash ^ static_cast<uint32_t>(number)) * 16777619;
+    }
+  }
+  return detail::Choices::of("stage ", hash, " on ", name_of(active_isa()), ": ", std::ssize(links),
+                             " layers, at ", images, "x", size[kDown], "x", size[kAcross],
+                             ", threads: ", max_workers);
+}
+
+// At least half the strips, so that the rings stay within twice their bound.
+Tiling tuned_tiling(std::span<const Link> links, int64_t images, HeightWidth size, Tiling tiling,
+                    int max_workers) {
+  const detail::Choices choices = choices_for(links, images, size, max_workers);
+  if (!choices.are_open()) return tiling;
+  const int64_t untuned_tasks = tiling.bands * tiling.strips;
+  tiling.strips = choices.size("strips", tiling.strips, detail::ceil_div(tiling.strips, 2),
+                               std::min(4 * tiling.strips, size[kAcross] / kLeastStrip));
+  tiling.bands = choices.size("bands", tiling.bands, 1, std::min(4 * tiling.bands, size[kDown]));
+  const int64_t tasks = tiling.bands * tiling.strips;
+  if (tasks != untuned_tasks) {
+    tiling.workers = static_cast<int>(std::min<int64_t>(max_workers, images * tasks));
+  }
+  return tiling;
+}
+
 }  // namespace
 
 Tiling choose_tiling(const Chain& chain, int64_t images, double share, int max_workers) {
@@ -199,7 +231,8 @@ Tiling choose_tiling(const Chain& chain, int64_t images, double share, int max_w
   }
   totals.size[kDown] =
       1 + static_cast<int64_t>(share * static_cast<double>(totals.size[kDown] - 1));
-  return best_tiling(totals, images, max_workers).tiling;
+  return tuned_tiling(chain, images, totals.size, best_tiling(totals, images, max_workers).tiling,
+                      max_workers);
 }
 
 std::vector<Cut> choose_cuts(const Chain& chain, int64_t images, int max_workers) {
@@ -217,6 +250,7 @@ std::vector<Cut> choose_cuts(const Chain& chain, int64_t images, int max_workers
 
   std::vector<double> cycles(count + 1, std::numeric_limits<double>::infinity());
   std::vector<Cut> last_cuts(count + 1);
+  std::vector<HeightWidth> sizes(count + 1);
   cycles[0] = 0;
   for (int64_t end = 1; end <= count; ++end) {
     if (!may_start[end]) continue;
@@ -228,13 +262,17 @@ std::vector<Cut> choose_cuts(const Chain& chain, int64_t images, int max_workers
       if (cycles[begin] + stage.cycles < cycles[end]) {
         cycles[end] = cycles[begin] + stage.cycles;
         last_cuts[end] = {{begin, end}, stage.tiling};
+        sizes[end] = totals.size;
       }
       if (stage.breaks_a_limit) break;
     }
   }
   std::vector<Cut> cuts;
-  for (int64_t end = count; end > 0; end = last_cuts[end].layers.begin)
-    cuts.push_back(last_cuts[end]);
+  for (int64_t end = count; end > 0; end = last_cuts[end].layers.begin) {
+    const auto& [layers, tiling] = last_cuts[end];
+    cuts.push_back({layers, tuned_tiling(std::span(chain).subspan(layers.begin, layers.size()),
+                                         images, sizes[end], tiling, max_workers)});
+  }
   std::ranges::reverse(cuts);
   return cuts;
 }

@@ -4,7 +4,7 @@
 
 namespace bandloom::graph {
 
-Plane Plane::of(Isa isa, Pair size, int64_t channels, DType dtype) {
+Plane Plane::of(Isa isa, HeightWidth size, int64_t channels, DType dtype) {
   constexpr int64_t kFewChannels = 4;
   const int64_t lanes = detail::tile_kernels(isa, detail::Dot::f32).lanes;
   const int64_t elements = channels <= kFewChannels ? channels : detail::round_up(channels, lanes);

@@ -29,7 +29,7 @@ struct Margin {
 /// A picture that exists only as a few rows at a time, with interleaved channels. A pixel may have
 /// unused bytes after them, which hold anything.
 struct Plane {
-  Pair size{};
+  HeightWidth size{};
   int64_t channels = 0;
   DType dtype = DType::f32;
   int64_t pixel_bytes = 0;
@@ -37,7 +37,7 @@ struct Plane {
   std::optional<Margin> margin = {};
 
   /// Pixels of a few channels are gapless, and others take whole vectors of sums.
-  static Plane of(Isa isa, Pair size, int64_t channels, DType dtype);
+  static Plane of(Isa isa, HeightWidth size, int64_t channels, DType dtype);
   static Plane of(Isa isa, const Layout& picture) {
     return of(isa, {picture.shape[2], picture.shape[3]}, picture.shape[1], picture.dtype);
   }

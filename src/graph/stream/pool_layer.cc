@@ -72,7 +72,7 @@ class PoolLayer final : public Layer {
 
  private:
   std::vector<WindowAxis> window_;
-  Pair in_size_;
+  HeightWidth in_size_;
   bool averages_;
   bool counts_padding_;
   PointwiseKernel combine_;

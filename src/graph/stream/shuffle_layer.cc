@@ -14,11 +14,11 @@ constexpr int64_t kPieceBytes = 8 << 10;
 
 // Where the members of a block lie in the deeper pixel, in elements.
 struct Block {
-  Pair factors;
+  HeightWidth factors;
   int64_t per_member;
   int64_t per_channel;
 
-  Block(Pair sides, ShuffleOrder order, int64_t channels)
+  Block(HeightWidth sides, ShuffleOrder order, int64_t channels)
       : factors(sides),
         per_member(order == ShuffleOrder::dcr ? channels : 1),
         per_channel(order == ShuffleOrder::dcr ? 1 : sides[0] * sides[1]) {}
@@ -30,7 +30,7 @@ struct Block {
 
 class ToSpace final : public Layer {
  public:
-  ToSpace(Isa isa, const Plane& input, const Plane& output, const Block& block, Pair offset)
+  ToSpace(Isa isa, const Plane& input, const Plane& output, const Block& block, HeightWidth offset)
       : move_(detail::move_kernel(isa, size_of(input.dtype))),
         block_(block),
         offset_(offset),
@@ -84,7 +84,7 @@ class ToSpace final : public Layer {
 
   detail::MoveKernel move_;
   Block block_;
-  Pair offset_;
+  HeightWidth offset_;
   int64_t in_stride_;
 };
 
@@ -126,7 +126,7 @@ void lower_shuffle(Builder& builder, const Node& node) {
   const int input = builder.layer_of(node.inputs[0]);
   const Plane plane = builder.plane_for(node.outputs[0]);
   const ShuffleOptions options = shuffle_of(node);
-  const Pair factors{options.factor, options.factor};
+  const HeightWidth factors{options.factor, options.factor};
   const Plane& from = builder.plane(input);
   builder.define(
       node.outputs[0],
@@ -139,8 +139,8 @@ void lower_shuffle(Builder& builder, const Node& node) {
 
 }  // namespace
 
-int add_shuffle(Builder& builder, int input, const Plane& plane, Pair factors, ShuffleOrder order,
-                Pair offset) {
+int add_shuffle(Builder& builder, int input, const Plane& plane, HeightWidth factors,
+                ShuffleOrder order, HeightWidth offset) {
   return builder.add(std::make_shared<ToSpace>(builder.target.isa, builder.plane(input), plane,
                                                Block(factors, order, plane.channels), offset),
                      {input});

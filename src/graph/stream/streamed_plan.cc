@@ -8,6 +8,7 @@
 
 #include "conv/kernels.h"
 #include "core/arithmetic.h"
+#include "core/memory_limit.h"
 
 namespace bandloom::graph {
 namespace {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/checks.h"
+#include "core/memory_limit.h"
 #include "formats/files.h"
 #include "image/codecs/codecs.h"
 

@@ -3,7 +3,9 @@
 #include <array>
 
 #include "core/checks.h"
+#include "core/memory_limit.h"
 #include "image/background.h"
+#include "image/source_errors.h"
 
 namespace bandloom::image {
 namespace {

@@ -1,0 +1,112 @@
+// How a measurement overrules a cost model. A planner names its problem, and passes each decision,
+// a *knob*, through `Choices` with all the values that would be right. Only one of those can come
+// back, so no tuning cache makes a plan wrong. The names are stored in users' caches: keep them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bandloom/tensor.h"
+
+namespace bandloom::detail {
+
+/// By the name of a knob.
+using Picks = std::map<std::string, std::string, std::less<>>;
+/// By the name of a problem.
+using Tuning = std::map<std::string, Picks, std::less<>>;
+
+/// New plans follow just this.
+void set_tuning(Tuning tuning);
+/// Replaces the picks of these problems. Empty ones say that the cost model was right.
+void add_measured(const Tuning& results);
+/// All that was added since `set_tuning`.
+Tuning measured_tuning();
+/// Differs whenever this thread's planners might choose differently, so caches of plans key on it.
+uint64_t tuning_id();
+
+struct Knob {
+  std::string problem;
+  std::string name;
+  std::string taken;
+  std::vector<std::string> others;
+};
+
+/// A tuning that one thread follows for a while, in place of the current one.
+class Trial {
+ public:
+  explicit Trial(Tuning tuning);
+
+  const Tuning& tuning() const { return *tuning_; }
+
+  /// While it lives, its thread follows the trial, and planners add their knobs to `listed`.
+  class Scope {
+   public:
+    explicit Scope(const Trial& trial, std::vector<Knob>* listed = nullptr);
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+   private:
+    const Trial* outer_;
+    std::vector<Knob>* outer_listed_;
+  };
+
+ private:
+  friend class Choices;
+  friend uint64_t tuning_id();
+
+  std::shared_ptr<const Tuning> tuning_;
+  uint64_t id_;
+};
+
+class Choices {
+ public:
+  /// Follows the cost model.
+  Choices() = default;
+
+  /// For the problem that `parts` name. They are not even printed while nothing is tuned.
+  template <class... Parts>
+  static Choices of(const Parts&... parts) {
+    Choices choices;
+    if (tuning_id() == 0) return choices;
+    (append(choices.problem_, parts), ...);
+    choices.look_up();
+    return choices;
+  }
+
+  /// For the knobs that change no bit of the result. The others must not depend on the threads.
+  /// A `limit` of 0 is the library's setting.
+  Choices on_threads(int limit) const;
+
+  /// If not, every knob returns `untuned`, and a planner need not look for other values.
+  bool are_open() const { return picks_ != nullptr || listed_ != nullptr; }
+
+  size_t among(std::string_view knob, std::span<const std::string_view> names,
+               size_t untuned) const;
+  bool flag(std::string_view knob, bool untuned) const;
+  /// From `least` to `most`. The candidates are a quarter to four times `untuned`.
+  int64_t size(std::string_view knob, int64_t untuned, int64_t least, int64_t most) const;
+  /// For a job of about `cycles`. Needs `on_threads`, with the same `limit`.
+  int workers(double cycles, int limit) const;
+
+ private:
+  static void append(std::string& text, std::string_view word) { text += word; }
+  static void append(std::string& text, int64_t number);
+  static void append(std::string& text, const Dims& dims);
+  static void append(std::string& text, const Layout& layout);
+
+  void look_up();
+  const std::string* pick(std::string_view knob) const;
+  void list(std::string_view knob, std::string taken, std::vector<std::string> others) const;
+
+  std::string problem_;
+  std::shared_ptr<const Picks> picks_;
+  std::vector<Knob>* listed_ = nullptr;
+};
+
+}  // namespace bandloom::detail
