@@ -1,12 +1,14 @@
-"""The resize problems: the listed ones, and seeded random ones."""
+"""The kinds of problem, and the listed ones."""
 
-import math
-import random
 from dataclasses import dataclass
 
 import torch
 
 import bandloom as bl
+
+
+def short_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.").replace("float", "f").replace("uint", "u")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Case:
     def describe(self) -> str:
         flags = {"nhwc": self.channels_last, "corners": self.align_corners, "aa": self.antialias}
         sizes = " > ".join("x".join(map(str, dims)) for dims in (self.shape, self.size))
-        dtype = str(self.dtype).removeprefix("torch.").replace("float", "f").replace("uint", "u")
+        dtype = short_name(self.dtype)
         return " ".join([sizes, self.mode, dtype, *(name for name in flags if flags[name])])
 
     def new_input(self) -> torch.Tensor:
@@ -35,14 +37,19 @@ class Case:
         return random_tensor((*self.shape[:2], *self.size), self.dtype, self.channels_last)
 
 
+def empty_tensor(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+    tensor = torch.empty(shape, dtype=dtype)
+    # Every contender reads and writes the same kind of pages.
+    bl._native.advise_huge_pages(tensor.data_ptr(), tensor.nbytes)
+    return tensor
+
+
 def random_tensor(
     shape: tuple[int, ...], dtype: torch.dtype = torch.float32, channels_last: bool = False
 ) -> torch.Tensor:
     """Floats in 0..1 or bytes, never zeros, which some machines move faster."""
     stored = (shape[0], *shape[2:], shape[1]) if channels_last else shape
-    tensor = torch.empty(stored, dtype=dtype)
-    # Every contender reads and writes the same kind of pages.
-    bl._native.advise_huge_pages(tensor.data_ptr(), tensor.nbytes)
+    tensor = empty_tensor(stored, dtype)
     tensor = tensor.random_(256) if dtype == torch.uint8 else tensor.uniform_()
     return tensor.movedim(-1, 1) if channels_last else tensor
 
@@ -71,26 +78,88 @@ BYTE_CASES = [
 TINY_CASE = Case("R17", (1, 3, 8, 8), (16, 16))
 
 
-def random_cases(count: int, seed: int) -> list[Case]:
-    """2-D problems of 0.1 to 20 million elements, from an eighth to four times the size."""
-    draw = random.Random(seed)
-    cases: list[Case] = []
-    while len(cases) < count:
-        dtype = draw.choice([torch.float32, torch.float32, torch.float16, torch.bfloat16, _U8])
-        channels = draw.choice([1, 3, 3, 4] if dtype == _U8 else [1, 3, 4, 19, 32, 64, 256])
-        sides = [round(2 ** draw.uniform(4.5, 11)) for _ in range(2)]
-        ratio = 2 ** draw.uniform(-3, 2)
-        size = tuple(max(round(side * ratio * draw.uniform(0.8, 1.25)), 1) for side in sides)
-        mode = draw.choice(["nearest", "bilinear", "bilinear", "bicubic"])
-        case = Case(
-            f"X{len(cases) + 1}",
-            (draw.choice([1, 1, 4]), channels, *sides),
-            size,
-            mode,
-            dtype,
-            channels_last=channels > 1 and (dtype == _U8 or draw.random() < 0.4),
-            antialias=mode != "nearest" and ratio < 1 and draw.random() < 0.5,
+@dataclass(frozen=True)
+class Shuffle:
+    name: str
+    shape: tuple[int, ...]
+    factor: int
+    dtype: torch.dtype = torch.float32
+    channels_last: bool = False
+    inverse: bool = False
+
+    def describe(self) -> str:
+        flags = " nhwc" * self.channels_last + " inverse" * self.inverse
+        shape = "x".join(map(str, self.shape))
+        return f"{shape} factor {self.factor} {short_name(self.dtype)}{flags}"
+
+
+@dataclass(frozen=True)
+class Spmm:
+    name: str
+    rows: int
+    depth: int
+    columns: int
+    zeros: float | str
+    dtype: torch.dtype
+    leaves_cache: bool
+
+
+@dataclass(frozen=True)
+class Matmul:
+    name: str
+    m: int
+    n: int
+    k: int
+    dtype: torch.dtype = torch.float32
+    a_is_transposed: bool = False
+    leaves_cache: bool = True
+
+    def describe(self) -> str:
+        flags = " transposed a" * self.a_is_transposed + " in cache" * (not self.leaves_cache)
+        return f"{self.m} x {self.n} x {self.k} {short_name(self.dtype)}{flags}"
+
+
+@dataclass(frozen=True)
+class Conv:
+    name: str
+    inputs: int
+    outputs: int
+    side: int
+    kernel: int = 3
+    stride: int = 1
+    groups: int = 1
+    dtype: torch.dtype = torch.float32
+    channels_last: bool = True
+
+    def describe(self) -> str:
+        groups = " depthwise" if self.groups == self.inputs else f" in {self.groups} groups"
+        return (
+            f"{self.inputs} > {self.outputs} at {self.side}, {self.kernel}x{self.kernel}"
+            + f" stride {self.stride}" * (self.stride > 1)
+            + groups * (self.groups > 1)
+            + f" {short_name(self.dtype)}"
+            + " planar" * (not self.channels_last)
         )
-        if 1e5 < math.prod(case.shape[:2]) * (math.prod(sides) + math.prod(size)) < 2e7:
-            cases.append(case)
-    return cases
+
+
+MATMULS = [
+    Matmul("G1", 1024, 1024, 1024),
+    Matmul("G2", 8192, 1024, 64),
+    Matmul("G3", 16, 4096, 4096),
+    Matmul("G4", 1, 11008, 4096),
+    Matmul("G5", 197, 3072, 768),
+    Matmul("G6", 64, 64, 64),
+    Matmul("G7", 4096, 4096, 4096),
+]
+CONVS = [
+    Conv("C1", 64, 64, 256),
+    Conv("C2", 3, 64, 256),
+    Conv("C3", 1, 64, 256, kernel=5),
+    Conv("C4", 64, 3, 256),
+    Conv("C5", 32, 32, 256),
+    Conv("C6", 256, 256, 28),
+    Conv("C7", 64, 128, 112, stride=2),
+    Conv("C8", 256, 64, 56, kernel=1),
+    Conv("C9", 96, 96, 112, groups=96),
+]
+SHUFFLES = [Shuffle("P1", (1, 64, 64, 64), 2), Shuffle("P2", (1, 48, 512, 512), 4)]

@@ -16,7 +16,7 @@ from bench import limits, model_peers, networks
 from bench.product_peers import KINDS
 from bench.report import Row
 from bench.settings import Settings, require
-from bench.timing import Call, race
+from bench.timing import Call, Pace, race
 
 CASES = {"M1": (networks.espcn, 512), "M2": (networks.anime_video, 256)}
 # The operands of the peak, and the dB that a result must reach to be timed.
@@ -106,7 +106,7 @@ def files(settings: Settings) -> Iterator[Row]:
             onnx.save(graph, sized := Path(folder) / "sized.onnx")
             peer = model_peers.onnxruntime(sized, x, settings.threads)
         calls = _checked({"bandloom": _ours(path, "f32", x), "onnxruntime": peer}, peer(), 40)
-        yield Row(path.stem, "x".join(map(str, shape)), race(calls, rounds=3))
+        yield Row(path.stem, "x".join(map(str, shape)), race(calls, Pace(rounds=3)))
 
 
 def sizes(_settings: Settings) -> Iterator[Row]:
@@ -120,7 +120,7 @@ def sizes(_settings: Settings) -> Iterator[Row]:
         for _ in range((2048 // side) ** 2):
             model(pictures[side], out=outputs[side])
 
-    times = race({f"bandloom {side}": partial(run, side) for side in pictures}, rounds=2)
+    times = race({f"bandloom {side}": partial(run, side) for side in pictures}, Pace(rounds=2))
     for side, x in pictures.items():
         plan = ", ".join(re.findall(r"overlap [^,]+|workspace: [^,]+", model.explain(x)))
         yield Row(f"M2-{side}", plan, {"bandloom": times[f"bandloom {side}"] * 1e6 / 2048**2}, "ns")

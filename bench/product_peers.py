@@ -13,7 +13,7 @@ import scipy_openblas32
 import torch
 import torch.nn.functional as F
 
-from bench.cases import random_tensor
+from bench.cases import Conv, empty_tensor, random_tensor
 from bench.peers import Way
 
 KINDS = [torch.float32, torch.float16, torch.bfloat16, torch.uint8]
@@ -26,7 +26,7 @@ _onednn.onednn_matmul.restype = _onednn.onednn_conv.restype = ctypes.c_void_p
 mkl.cblas_sgemm_pack_get_size.restype = ctypes.c_size_t
 
 # CBLAS's constants.
-_ROW_MAJOR, _AS_IS, _PACKED, _B_MATRIX = 101, 111, 151, 162
+_ROW_MAJOR, _AS_IS, _TRANSPOSED, _PACKED, _B_MATRIX = 101, 111, 112, 151, 162
 _ONE, _ZERO = ctypes.c_float(1), ctypes.c_float(0)
 
 
@@ -35,10 +35,7 @@ def address(tensor: torch.Tensor) -> ctypes.c_void_p:
 
 
 def copies_of(tensor: torch.Tensor, count: int) -> list[torch.Tensor]:
-    dtype = torch.uint8 if tensor.dtype == torch.int8 else tensor.dtype
-    return [
-        random_tensor(tensor.shape, dtype).view(tensor.dtype).copy_(tensor) for _ in range(count)
-    ]
+    return [empty_tensor(tensor.shape, tensor.dtype).copy_(tensor) for _ in range(count)]
 
 
 def _onednn_way(
@@ -66,13 +63,14 @@ def _blas_way(
     (m, k), n = a.shape, out.shape[1]
     sums = out if out.dtype == torch.float32 else random_tensor(out.shape)
     packed = weights[0].ndim == 1
+    order, stride = (_AS_IS, k) if a.is_contiguous() else (_TRANSPOSED, m)
     head = (
-        (_ROW_MAJOR, _AS_IS, _PACKED, m, n, k)
+        (_ROW_MAJOR, order, _PACKED, m, n, k)
         if packed
-        else (_ROW_MAJOR, _AS_IS, _AS_IS, m, n, k, _ONE)
+        else (_ROW_MAJOR, order, _AS_IS, m, n, k, _ONE)
     )
     calls = cycle(
-        [(b, (*head, address(a), k, address(b), n, _ZERO, address(sums), n)) for b in weights]
+        [(b, (*head, address(a), stride, address(b), n, _ZERO, address(sums), n)) for b in weights]
     )
 
     def run() -> torch.Tensor:
@@ -85,7 +83,7 @@ def _blas_way(
 
 def _packed_by_mkl(m: int, b: torch.Tensor) -> torch.Tensor:
     k, n = b.shape
-    packed = random_tensor((mkl.cblas_sgemm_pack_get_size(_B_MATRIX, m, n, k),), torch.uint8)
+    packed = empty_tensor((mkl.cblas_sgemm_pack_get_size(_B_MATRIX, m, n, k),), torch.uint8)
     mkl.cblas_sgemm_pack(
         _ROW_MAJOR, _B_MATRIX, _AS_IS, m, n, k, _ONE, address(b), n, address(packed)
     )
@@ -96,7 +94,7 @@ def matmul_ways(
     a: torch.Tensor, weights: Sequence[torch.Tensor], out: torch.Tensor, threads: int
 ) -> Iterator[Way]:
     """Each call takes the next of `weights`, which are copies of one matrix."""
-    sizes = (*out.shape, a.shape[1], len(weights))
+    sizes = (*out.shape, a.shape[1], len(weights), not a.is_contiguous())
     yield from _onednn_way("onednn", _onednn.onednn_matmul, sizes, (a, weights[0], out))
     mkl.MKL_Set_Num_Threads(threads)
     _openblas.scipy_openblas_set_num_threads(threads)
@@ -106,15 +104,21 @@ def matmul_ways(
         # MKL reserves megabytes for each packed matrix, however small.
         packed = [_packed_by_mkl(len(a), b) for b in weights[:64]]
         yield _blas_way("mkl/packed", mkl.cblas_sgemm_compute, a, packed, out)
+    if a.dtype == torch.float16:
+        turns = cycle(weights)
+        yield Way("torch", lambda: F.leaky_relu_(torch.mm(a, next(turns), out=out)))
     if a.dtype == torch.bfloat16:
         yield _blas_way("mkl", mkl.cblas_gemm_bf16bf16f32, a, weights, out)
 
 
 def conv_ways(
-    x: torch.Tensor, weight: torch.Tensor, stride: int, out: torch.Tensor
+    case: Conv, x: torch.Tensor, weight: torch.Tensor, out: torch.Tensor
 ) -> Iterator[Way]:
-    """For one square picture with channels last, padded to keep its size."""
-    groups = x.shape[1] // weight.shape[1]
-    sizes = (x.shape[1], out.shape[1], x.shape[2], weight.shape[2], stride, groups)
-    for blocked, name in enumerate(["onednn", "onednn/blocked"]):
-        yield from _onednn_way(name, _onednn.onednn_conv, (*sizes, blocked), (x, weight, out))
+    """With channels last, oneDNN may also keep its own layout, and converts for free."""
+    sizes = (case.inputs, case.outputs, case.side, case.kernel, case.stride, case.groups)
+    layouts = {"onednn": 0, "onednn/blocked": 1} if case.channels_last else {"onednn": 2}
+    for name, layout in layouts.items():
+        yield from _onednn_way(name, _onednn.onednn_conv, (*sizes, layout), (x, weight, out))
+    if not case.channels_last:
+        options = (None, case.stride, case.kernel // 2, 1, case.groups)
+        yield Way("torch", lambda: F.leaky_relu_(F.conv2d(x, weight, *options)))

@@ -16,6 +16,7 @@ _VARIANTS = (
     "int8",
     "f32",
     "from_csr",
+    "tuned",
     "onnxruntime_f32",
 )
 # Peers whose own ratio is reported.
@@ -33,6 +34,7 @@ class Row:
     description: str
     times: dict[str, float]
     unit: str = "ms"
+    note: str = ""
 
     def ratios(self) -> dict[str, float]:
         """Another's time over ours: above 1, we are faster."""
@@ -59,7 +61,7 @@ def _ratio(name: str, ratio: float) -> str:
 def format_row(row: Row) -> str:
     times = ", ".join(f"{name} {time:.4g}" for name, time in row.times.items())
     ratios = ", ".join(_ratio(*item) for item in row.ratios().items())
-    return f"{row.name:5} {row.description:52} {ratios}\n{'':6}  {row.unit}: {times}"
+    return f"{row.name:5} {row.description:52} {ratios}\n{'':6}  {row.unit}: {times}  {row.note}"
 
 
 def format_summary(rows: Sequence[Row]) -> str:

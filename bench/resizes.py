@@ -1,4 +1,4 @@
-"""The suites of resize, preprocess and pixel shuffle."""
+"""The suites of resize and preprocess."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -6,20 +6,19 @@ from functools import partial
 from typing import Any
 
 import cv2
-import numpy as np
 import torch
 import torch.nn.functional as F
 
 import bandloom as bl
 from bandloom import pillow
-from bench import limits, peers
-from bench.cases import BYTE_CASES, FLOAT_CASES, Case, random_cases, random_tensor
+from bench import draws, limits, peers
+from bench.cases import BYTE_CASES, FLOAT_CASES, Case, random_tensor
 from bench.report import Row
 from bench.settings import Settings, require
-from bench.timing import Call, race
+from bench.timing import QUICK, THOROUGH, Call, Pace, race
 
 
-def _ours(case: Case, x: Any, out: Any = None) -> Call:
+def ours(case: Case, x: Any, out: Any = None) -> Call:
     if case.mode == "lanczos3":
         return partial(bl.resize, x, case.size, filter=case.mode, out=out)
     arguments = (x, case.size, None, case.mode, case.align_corners, None, case.antialias)
@@ -32,7 +31,13 @@ def _golden(case: Case, x: torch.Tensor) -> torch.Tensor:
         size = (case.size[1], case.size[0])
         return peers.from_pictures([image.resize(size, peers.pil_filter(case)) for image in images])
     wide: torch.Tensor = F.interpolate(
-        x.float(), case.size, None, case.mode, case.align_corners, None, case.antialias
+        x if x.dtype == torch.float64 else x.float(),
+        case.size,
+        None,
+        case.mode,
+        case.align_corners,
+        None,
+        case.antialias,
     )
     return (wide.round().clamp(0, 255) if case.dtype == torch.uint8 else wide).to(case.dtype)
 
@@ -41,19 +46,21 @@ def _then_read(way: peers.Way, threads: int) -> None:
     limits.read(way.as_tensor(way.run()), threads)
 
 
-def _resize_row(case: Case, threads: int, allocates: bool = False, reads: bool = False) -> Row:
+def _resize_row(
+    case: Case, threads: int, allocates: bool = False, reads: bool = False, pace: Pace = THOROUGH
+) -> Row:
     x = case.new_input()
     out = None if allocates else case.new_output()
     golden = _golden(case, x)
-    ours = peers.Way("bandloom", _ours(case, x, out))
-    tolerance = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 2e-2, torch.uint8: 1}
-    error = (ours.run().float() - golden.float()).abs_().max()
-    require(bool(error <= tolerance[case.dtype]), case.name)
-    ways = [ours, *peers.ways_that_agree(peers.Problem(case, x, out, threads), golden)]
+    own = peers.Way("bandloom", ours(case, x, out))
+    tolerance = {torch.float16: 2e-3, torch.bfloat16: 2e-2, torch.uint8: 1}
+    error = (own.run().float() - golden.float()).abs_().max()
+    require(bool(error <= tolerance.get(case.dtype, 1e-5)), case.name)
+    ways = [own, *peers.ways_that_agree(peers.Problem(case, x, out, threads), golden)]
     calls = {way.name: partial(_then_read, way, threads) if reads else way.run for way in ways}
     if out is not None and not reads:
         calls.update(limits.floors(x, out, threads))
-    return Row(case.name, case.describe(), race(calls))
+    return Row(case.name, case.describe(), race(calls, pace))
 
 
 def listed(cases: Sequence[Case], settings: Settings, **method: bool) -> Iterator[Row]:
@@ -62,7 +69,8 @@ def listed(cases: Sequence[Case], settings: Settings, **method: bool) -> Iterato
 
 
 def random_shapes(settings: Settings) -> Iterator[Row]:
-    return listed(random_cases(settings.random_count, settings.seed), settings)
+    for case in draws.drawn(draws.resize, settings):
+        yield _resize_row(case, settings.threads, pace=QUICK)
 
 
 def pillow_exact(settings: Settings) -> Iterator[Row]:
@@ -88,29 +96,11 @@ def _backward_row(case: Case) -> Row:
         gradients.append(gradient()[0].float())
     tolerance = 1e-4 if case.dtype == torch.float32 else 0.05
     require(torch.allclose(gradients[0], gradients[1], rtol=tolerance, atol=tolerance), case.name)
-    return Row(case.name, case.describe(), race(calls, rounds=3))
+    return Row(case.name, case.describe(), race(calls, Pace(rounds=3)))
 
 
 def backward(settings: Settings) -> Iterator[Row]:
     return map(_backward_row, settings.chosen(FLOAT_CASES))
-
-
-def shuffle(settings: Settings) -> Iterator[Row]:
-    for name, shape, factor in [("P1", (1, 64, 64, 64), 2), ("P2", (1, 48, 512, 512), 4)]:
-        if not settings.wants(name):
-            continue
-        x = random_tensor(shape)
-        golden = F.pixel_shuffle(x, factor)
-        out = random_tensor(golden.shape)
-        require(torch.equal(bl.pixel_shuffle(x, factor, out=out), golden), name)
-        calls: dict[str, Call] = {
-            "bandloom": partial(bl.pixel_shuffle, x, factor, out=out),
-            "torch": partial(F.pixel_shuffle, x, factor),
-            "copy/numpy": partial(np.copyto, out.numpy().reshape(shape), x.numpy()),
-            "copy/torch": partial(out.view(shape).copy_, x),
-            **limits.floors(x, out, settings.threads),
-        }
-        yield Row(name, f"{'x'.join(map(str, shape))} factor {factor} f32", race(calls))
 
 
 def _preprocess_row(name: str, mode: str, antialias: bool) -> Row:
@@ -172,16 +162,16 @@ def ladder(settings: Settings) -> Iterator[Row]:
         "vectors across channels after a transpose": partial(limits.rung, 1, x, out),
         "dense V In H' by torch's matmul": lambda: torch.matmul(band.T, x @ band, out=out),
         "banded product": partial(limits.rung, 2, x, out),
-        "banded and tiled": partial(on_one_thread, _ours(case, x, out)),
-        "banded and tiled and threaded": _ours(case, x, out),
+        "banded and tiled": partial(on_one_thread, ours(case, x, out)),
+        "banded and tiled and threaded": ours(case, x, out),
         "bf16: banded product in 16 bits": partial(limits.rung, 3, narrow, narrow_out),
-        "bf16: banded and tiled in f32": partial(on_one_thread, _ours(case, narrow, narrow_out)),
+        "bf16: banded and tiled in f32": partial(on_one_thread, ours(case, narrow, narrow_out)),
     }
     golden = _golden(case, x)
     torch.set_num_threads(1)
     for name, call in rungs.items():
         require(peers.agrees(call(), golden), name)
-    times = race({f"bandloom {name}": call for name, call in rungs.items()}, rounds=3)
+    times = race({f"bandloom {name}": call for name, call in rungs.items()}, Pace(rounds=3))
     torch.set_num_threads(settings.threads)
     for number, name in enumerate(rungs, 1):
         yield Row(f"L{number}", name, {"bandloom": times[f"bandloom {name}"]})
@@ -191,9 +181,9 @@ def sweep(settings: Settings) -> Iterator[Row]:
     for side in (32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024):
         case = replace(FLOAT_CASES[0], shape=(1, 256, side, side), size=(2 * side, 2 * side))
         x, out = case.new_input(), case.new_output()
-        ours = _ours(case, x, out)
-        ours()
+        own = ours(case, x, out)
+        own()
         require(peers.agrees(out[:, -2:], _golden(case, x[:, -2:])), case.describe())
-        times = race({"bandloom": ours, **limits.floors(x, out, settings.threads)}, rounds=3)
+        times = race({"bandloom": own, **limits.floors(x, out, settings.threads)}, Pace(rounds=3))
         per_element = {name: ms * 1e6 / out.numel() for name, ms in times.items()}
         yield Row(f"S{side}", case.describe(), per_element, unit="ns per output element")

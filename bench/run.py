@@ -20,6 +20,8 @@ from bench.suites import SUITES
 
 # Freed memory stays mapped, so that nobody pays for page faults on a fresh output.
 _STEADY_ALLOCATOR = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"
+# The peers' threads still spin from call to call, but sleep 4 ms after their turn and not 200.
+_SHORT_SPINS = {"KMP_BLOCKTIME": "4", "OPENBLAS_THREAD_TIMEOUT": "24"}
 _PACKAGES = [
     "torch",
     "onnxruntime",
@@ -54,8 +56,9 @@ def _run_suite(name: str, settings: Settings) -> dict[str, Any]:
 def _run_in_new_process(name: str, settings: Settings) -> dict[str, Any]:
     """The allocator reads its settings when a process starts."""
     os.environ["GLIBC_TUNABLES"] = "" if SUITES[name].default_allocator else _STEADY_ALLOCATOR
-    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", *_SHORT_SPINS):
         os.environ.pop(variable, None)
+    os.environ.update({} if SUITES[name].keeps_spinning else _SHORT_SPINS, BANDLOOM_TUNING_CACHE="")
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(_run_suite, name, settings).result()
 
@@ -66,7 +69,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--cases", nargs="+", default=[], help="only these, such as R1 R7")
     parser.add_argument("--threads", nargs="+", type=int, help="1 and all by default")
     parser.add_argument("--seed", type=int, default=0, help="of the random shapes")
-    parser.add_argument("--random-count", type=int, default=40)
+    parser.add_argument("--random-count", type=int, default=200)
     parser.add_argument(
         "--models", type=Path, default=Path("../shared/data/models"), help="of .onnx files"
     )

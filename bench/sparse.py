@@ -1,6 +1,5 @@
 """The suites of the sparse product. Our own dense kernel counts as a peer here."""
 
-import random
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import cycle
@@ -9,14 +8,15 @@ import torch
 import torch.nn.functional as F
 
 import bandloom as bl
-from bench.cases import random_tensor
+from bench import draws
+from bench.cases import Spmm, random_tensor, short_name
 from bench.operands import as_numpy, checked, copies_beyond_cache, operands
 from bench.peers import Way
 from bench.product_peers import copies_of, matmul_ways
 from bench.report import Row
 from bench.settings import Settings
 from bench.sparse_peers import csr_ways
-from bench.timing import Call, cpu_milliseconds, race
+from bench.timing import QUICK, THOROUGH, Call, Pace, cpu_milliseconds, race
 
 SHAPES = {"S1": (11008, 4096), "S2": (4096, 4096)}
 ZEROS: dict[str, float | str] = {
@@ -36,7 +36,9 @@ def _sums(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
     return x[-4:].double() @ w.double().T
 
 
-def _dense_calls(w: torch.Tensor, x: torch.Tensor, copies: int, threads: int) -> dict[str, Call]:
+def _dense_calls(
+    w: torch.Tensor, x: torch.Tensor, copies: int, threads: int, pace: Pace
+) -> dict[str, Call]:
     """`x` is (tokens, K). Their times do not depend on the zeros."""
     out = random_tensor((len(x), len(w)), w.dtype)
     left, result = as_numpy(x), as_numpy(out)
@@ -47,24 +49,26 @@ def _dense_calls(w: torch.Tensor, x: torch.Tensor, copies: int, threads: int) ->
         Way("dense/packed", lambda: ours(left, next(packed), out=result), lambda _: out),
         Way("dense/rows", lambda: ours(left, next(rows).T, out=result), lambda _: out),
         Way("torch", lambda: F.leaky_relu_(F.linear(x, next(rows)))),
-        *matmul_ways(x, columns, out, threads),
+        *(way for way in matmul_ways(x, columns, out, threads) if way.name != "torch"),
     ]
     calls = checked(ways, out, F.leaky_relu(_sums(x, w)), w.dtype)
+    if pace is QUICK:
+        return calls
     a, b = operands(x.shape, w.T.shape, torch.uint8)
     quantised = cycle([bl.PackedMatrix(b) for _ in range(copies * w.itemsize)])
     levels, sums = a.numpy(), random_tensor(out.shape).numpy()
     return calls | {"int8": lambda: ours(levels, next(quantised), out=sums)}
 
 
-class _Sparse:
+class Pruned:
     """A pruned matrix, with the copies that the contenders rotate through."""
 
     def __init__(self, w: torch.Tensor, leaves_cache: bool) -> None:
-        self.w = w
+        self.w, self.leaves_cache = w, leaves_cache
         first = bl.SparseMatrix(w)
         count = copies_beyond_cache(first.nbytes) if leaves_cache else 1
         csr = first.to_csr()
-        self.copies = [bl.SparseMatrix.from_csr(*csr, w.shape) for _ in range(count)]
+        self.copies = [first, *(bl.SparseMatrix.from_csr(*csr, w.shape) for _ in range(count - 1))]
 
     def calls(self, x: torch.Tensor, threads: int) -> dict[str, Call]:
         w, turns = self.w, cycle(self.copies)
@@ -92,32 +96,41 @@ class _Sparse:
             calls |= checked(peers, out, sums, w.dtype)
         return calls
 
-    def describe(self, x: torch.Tensor, call: Call) -> str:
-        """The bytes moved are the least: the matrix, x and y, once each."""
+    def describe(self, x: torch.Tensor) -> str:
         packed = self.copies[0]
-        moved = packed.nbytes + x.nbytes + len(x) * len(self.w) * x.itemsize
         sizes = "x".join(map(str, (*packed.shape, len(x))))
-        return f"{sizes}, moves {moved / 1e6:.3g} MB, {cpu_milliseconds(call):.3g} CPU ms"
+        zeros = "2:4" if packed.layout == "2:4" else f"{packed.sparsity:.0%} zeros"
+        return f"{sizes} {short_name(x.dtype)} {zeros}" + " in cache" * (not self.leaves_cache)
+
+    def costs(self, x: torch.Tensor, call: Call) -> str:
+        """The bytes moved are the least: the matrix, x and y, once each."""
+        moved = self.copies[0].nbytes + x.nbytes + len(x) * len(self.w) * x.itemsize
+        return f"{moved / 1e6:.3g} MB, {cpu_milliseconds(call):.3g} CPU ms"
 
 
 def _rows(
-    matrices: Mapping[str, _Sparse], columns: int, leaves_cache: bool, threads: int
+    matrices: Mapping[str, Pruned],
+    columns: int,
+    leaves_cache: bool,
+    threads: int,
+    pace: Pace = THOROUGH,
 ) -> Iterator[Row]:
     """One race for matrices of one shape."""
     w = next(iter(matrices.values())).w
     x = random_tensor((columns, w.shape[1]), w.dtype).sub_(0.5)
-    dense = _dense_calls(w, x, copies_beyond_cache(w.nbytes) if leaves_cache else 1, threads)
+    dense = _dense_calls(w, x, copies_beyond_cache(w.nbytes) if leaves_cache else 1, threads, pace)
     calls = dict(dense)
     for case, matrix in matrices.items():
         for name, call in matrix.calls(x, threads).items():
             peer, slash, set_up = name.partition("/")
             calls[f"{peer} {case}{slash}{set_up}"] = call
-    times = race(calls)
+    times = race(calls, pace)
     for case, matrix in matrices.items():
         own = {
             name.split()[0]: ms for name, ms in times.items() if name.split()[1:] in ([], [case])
         }
-        yield Row(f"{case}-{columns}", matrix.describe(x, calls[f"bandloom {case}"]), own)
+        note = "" if pace is QUICK else matrix.costs(x, calls[f"bandloom {case}"])
+        yield Row(f"{case}-{columns}", matrix.describe(x), own, note=note)
 
 
 def _weights(shape: tuple[int, int], dtype: torch.dtype) -> torch.Tensor:
@@ -130,7 +143,7 @@ def listed(dtype: torch.dtype, settings: Settings) -> Iterator[Row]:
         wanted = [n for n in COLUMNS if settings.wants(name) or settings.wants(f"{name}-{n}")]
         if wanted:
             w = _weights(shape, dtype)
-            matrices = {f"{name}-{key}": _Sparse(bl.prune(w, ZEROS[key]), True) for key in ZEROS}
+            matrices = {f"{name}-{key}": Pruned(bl.prune(w, ZEROS[key]), True) for key in ZEROS}
             for columns in wanted:
                 yield from _rows(matrices, columns, True, settings.threads)
 
@@ -144,24 +157,21 @@ def files(settings: Settings) -> Iterator[Row]:
         if settings.wants(path.stem):
             pattern = torch.from_numpy(bl.SparseMatrix.load(path).to_dense())
             matrices = {
-                path.stem.replace(" ", "_"): _Sparse(pattern * torch.randn_like(pattern), False)
+                path.stem.replace(" ", "_"): Pruned(pattern * torch.randn_like(pattern), False)
             }
             for columns in (1, 16, 128):
-                yield from _rows(matrices, columns, False, settings.threads)
+                yield from _rows(matrices, columns, False, settings.threads, QUICK)
+
+
+def pruned(case: Spmm) -> Pruned:
+    w = bl.prune(_weights((case.rows, case.depth), case.dtype), case.zeros)
+    return Pruned(w, case.leaves_cache)
 
 
 def random_shapes(settings: Settings) -> Iterator[Row]:
-    draw = random.Random(settings.seed)
-    for count in range(1, settings.random_count + 1):
-        rows, depth, columns = (
-            round(2 ** draw.uniform(*ends)) for ends in ((8, 12), (8, 12), (0, 9))
-        )
-        dtype = draw.choice([torch.float32, torch.float16, torch.bfloat16])
-        zeros = draw.randint(50, 98)
-        if settings.wants(f"X{count}"):
-            w = bl.prune(_weights((rows, depth), dtype), zeros / 100)
-            case = f"X{count}-{str(dtype).removeprefix('torch.')}-{zeros}"
-            yield from _rows({case: _Sparse(w, True)}, columns, True, settings.threads)
+    for case in draws.drawn(draws.spmm, settings):
+        matrices = {case.name: pruned(case)}
+        yield from _rows(matrices, case.columns, case.leaves_cache, settings.threads, QUICK)
 
 
 def packing(settings: Settings) -> Iterator[Row]:
@@ -175,4 +185,6 @@ def packing(settings: Settings) -> Iterator[Row]:
                 "from_csr": partial(bl.SparseMatrix.from_csr, *packed.to_csr(), w.shape),
             }
             if settings.wants(f"S1-{key}"):
-                yield Row(f"S1-{key}", packed.explain().splitlines()[0], race(calls, rounds=2))
+                yield Row(
+                    f"S1-{key}", packed.explain().splitlines()[0], race(calls, Pace(rounds=2))
+                )

@@ -6,7 +6,7 @@ from functools import partial
 
 import torch
 
-from bench import models, products, resizes, sparse, upscaling
+from bench import in_torch, models, products, resizes, shuffles, sparse, tuning, upscaling
 from bench.cases import BYTE_CASES, FLOAT_CASES, TINY_CASE
 from bench.report import Row
 from bench.settings import Settings
@@ -18,6 +18,7 @@ class Suite:
     rows: Callable[[Settings], Iterator[Row]]
     isa: str | None = None
     default_allocator: bool = False
+    keeps_spinning: bool = False
     also_on_one_thread: bool = True
     on_request: bool = False
 
@@ -42,8 +43,7 @@ SUITES = {
     "pillow": Suite("Pillow's exact numbers, PIL image to PIL image", resizes.pillow_exact),
     "preprocess": Suite("Preprocess", resizes.preprocess),
     "backward": Suite("Backward, through autograd", resizes.backward),
-    "shuffle": Suite("Pixel shuffle", resizes.shuffle),
-    "random": Suite("Resize of random shapes", resizes.random_shapes),
+    "shuffle": Suite("Pixel shuffle", shuffles.listed),
     "ladder": Suite("The ladder: R1 by each method", resizes.ladder, also_on_one_thread=False),
     "sweep": Suite("The sweep", resizes.sweep),
     **{
@@ -55,7 +55,6 @@ SUITES = {
         for name, dtype in _TYPES.items()
         if name != "f16"
     },
-    "random-products": Suite("Matmul and convolution of random shapes", products.random_products),
     **{
         f"sparse-{name}": Suite(
             f"Sparse matmul in {name}", partial(sparse.listed, dtype), also_on_one_thread=False
@@ -64,7 +63,6 @@ SUITES = {
         if name != "int8"
     },
     "sparse-files": Suite("Sparse matmul of the files in --matrices", sparse.files),
-    "sparse-random": Suite("Sparse matmul of random shapes", sparse.random_shapes),
     "sparse-pack": Suite("Packing a sparse matrix", sparse.packing, also_on_one_thread=False),
     "models": Suite("Models in each precision", models.listed, also_on_one_thread=False),
     "model-files": Suite("The models in --models", models.files, also_on_one_thread=False),
@@ -72,5 +70,22 @@ SUITES = {
     "upscale": Suite("The built-in x4 model", upscaling.speed, also_on_one_thread=False),
     "upscale-quality": Suite("Built-in models", upscaling.quality, also_on_one_thread=False),
     "upscale-memory": Suite("Huge pictures", upscaling.memory, also_on_one_thread=False),
+    "torch": Suite("Inside torch models", in_torch.rows, keeps_spinning=True),
+    **{
+        f"random-{name}": Suite(f"Random problems: {name}", rows, also_on_one_thread=False)
+        for name, rows in {
+            "resize": resizes.random_shapes,
+            "shuffle": shuffles.random_shapes,
+            "matmul": products.random_matmuls,
+            "conv": products.random_convs,
+            "sparse": sparse.random_shapes,
+        }.items()
+    },
+    **{
+        f"tuning-{name}": Suite(
+            f"Untuned against tuned: {name}", partial(tuning.rows, name), also_on_one_thread=False
+        )
+        for name in tuning.OPERATORS
+    },
     "g8": Suite("The largest matmul", products.largest, also_on_one_thread=False, on_request=True),
 }

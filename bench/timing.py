@@ -2,25 +2,35 @@
 
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from bench.report import is_ours
 
 Call = Callable[[], object]
 
-ROUNDS = 5
-_SECONDS_PER_TURN = 0.03
+
+@dataclass(frozen=True)
+class Pace:
+    rounds: int = 5
+    seconds_per_turn: float = 0.03
+    # For a contender that is far behind the fastest peer, and so decides nothing.
+    hopeless_rounds: int = 2
+    always_timed: tuple[str, ...] = ("bandloom", "torch", "mkl_csr")
+
+
+THOROUGH = Pace()
+# For hundreds of problems.
+QUICK = Pace(3, 0.003, 1, ("bandloom",))
 # Shorter calls are timed in groups, so that reading the clock does not count.
 _SHORTEST_SAMPLE = 1e-4
-# A contender this many times behind the fastest peer decides nothing, and gets two rounds.
 _HOPELESS = 4
-_ALWAYS_REPORTED = ("bandloom", "torch", "mkl_csr")
 
 
 def _wait_for_spinning_threads() -> None:
     for _ in range(200):
         busy_before = time.process_time()
-        time.sleep(0.004)
-        if time.process_time() - busy_before < 0.001:
+        time.sleep(0.002)
+        if time.process_time() - busy_before < 0.0005:
             return
 
 
@@ -31,11 +41,11 @@ def _sample(call: Call, repeats: int) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def _best_of_turn(call: Call) -> float:
+def _best_of_turn(call: Call, seconds: float) -> float:
     _wait_for_spinning_threads()
     best = _sample(call, 1)
-    end = time.perf_counter() + _SECONDS_PER_TURN
-    while best < 10 * _SECONDS_PER_TURN:
+    end = time.perf_counter() + seconds
+    while best < 10 * seconds:
         best = min(best, _sample(call, int(_SHORTEST_SAMPLE / best) + 1))
         if time.perf_counter() > end:
             break
@@ -45,24 +55,25 @@ def _best_of_turn(call: Call) -> float:
 def cpu_milliseconds(call: Call) -> float:
     """Of one call among many, over all threads, with their spinning."""
     _wait_for_spinning_threads()
-    repeats = int(_SECONDS_PER_TURN / _sample(call, 1)) + 1
+    repeats = int(THOROUGH.seconds_per_turn / _sample(call, 1)) + 1
     start = time.process_time()
     _sample(call, repeats)
     return (time.process_time() - start) / repeats * 1e3
 
 
-def race(contenders: Mapping[str, Call], rounds: int = ROUNDS) -> dict[str, float]:
+def race(contenders: Mapping[str, Call], pace: Pace = THOROUGH) -> dict[str, float]:
     """Return each contender's best time in milliseconds.
 
     Names of the form "peer/set-up" are set-ups of one peer, which keeps the best of them.
     """
     best = dict.fromkeys(contenders, float("inf"))
-    for finished in range(rounds):
+    for finished in range(pace.rounds):
         peers = [best[name] for name in best if not is_ours(name)]
         limit = _HOPELESS * min(peers, default=float("inf"))
         for name, call in contenders.items():
-            if finished < 2 or best[name] <= limit or name.startswith(_ALWAYS_REPORTED):
-                best[name] = min(best[name], _best_of_turn(call))
+            is_wanted = best[name] <= limit or name.startswith(pace.always_timed)
+            if finished < pace.hopeless_rounds or is_wanted:
+                best[name] = min(best[name], _best_of_turn(call, pace.seconds_per_turn))
     merged: dict[str, float] = {}
     for name, seconds in best.items():
         peer = name.split("/")[0]

@@ -21,15 +21,15 @@ namespace {
 using Floats = hn::ScalableTag<float>;
 constexpr int64_t kStep = kLanes<Floats>;
 
-struct Pair {
+struct HeightWidth {
   int64_t left;
   int64_t right;
   float right_weight;
 };
 
-std::vector<Pair> doubling_pairs(int64_t side) {
+std::vector<HeightWidth> doubling_pairs(int64_t side) {
   const Band band = exact_band({0, side, 2 * side, {}, {}, {0, 2 * side}}, {});
-  std::vector<Pair> pairs;
+  std::vector<HeightWidth> pairs;
   pairs.reserve(band.taps.size());
   for (const Taps& taps : band.taps) {
     pairs.push_back({taps.first, taps.first + taps.count - 1,
@@ -40,13 +40,13 @@ std::vector<Pair> doubling_pairs(int64_t side) {
 
 // `D` is one lane, or a vector of channels.
 template <class D>
-HWY_INLINE void four_taps(D d, const std::vector<Pair>& pairs, Pair y, const float* in,
-                          float* out) {
+HWY_INLINE void four_taps(D d, const std::vector<HeightWidth>& pairs, HeightWidth y,
+                          const float* in, float* out) {
   const int64_t side = std::ssize(pairs) / 2;
   const auto mix = [&](auto a, auto b, float t) BANDLOOM_INLINE_LAMBDA {
     return hn::MulAdd(a, hn::Set(d, 1 - t), hn::Mul(b, hn::Set(d, t)));
   };
-  for (const Pair x : pairs) {
+  for (const HeightWidth x : pairs) {
     const auto along = [&](int64_t row) BANDLOOM_INLINE_LAMBDA {
       return mix(hn::LoadU(d, in + (row * side + x.left) * kLanes<D>),
                  hn::LoadU(d, in + (row * side + x.right) * kLanes<D>), x.right_weight);
@@ -57,9 +57,9 @@ HWY_INLINE void four_taps(D d, const std::vector<Pair>& pairs, Pair y, const flo
 }
 
 void scalar(const float* in, float* out, int64_t planes, int64_t side) {
-  const std::vector<Pair> pairs = doubling_pairs(side);
+  const std::vector<HeightWidth> pairs = doubling_pairs(side);
   for (int64_t plane = 0; plane < planes; ++plane, in += side * side) {
-    for (const Pair y : pairs) {
+    for (const HeightWidth y : pairs) {
       four_taps(hn::CappedTag<float, 1>(), pairs, y, in, out);
       out += 2 * side;
     }
@@ -67,7 +67,7 @@ void scalar(const float* in, float* out, int64_t planes, int64_t side) {
 }
 
 void across_channels(const float* in, float* out, int64_t planes, int64_t side) {
-  const std::vector<Pair> pairs = doubling_pairs(side);
+  const std::vector<HeightWidth> pairs = doubling_pairs(side);
   const auto lanes = hwy::AllocateAligned<float>((side * side + 4) * kStep);
   const auto row = hwy::AllocateAligned<float>(2 * side * kStep);
   std::array<const float*, kStep> from{};
@@ -87,7 +87,7 @@ void across_channels(const float* in, float* out, int64_t planes, int64_t side) 
 
 // The band as a dense (inputs, outputs) matrix, with `depth` consecutive inputs side by side.
 template <class T>
-std::vector<T> dense_band(const std::vector<Pair>& pairs, int64_t depth) {
+std::vector<T> dense_band(const std::vector<HeightWidth>& pairs, int64_t depth) {
   const int64_t outputs = std::ssize(pairs);
   std::vector<T> matrix(outputs * outputs / 2 + 2 * outputs, hwy::ConvertScalarTo<T>(0.F));
   for (int64_t i = 0; i < outputs; ++i) {
@@ -104,7 +104,7 @@ std::vector<T> dense_band(const std::vector<Pair>& pairs, int64_t depth) {
 // Fills the rows of `wide` by products with the blocks of the band that are not zero. The input has
 // `kDepth` elements in 32 bits, which one instruction multiplies by as many weights.
 template <class T, int64_t kDepth>
-HWY_INLINE void banded_rows(const std::vector<Pair>& pairs, const T* matrix, const T* in,
+HWY_INLINE void banded_rows(const std::vector<HeightWidth>& pairs, const T* matrix, const T* in,
                             float* wide) {
   const Floats d;
   const hn::Repartition<T, Floats> narrow_lanes;
@@ -144,12 +144,12 @@ template <class T>
 void banded(const T* in, T* out, int64_t planes, int64_t side) {
   constexpr int64_t kDepth = hwy::IsSame<T, float>() ? 1 : 2;
   const Floats d;
-  const std::vector<Pair> pairs = doubling_pairs(side);
+  const std::vector<HeightWidth> pairs = doubling_pairs(side);
   const std::vector<T> matrix = dense_band<T>(pairs, kDepth);
   const auto wide = hwy::AllocateAligned<float>(2 * side * side);
   for (int64_t plane = 0; plane < planes; ++plane, in += side * side) {
     banded_rows<T, kDepth>(pairs, matrix.data(), in, wide.get());
-    for (const Pair y : pairs) {
+    for (const HeightWidth y : pairs) {
       for (int64_t at = 0; at < 2 * side; at += kStep, out += kStep) {
         const auto low =
             hn::Mul(hn::Load(d, &wide[y.right * 2 * side + at]), hn::Set(d, y.right_weight));

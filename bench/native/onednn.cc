@@ -81,11 +81,12 @@ Layer* try_layer(const Build& build) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-/// `sizes` is (m, n, k, copies); the matrices are row-major.
+/// `sizes` is (m, n, k, copies, whether A is transposed); the others are row-major.
 void* onednn_matmul(int64_t kind, const int64_t* sizes, void* a, void* b, void* out) {
   return try_layer([&](Layer& layer) {
     const Types types = types_of(kind);
-    const memory in({{sizes[0], sizes[2]}, types.in, Tag::ab}, layer.engine, a);
+    const memory in({{sizes[0], sizes[2]}, types.in, sizes[4] != 0 ? Tag::ba : Tag::ab},
+                    layer.engine, a);
     const memory weight({{sizes[2], sizes[1]}, types.weight, Tag::ab}, layer.engine, b);
     const memory result({{sizes[0], sizes[1]}, types.out, Tag::ab}, layer.engine, out);
     layer.bind(dnnl::matmul::primitive_desc(layer.engine, in.get_desc(),
@@ -95,8 +96,9 @@ void* onednn_matmul(int64_t kind, const int64_t* sizes, void* a, void* b, void* 
   });
 }
 
-/// `sizes` is (in, out, side, kernel, stride, groups, blocked); the tensors have channels last.
-/// With `blocked`, oneDNN picks the layouts, and converting to them is not timed.
+/// `sizes` is (in, out, side, kernel, stride, groups, layout). The layout is 0 for channels last
+/// and 2 for first. With 1 they are last, but oneDNN picks its own, and converting to it is not
+/// timed.
 void* onednn_conv(int64_t kind, const int64_t* sizes, void* x, void* w, void* out) {
   return try_layer([&](Layer& layer) {
     const Types types = types_of(kind);
@@ -108,16 +110,17 @@ void* onednn_conv(int64_t kind, const int64_t* sizes, void* x, void* w, void* ou
     const memory::dims out_dims{1, sizes[1], side, side};
     memory::dims weight_dims{sizes[1] / groups, sizes[0] / groups, kernel, kernel};
     if (groups > 1) weight_dims.insert(weight_dims.begin(), groups);
-    const Tag tag = sizes[6] != 0 ? Tag::any : Tag::nhwc;
+    const Tag given = sizes[6] == 2 ? Tag::nchw : Tag::nhwc;
+    const Tag tag = sizes[6] == 1 ? Tag::any : given;
     layer.bind(
         dnnl::convolution_forward::primitive_desc(
             layer.engine, dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_auto,
             {in_dims, types.in, tag}, {weight_dims, types.weight, Tag::any},
             {out_dims, types.out, tag}, {stride, stride}, {kernel / 2, kernel / 2},
             {kernel / 2, kernel / 2}, leaky_relu()),
-        {{in_dims, types.in, Tag::nhwc}, layer.engine, x},
+        {{in_dims, types.in, given}, layer.engine, x},
         {{weight_dims, types.weight, groups > 1 ? Tag::goihw : Tag::oihw}, layer.engine, w},
-        {{out_dims, types.out, Tag::nhwc}, layer.engine, out}, 1);
+        {{out_dims, types.out, given}, layer.engine, out}, 1);
   });
 }
 
