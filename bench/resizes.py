@@ -13,6 +13,7 @@ import bandloom as bl
 from bandloom import pillow
 from bench import draws, limits, peers
 from bench.cases import BYTE_CASES, FLOAT_CASES, Case, random_tensor
+from bench.operands import as_numpy
 from bench.report import Row
 from bench.settings import Settings, require
 from bench.timing import QUICK, THOROUGH, Call, Pace, race
@@ -53,8 +54,11 @@ def _resize_row(
     out = None if allocates else case.new_output()
     golden = _golden(case, x)
     own = peers.Way("bandloom", ours(case, x, out))
+    if pace is QUICK and out is not None:
+        # Like ONNX Runtime and OpenCV. torch's arrays take longer to inspect than a tiny resize.
+        own = peers.Way("bandloom", ours(case, as_numpy(x), as_numpy(out)), lambda _: out)
     tolerance = {torch.float16: 2e-3, torch.bfloat16: 2e-2, torch.uint8: 1}
-    error = (own.run().float() - golden.float()).abs_().max()
+    error = (own.as_tensor(own.run()).float() - golden.float()).abs_().max()
     require(bool(error <= tolerance.get(case.dtype, 1e-5)), case.name)
     ways = [own, *peers.ways_that_agree(peers.Problem(case, x, out, threads), golden)]
     calls = {way.name: partial(_then_read, way, threads) if reads else way.run for way in ways}

@@ -20,7 +20,7 @@ class Pace:
 
 THOROUGH = Pace()
 # For hundreds of problems.
-QUICK = Pace(3, 0.003, 1, ("bandloom",))
+QUICK = Pace(4, 0.003, 1, ("bandloom",))
 # Shorter calls are timed in groups, so that reading the clock does not count.
 _SHORTEST_SAMPLE = 1e-4
 _HOPELESS = 4

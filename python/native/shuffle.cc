@@ -39,7 +39,8 @@ nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, bool
 
   const Array result = out.is_none() ? new_array(source, wanted, Elements::bits)
                                      : as_array(out, "out", Access::write, Elements::bits);
-  if (!out.is_none() && nb::hasattr(out, "dtype") && nb::hasattr(x, "dtype")) {
+  if (!out.is_none() && nb::hasattr(out, "dtype") && nb::hasattr(x, "dtype") &&
+      !nb::object(out.attr("dtype")).is(nb::object(x.attr("dtype")))) {
     const std::string given = dtype_name(out.attr("dtype"));
     const std::string needed = dtype_name(x.attr("dtype"));
     if (given != needed) fail<TypeError>({"out has type ", given, ", but x has type ", needed});

@@ -24,6 +24,7 @@ struct Torch {
   nb::handle strided;
   nb::handle empty_strided;
   nb::handle cpu;
+  nb::handle increment_version;
   std::array<nb::handle, kDTypes.size()> dtypes;  // in the order of `DType`
 
   nb::handle data_ptr = interned("data_ptr");
@@ -41,7 +42,9 @@ struct Torch {
         tensor_type(nb::object(torch.attr("Tensor")).release()),
         strided(nb::object(torch.attr("strided")).release()),
         empty_strided(nb::object(torch.attr("empty_strided")).release()),
-        cpu(torch.attr("device")("cpu").release()) {
+        cpu(torch.attr("device")("cpu").release()),
+        increment_version(
+            nb::object(torch.attr("autograd").attr("graph").attr("increment_version")).release()) {
     for (const DType type : kDTypes) {
       const std::string name(name_of(type));
       dtypes[static_cast<size_t>(type)] = nb::getattr(torch, name.c_str(), nb::none()).release();
@@ -137,7 +140,7 @@ Array new_torch(const Layout& layout, nb::handle bits_of) {
 }
 
 void mark_torch_written(nb::handle tensor) {
-  loaded_torch->module.attr("autograd").attr("graph").attr("increment_version")(tensor);
+  loaded_torch->increment_version(tensor);
 }
 
 }  // namespace bandloom::python

@@ -17,6 +17,9 @@ namespace {
 // depthwise kernel joins.
 constexpr int64_t kRowSlack = 4 * kMaxLanes * kMaxLanes;
 constexpr int64_t kLeastStrip = 24;
+// Setting up a batch takes a few hundred cycles.
+constexpr double kLeastBatchCycles = 6000;
+constexpr int64_t kMostCheapRows = 8;
 
 void make_method(ConvPart& part, const ConvProblem& problem, const ChosenMethod& chosen) {
   part.method = chosen.choice->make(problem);
@@ -39,9 +42,13 @@ void choose_strip(ConvPart& part, const ConvProblem& problem, const Choices& sch
     const int64_t tiles = std::min(ceil_div(size, tile), wanted);
     return tile * schedule.size(knob, tiles, 1, std::min(ceil_div(size, tile), 4 * tiles));
   };
+  if (tile == 1) most = ceil_div(width, ceil_div(width, most + most / 4));
   part.strip = in_tiles("tiles across", most / tile, width);
+  const double row_cycles = part.cycles * static_cast<double>(part.strip * tile);
+  const auto for_calls =
+      static_cast<int64_t>(std::clamp<double>(kLeastBatchCycles / row_cycles, 1, kMostCheapRows));
   part.rows =
-      in_tiles("tiles down", std::max<int64_t>(format.batch / (part.strip * tile), 1), height);
+      in_tiles("tiles down", std::max(format.batch / (part.strip * tile), for_calls), height);
 }
 
 void lay_out_workspace(ConvPart& part) {

@@ -26,10 +26,20 @@ int64_t joined_pixels(const ConvProblem& problem) {
                                                          : 1;
 }
 
+// The kernel widens 16-bit floats itself, unless pixels are joined.
+DType ring_type(const ConvProblem& problem) {
+  return is_half(problem.dtype) && joined_pixels(problem) == 1 ? problem.dtype : DType::f32;
+}
+
+int64_t sliding_taps(const ConvProblem& problem) {
+  const bool slides = joined_pixels(problem) == 1 && problem.x.stride == problem.x.dilation;
+  return slides ? problem.x.taps.count : 0;
+}
+
 class Depthwise final : public ConvMethod {
  public:
   explicit Depthwise(const ConvProblem& problem)
-      : kernel_(depthwise_kernel(problem.isa())),
+      : kernel_(depthwise_kernel(problem.isa(), ring_type(problem), sliding_taps(problem))),
         joined_(joined_pixels(problem)),
         stride_(problem.x.stride),
         job_{.tap_count = problem.taps(),
@@ -43,10 +53,12 @@ class Depthwise final : public ConvMethod {
     weights_ = problem.weights->packing(
         key, [&](const GatheredWeights& gathered) { return pack(problem, gathered); });
     job_.weights = reinterpret_cast<const float*>(weights_->data.data());
-    format_ = {.conversion = {problem.dtype, DType::f32, problem.epilogue->quant.a_zero_point},
-               .group_elements = 1,
-               .overreads = problem.groups < lanes_of(problem),
-               .staged_columns = problem.groups};
+    format_ = {
+        .conversion = {problem.dtype, ring_type(problem), problem.epilogue->quant.a_zero_point},
+        .group_elements = 1,
+        .overreads = problem.groups < lanes_of(problem),
+        .staged_columns = problem.groups,
+        .narrow_type = ring_type(problem)};
     epilogue_ = CompiledEpilogue(problem.isa(), *problem.epilogue, job_.to_integers, problem.out,
                                  {problem.groups});
   }
@@ -57,6 +69,7 @@ class Depthwise final : public ConvMethod {
     const bool direct = batch.out.rows != nullptr && !format_.overreads;
     DepthwiseJob job = job_;
     job.finish = epilogue_.finish();
+    job.narrows = direct && size_of(epilogue_.out()) != 4;
     job.in_stride = joined_ * stride_ * batch.pixel_bytes;
     job.out_stride = joined_ * batch.row_of(0, direct).row_stride;
     job.pixels = ceil_div(batch.pixels, joined_);

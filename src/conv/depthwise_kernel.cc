@@ -13,49 +13,90 @@ HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {
 namespace {
 
-template <size_t kPixels>
-HWY_INLINE void filter_pixels(const DepthwiseJob& job, int64_t first) {
+// With `kRowTaps`, a pixel is loaded once for all the taps of a row that read it.
+template <class In, size_t kRowTaps, size_t kPixels>
+HWY_INLINE void sum_taps(const DepthwiseJob& job, int64_t first, int64_t channel,
+                         FloatVector (&sums)[kPixels][1]) {
   const Floats d;
+  for_tile<kPixels, 1>([&](size_t p, size_t) BANDLOOM_INLINE_LAMBDA { sums[p][0] = hn::Zero(d); });
+  for (int64_t tap = 0; tap < job.tap_count; tap += kRowTaps) {
+    FloatVector weights[kRowTaps];
+    for_tile<kRowTaps, 1>([&](size_t i, size_t) BANDLOOM_INLINE_LAMBDA {
+      weights[i] = hn::LoadU(d, job.weights + (tap + i) * job.weight_stride + channel);
+    });
+    const std::byte* const in = job.taps[tap] + first * job.in_stride + channel * sizeof(In);
+    for_tile<kPixels + kRowTaps - 1, 1>([&](size_t p, size_t) BANDLOOM_INLINE_LAMBDA {
+      const auto pixel = load(d, reinterpret_cast<const In*>(in + p * job.in_stride));
+      for_tile<kRowTaps, 1>([&](size_t i, size_t) BANDLOOM_INLINE_LAMBDA {
+        if (p >= i && p - i < kPixels)
+          sums[p - i][0] = hn::MulAdd(pixel, weights[i], sums[p - i][0]);
+      });
+    });
+  }
+}
+
+template <class In, size_t kRowTaps, size_t kPixels>
+HWY_INLINE void filter_pixels(const DepthwiseJob& job, int64_t first) {
   // The last vector overlaps the one before.
   const int64_t last = std::max<int64_t>(job.width - kSumLanes, 0);
   for (int64_t next = 0; next < job.width; next += kSumLanes) {
     const int64_t channel = std::min(next, last);
+    const int64_t column = channel < job.channels ? channel : channel % job.channels;
     FloatVector sums[kPixels][1];
-    for_tile<kPixels, 1>([&](size_t p, size_t)
-                             BANDLOOM_INLINE_LAMBDA { sums[p][0] = hn::Zero(d); });
-    for (int64_t tap = 0; tap < job.tap_count; ++tap) {
-      const auto weight = hn::LoadU(d, job.weights + tap * job.weight_stride + channel);
-      const std::byte* const in = job.taps[tap] + first * job.in_stride + 4 * channel;
+    sum_taps<In, kRowTaps>(job, first, channel, sums);
+    const auto store_each = [&](const auto& vector) BANDLOOM_INLINE_LAMBDA {
+      std::byte* const out =
+          job.out + first * job.out_stride + channel * sizeof(hn::TFromV<decltype(vector(0))>);
       for_tile<kPixels, 1>([&](size_t p, size_t) BANDLOOM_INLINE_LAMBDA {
-        const auto* pixel = reinterpret_cast<const float*>(in + p * job.in_stride);
-        sums[p][0] = hn::MulAdd(hn::LoadU(d, pixel), weight, sums[p][0]);
-      });
-    }
-    const auto finish_and_store = [&](auto& tile) BANDLOOM_INLINE_LAMBDA {
-      finish_tile(job.finish, channel < job.channels ? channel : channel % job.channels, tile);
-      for_tile<kPixels, 1>([&](size_t p, size_t) BANDLOOM_INLINE_LAMBDA {
-        put(tile[p][0], job.out + (first + p) * job.out_stride + 4 * channel, false);
+        put(vector(p), out + p * job.out_stride, false);
       });
     };
-    if (job.to_integers) {
+    if (sizeof(In) == 4 && job.to_integers) {
       IntegerVector exact[kPixels][1];
       for_tile<kPixels, 1>([&](size_t p, size_t) BANDLOOM_INLINE_LAMBDA {
-        exact[p][0] = hn::NearestInt(sums[p][0]);
+        exact[p][0] = hn::ConvertInRangeTo(Integers(), sums[p][0]);
       });
-      finish_and_store(exact);
+      finish_tile(job.finish, column, exact);
+      store_each([&](size_t p) BANDLOOM_INLINE_LAMBDA { return exact[p][0]; });
+      continue;
+    }
+    finish_tile(job.finish, column, sums);
+    if (sizeof(In) == 2 && job.narrows) {
+      store_each([&](size_t p) BANDLOOM_INLINE_LAMBDA { return narrow<In>(Floats(), sums[p][0]); });
     } else {
-      finish_and_store(sums);
+      store_each([&](size_t p) BANDLOOM_INLINE_LAMBDA { return sums[p][0]; });
     }
   }
 }
 
+template <class In>
+HWY_NOINLINE void filter_few(const DepthwiseJob& job, int64_t pixel) {
+  for (; pixel + 2 <= job.pixels; pixel += 2) filter_pixels<In, 1, 2>(job, pixel);
+  if (pixel < job.pixels) filter_pixels<In, 1, 1>(job, pixel);
+}
+
+template <class In, size_t kRowTaps>
 void filter_channels(const DepthwiseJob& given) {
   constexpr int64_t kAtOnce = 8;
   const DepthwiseJob job = given;
   int64_t pixel = 0;
-  for (; pixel + kAtOnce <= job.pixels; pixel += kAtOnce) filter_pixels<kAtOnce>(job, pixel);
-  for (; pixel + 2 <= job.pixels; pixel += 2) filter_pixels<2>(job, pixel);
-  if (pixel < job.pixels) filter_pixels<1>(job, pixel);
+  // Three or more that are left overlap those before.
+  for (; pixel + 3 <= job.pixels && job.pixels >= kAtOnce; pixel += kAtOnce) {
+    filter_pixels<In, kRowTaps, kAtOnce>(job, std::min(pixel, job.pixels - kAtOnce));
+  }
+  if (pixel < job.pixels) filter_few<In>(given, pixel);
+}
+
+template <class In>
+DepthwiseKernel choose_for(int64_t row_taps) {
+  if (row_taps == 3) return filter_channels<In, 3>;
+  if (row_taps == 5) return filter_channels<In, 5>;
+  return row_taps == 7 ? filter_channels<In, 7> : filter_channels<In, 1>;
+}
+
+DepthwiseKernel choose_depthwise(DType input, int64_t row_taps) {
+  if (input == DType::f16) return choose_for<hwy::float16_t>(row_taps);
+  return input == DType::bf16 ? choose_for<hwy::bfloat16_t>(row_taps) : choose_for<float>(row_taps);
 }
 
 }  // namespace
@@ -65,8 +106,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace bandloom::detail {
 
-DepthwiseKernel depthwise_kernel(Isa isa) {
-  return BANDLOOM_FOR_ISA(isa, filter_channels);
+DepthwiseKernel depthwise_kernel(Isa isa, DType input, int64_t row_taps) {
+  return BANDLOOM_FOR_ISA(isa, choose_depthwise)(input, row_taps);
 }
 
 }  // namespace bandloom::detail

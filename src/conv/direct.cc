@@ -84,8 +84,10 @@ class Direct final : public ConvMethod {
   }
 
   bool run(const Batch& batch) const override {
-    const bool direct =
-        batch.out.rows != nullptr && (batch.out.has_room || columns_ % kernels_.lanes == 0);
+    const bool is_ragged = !batch.out.has_room && columns_ % kernels_.lanes != 0;
+    // A later pass over whole vectors would run past a ragged row.
+    const bool direct = batch.out.rows != nullptr &&
+                        (!is_ragged || epilogue_.ends_in_registers(kernels_.narrow_type));
     const Finish finish = epilogue_.finish();
     const std::byte* panel = weights_->data.data();
     // Unless the weights need it, the kernels' prefetch fetches the longer of the next rows.
@@ -158,6 +160,7 @@ class Direct final : public ConvMethod {
       job.ahead = job.b + job.taps * runs_.steps * step_bytes_;
       job.ahead_stride = ceil_div(step_bytes_, tiles);
     }
+    if (is_direct && !batch.out.has_room) job.last_lanes = columns % kernels_.lanes;
     job.partial_stride = batch.staging.column_stride;
     for (int64_t row = 0; row < batch.rows; ++row) {
       job.a = batch.taps + row * runs_.count + first_tap;
@@ -189,11 +192,12 @@ class Direct final : public ConvMethod {
 double direct_cycles(const ConvProblem& problem) {
   // The tile kernels cannot subtract a weight's zero point.
   if (!problem.key.zero_points.empty()) return std::numeric_limits<double>::infinity();
-  const int64_t vectors = tile_kernels(problem.isa(), dot_of(problem)).vectors_for(problem.columns);
+  const TileKernels& kernels = tile_kernels(problem.isa(), dot_of(problem));
+  const int64_t vectors = kernels.vectors_for(problem.columns);
   const Runs runs(problem);
-  const int64_t steps = runs.count * runs.steps;
+  const double per_step = kernels.takes_half(problem.columns) ? 0.4 : vectors == 1 ? 0.6 : 0.5;
   return static_cast<double>(problem.groups * vectors) *
-         (static_cast<double>(steps) * (vectors == 1 ? 0.6 : 0.5) + 4);
+         (static_cast<double>(runs.count * runs.steps) * per_step + 4);
 }
 
 }  // namespace

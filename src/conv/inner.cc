@@ -104,10 +104,11 @@ double inner_cycles(const ConvProblem& problem) {
   const int64_t runs = problem.taps() / joined_taps(problem);
   const auto steps =
       static_cast<double>(runs * (ceil_div(problem.depth * joined_taps(problem), lanes) + 1));
-  // A step is bound by its multiply-adds, or with one column by its loads.
-  const double per_step = 0.5 * static_cast<double>(problem.columns) + 0.15;
-  return static_cast<double>(problem.groups) *
-         (steps * per_step + 3 * static_cast<double>(problem.columns) + 4);
+  // The input is loaded again for every few columns, across cache lines unless pixels fill them.
+  const auto columns = static_cast<double>(problem.columns);
+  const auto passes = static_cast<double>(ceil_div(problem.columns, kFewRows));
+  const double per_step = 0.55 * columns + (problem.depth % lanes == 0 ? 0.3 : 0.7) * passes;
+  return static_cast<double>(problem.groups) * (steps * per_step + 4 * columns + 4);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 
 namespace bandloom::detail {
 
-/// Each of `width` f32 per pixel times its own weights. A width below a vector's is
+/// Each of `width` values per pixel times its own weights. A width below a vector's is
 /// read and written as a whole vector.
 struct DepthwiseJob {
   const std::byte* const* taps = nullptr;
@@ -21,13 +21,16 @@ struct DepthwiseJob {
   int64_t pixels = 0;
   int64_t channels = 0;  ///< the period of `finish` across the width
   bool to_integers = false;
+  bool narrows = false;  ///< stores the type of the input, not sums
   Finish finish;
   std::byte* out = nullptr;
   int64_t out_stride = 0;
 };
 
 using DepthwiseKernel = void (*)(const DepthwiseJob& job);
-DepthwiseKernel depthwise_kernel(Isa isa);
+/// For an `input` of f32, f16 or bf16. Unless `row_taps` is 0, the taps come in rows of that many,
+/// each `in_stride` after the one before.
+DepthwiseKernel depthwise_kernel(Isa isa, DType input, int64_t row_taps);
 
 /// F(4×4, 3×3): a tile of 4×4 outputs from 6×6 inputs takes 36 products instead of 144.
 inline constexpr int64_t kWinogradTile = 4;

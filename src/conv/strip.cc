@@ -252,7 +252,8 @@ void run_strip(const ConvProgram& program, const ConvPart& part, const ConvCall&
   // unless the method wants large batches.
   constexpr int64_t kEdge = 8;
   Range middle = pixels;
-  if (part.rows == 1 && pixels.size() >= 6 * kEdge && can_read_in_place(part, call.input.layout)) {
+  if (part.method->format().batch < 2 * pixels.size() && pixels.size() >= 6 * kEdge &&
+      can_read_in_place(part, call.input.layout)) {
     const Range reach = part.x.reach(pixels);
     if (reach.begin < 0) middle.begin += kEdge;
     if (reach.end > part.x.size) middle.end -= kEdge;

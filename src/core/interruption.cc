@@ -1,6 +1,6 @@
 #include "core/interruption.h"
 
-#include <chrono>
+#include <ctime>
 #include <utility>
 
 namespace bandloom::detail {
@@ -8,9 +8,11 @@ namespace {
 
 constexpr int64_t kMillisecondsPerPoll = 50;
 
+// The coarse clock takes a fifth of the time, which shows in small batches.
 int64_t milliseconds() {
-  using std::chrono::steady_clock;
-  return steady_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 }  // namespace

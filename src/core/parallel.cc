@@ -12,6 +12,10 @@
 namespace bandloom::detail {
 namespace {
 
+// With n workers a job takes cycles / n + n * kCyclesPerHandOver, which is least at the root. That
+// holds for a few that are awake; many must each have enough work to be worth waking.
+constexpr double kCyclesPerHandOver = 2500;
+constexpr double kCyclesPerWorker = 20000;
 constexpr double kLeastCyclesPerTask = 30000;
 // Ten milliseconds, since odd strides can make a task take many times its estimate.
 constexpr double kMostCyclesPerTask = 3e7;
@@ -64,7 +68,8 @@ int most_workers(int limit) {
 
 int workers_for(double cycles, int limit) {
   const double most = most_workers(limit);
-  return static_cast<int>(std::clamp(cycles / kCyclesPerWorker, 1.0, most));
+  const double wanted = std::max(cycles / kCyclesPerWorker, std::sqrt(cycles / kCyclesPerHandOver));
+  return static_cast<int>(std::clamp(wanted, 1.0, most));
 }
 
 int64_t tasks_for(double cycles, int workers) {

@@ -22,9 +22,6 @@ void parallel_for(Executor& executor, int64_t tasks, int workers, const Body& bo
   run_tasks(executor, tasks, workers, call, &body);
 }
 
-/// Cycles of work that pay for a hand-over to another core.
-inline constexpr double kCyclesPerWorker = 20000;
-
 /// `limit`, or the library's setting if that is 0.
 int most_workers(int limit);
 

@@ -17,11 +17,16 @@ struct Widening {
   static constexpr Dot kDot = kKind;
   using Sum = float;
 
-  static HWY_INLINE FloatVector load_a(const std::byte* from) { return broadcast(Floats(), from); }
-  static HWY_INLINE FloatVector load_b(const std::byte* from) {
-    return load(Floats(), reinterpret_cast<const Stored*>(from));
+  template <class D>
+  static HWY_INLINE auto load_a(D d, const std::byte* from) {
+    return broadcast(d, from);
   }
-  static HWY_INLINE FloatVector add_product(FloatVector a, FloatVector b, FloatVector sum) {
+  template <class D>
+  static HWY_INLINE auto load_b(D d, const std::byte* from) {
+    return load(d, reinterpret_cast<const Stored*>(from));
+  }
+  template <class V>
+  static HWY_INLINE V add_product(V a, V b, V sum) {
     return hn::MulAdd(a, b, sum);
   }
 };

@@ -64,7 +64,8 @@ struct TileJob {
   const Finish* finish = nullptr;  ///< null leaves the sums raw
   int64_t column = 0;
   const int32_t* row_sums = nullptr;
-  std::byte* out = nullptr;  ///< takes whole vectors
+  std::byte* out = nullptr;
+  int64_t last_lanes = 0;  ///< to store of the last vector; 0 for all
   int64_t out_stride = 0;
   bool narrows = false;  ///< stores `TileKernels::narrow_type`, not sums
 
@@ -98,6 +99,8 @@ struct TileKernels {
   /// What a job may store besides sums. A second pass shows only beside the fastest kernels.
   DType narrow_type = DType::f32;
   std::array<std::array<TileKernel, kNarrowTileRows>, kMaxTileVectors> by_shape{};
+  /// For columns that fill half a vector, at which Zen 4 multiplies twice as often. Some are null.
+  std::array<TileKernel, kNarrowTileRows> by_half{};
   std::array<TileKernel, kPanelsOfShortTile.size()> across_panels{};
 
   /// The columns of a panel of B.
@@ -106,7 +109,11 @@ struct TileKernels {
   int64_t most_rows(int64_t columns) const {
     return columns <= lanes ? kNarrowTileRows : kTileRows;
   }
+  bool takes_half(int64_t columns) const {
+    return 2 * columns <= lanes && by_half.back() != nullptr;
+  }
   TileKernel of(int64_t rows, int64_t columns) const {
+    if (2 * columns <= lanes && by_half[rows - 1] != nullptr) return by_half[rows - 1];
     return by_shape[vectors_for(columns) - 1][rows - 1];
   }
 };

@@ -15,45 +15,48 @@ namespace {
 // A holds `Element`, and B `Stored`.
 template <class Element, class Stored>
 struct Loads {
-  static HWY_INLINE auto load_a(const std::byte* from) {
-    return hn::BitCast(hn::ScalableTag<Element>(), broadcast(Integers(), from));
+  template <class D>
+  static HWY_INLINE auto load_a(D /*sums*/, const std::byte* from) {
+    return hn::BitCast(hn::Repartition<Element, D>(), broadcast(hn::RebindToSigned<D>(), from));
   }
-  static HWY_INLINE auto load_b(const std::byte* from) {
-    return hn::LoadU(hn::Rebind<Stored, hn::ScalableTag<Element>>(),
+  template <class D>
+  static HWY_INLINE auto load_b(D /*sums*/, const std::byte* from) {
+    return hn::LoadU(hn::Rebind<Stored, hn::Repartition<Element, D>>(),
                      reinterpret_cast<const Stored*>(from));
   }
 };
 
 struct Bf16Pairs : Loads<hwy::bfloat16_t, hwy::bfloat16_t> {
-  static constexpr Dot kDot = Dot::bf16_pairs;
+  [[maybe_unused]] static constexpr Dot kDot = Dot::bf16_pairs;
   using Sum = float;
 
-  template <class V>
-  static HWY_INLINE FloatVector add_product(V a, V b, FloatVector sum) {
+  template <class V, class S>
+  static HWY_INLINE S add_product(V a, V b, S sum) {
     return add_bf16_pairs(a, b, sum);
   }
 };
 
 struct ByteQuads : Loads<uint8_t, int8_t> {
-  static constexpr Dot kDot = Dot::byte_quads;
+  [[maybe_unused]] static constexpr Dot kDot = Dot::byte_quads;
   using Sum = int32_t;
 
-  template <class A, class B>
-  static HWY_INLINE IntegerVector add_product(A a, B b, IntegerVector sum) {
+  template <class A, class B, class S>
+  static HWY_INLINE S add_product(A a, B b, S sum) {
     return add_byte_quads(a, b, sum);
   }
 };
 
 struct WordPairs : Loads<int16_t, int8_t> {
-  static constexpr Dot kDot = Dot::word_pairs;
+  [[maybe_unused]] static constexpr Dot kDot = Dot::word_pairs;
   using Sum = int32_t;
 
-  static HWY_INLINE auto load_b(const std::byte* from) {
-    return hn::PromoteTo(hn::ScalableTag<int16_t>(), Loads::load_b(from));
+  template <class D>
+  static HWY_INLINE auto load_b(D d, const std::byte* from) {
+    return hn::PromoteTo(hn::Repartition<int16_t, D>(), Loads::load_b(d, from));
   }
-  template <class V>
-  static HWY_INLINE IntegerVector add_product(V a, V b, IntegerVector sum) {
-    return hn::Add(sum, hn::WidenMulPairwiseAdd(Integers(), a, b));
+  template <class V, class S>
+  static HWY_INLINE S add_product(V a, V b, S sum) {
+    return hn::Add(sum, hn::WidenMulPairwiseAdd(hn::DFromV<S>(), a, b));
   }
 };
 

@@ -83,6 +83,8 @@ class TiledProduct final : public MatmulMethod {
   void sum_rows(const MatmulTask& task, const Block& block) const;
   void sum_columns(const MatmulTask& task, const Block& block) const;
   void multiply(const MatmulTask& task, const Block& block, int64_t row) const;
+  void multiply_narrow(const MatmulTask& task, const Block& block, Range rows) const;
+  bool stores_directly(const MatmulTask& task) const;
   void look_ahead(const MatmulTask& task, const Block& block, int64_t row, TileJob& job) const;
 
   int64_t k_ = 0;
@@ -99,6 +101,8 @@ class TiledProduct final : public MatmulMethod {
   CompiledEpilogue epilogue_;
 
   int64_t tile_rows_ = kTileRows;
+  /// If not 0, B is so narrow that each call of a kernel goes down this many rows.
+  int64_t narrow_rows_ = 0;
   int64_t block_steps_ = 0;
   int64_t block_columns_ = 0;
   int64_t a_stride_ = 0;

@@ -40,16 +40,17 @@ constexpr int64_t kVectorOfUnits = kSumLanes * format_of(Arithmetic::kDot).unit_
 template <class Arithmetic, class V, size_t kRows, size_t kVectors>
 HWY_INLINE void step_in_panel(const std::byte* a, int64_t a_stride, const std::byte* b,
                               const std::byte* ahead, V (&sums)[kRows][kVectors]) {
-  decltype(Arithmetic::load_b(b)) units[kVectors];
+  const hn::DFromV<V> d;
+  decltype(Arithmetic::load_b(d, b)) units[kVectors];
   HWY_UNROLL(4)
   for (size_t v = 0; v < kVectors; ++v) {
     const int64_t at = v * kVectorOfUnits<Arithmetic>;
-    units[v] = Arithmetic::load_b(b + at);
+    units[v] = Arithmetic::load_b(d, b + at);
     if (at % kCacheLine == 0) hwy::Prefetch(ahead + at);
   }
   HWY_UNROLL(8)
   for (size_t r = 0; r < kRows; ++r) {
-    const auto value = Arithmetic::load_a(row_at(a, r, a_stride));
+    const auto value = Arithmetic::load_a(d, row_at(a, r, a_stride));
     HWY_UNROLL(4)
     for (size_t v = 0; v < kVectors; ++v) {
       sums[r][v] = Arithmetic::add_product(value, units[v], sums[r][v]);
@@ -61,13 +62,14 @@ HWY_INLINE void step_in_panel(const std::byte* a, int64_t a_stride, const std::b
 template <class Arithmetic, class V, size_t kRows, size_t kVectors>
 HWY_INLINE void step_across_panels(const std::byte* a, int64_t a_stride, const std::byte* b,
                                    int64_t panel_stride, V (&sums)[kRows][kVectors]) {
-  decltype(Arithmetic::load_a(a)) values[kRows];
+  const hn::DFromV<V> d;
+  decltype(Arithmetic::load_a(d, a)) values[kRows];
   HWY_UNROLL(4)
-  for (size_t r = 0; r < kRows; ++r) values[r] = Arithmetic::load_a(row_at(a, r, a_stride));
+  for (size_t r = 0; r < kRows; ++r) values[r] = Arithmetic::load_a(d, row_at(a, r, a_stride));
   HWY_UNROLL(16)
   for (size_t v = 0; v < kVectors; ++v) {
-    const auto units = Arithmetic::load_b(b + v / kTileVectors * panel_stride +
-                                          v % kTileVectors * kVectorOfUnits<Arithmetic>);
+    const auto units = Arithmetic::load_b(
+        d, b + v / kTileVectors * panel_stride + v % kTileVectors * kVectorOfUnits<Arithmetic>);
     HWY_UNROLL(4)
     for (size_t r = 0; r < kRows; ++r) {
       sums[r][v] = Arithmetic::add_product(values[r], units, sums[r][v]);
@@ -76,13 +78,15 @@ HWY_INLINE void step_across_panels(const std::byte* a, int64_t a_stride, const s
 }
 
 /// Of finished sums, which are the bits of floats that count in output levels.
+HWY_INLINE IntegerVector level_of(IntegerVector sum, int32_t zero_point) {
+  const Floats d;
+  return hn::Add(nearest_capped(d, hn::BitCast(d, sum)), hn::Set(Integers(), zero_point));
+}
+
 template <size_t kVectors>
 HWY_INLINE void store_levels(const IntegerVector (&sums)[kVectors], int32_t zero_point,
                              std::byte* out) {
-  const Floats d;
-  const auto level = [&](size_t v) BANDLOOM_INLINE_LAMBDA {
-    return hn::Add(nearest_capped(d, hn::BitCast(d, sums[v])), hn::Set(Integers(), zero_point));
-  };
+  const auto level = [&](size_t v) BANDLOOM_INLINE_LAMBDA { return level_of(sums[v], zero_point); };
   const auto two = [&](size_t v) BANDLOOM_INLINE_LAMBDA {
     return hn::OrderedDemote2To(hn::ScalableTag<int16_t>(), level(v), level(v + 1));
   };
@@ -102,30 +106,59 @@ HWY_INLINE void store_levels(const IntegerVector (&sums)[kVectors], int32_t zero
   }
 }
 
-template <class Arithmetic, size_t kRows, size_t kVectors>
+template <class Arithmetic, class V, size_t kRows, size_t kVectors>
+HWY_INLINE void sum_tile(const TileJob& job, int64_t tile, V (&sums)[kRows][kVectors]) {
+  for_tile<kRows, kVectors>([&](size_t r, size_t v)
+                                BANDLOOM_INLINE_LAMBDA { sums[r][v] = hn::Zero(hn::DFromV<V>()); });
+  const std::byte* b = job.b + tile * job.next.b;
+  const std::byte* ahead = job.ahead + tile * job.next.ahead;
+  const int64_t a_offset = job.a_offset + tile * job.next.a_offset;
+  const int64_t a_stride = job.a_stride;
+  const int64_t b_stride = job.b_stride;
+  const int64_t ahead_stride = job.ahead_stride;
+  const int64_t a_bytes = 4 * job.steps;
+  for (int64_t tap = 0; tap < job.taps; ++tap) {
+    const std::byte* const a = job.a[tap] + a_offset;
+    for (int64_t k = 0; k < a_bytes; k += 4, b += b_stride, ahead += ahead_stride) {
+      if constexpr (kVectors > kTileVectors) {
+        step_across_panels<Arithmetic>(a + k, a_stride, b, job.panel_stride, sums);
+      } else {
+        step_in_panel<Arithmetic>(a + k, a_stride, b, ahead, sums);
+      }
+    }
+  }
+}
+
+/// A vector at a time, and of the last only `job.last_lanes`.
+template <class V, size_t kRows, size_t kVectors, class Narrow>
+HWY_INLINE void store_ragged(const TileJob& job, std::byte* out, const V (&sums)[kRows][kVectors],
+                             const Narrow& narrowed) {
+  const int64_t out_stride = job.out_stride;
+  const int64_t last_lanes = job.last_lanes;
+  for_tile<kVectors, kRows>([&](size_t v, size_t r) BANDLOOM_INLINE_LAMBDA {
+    const auto stored = narrowed(sums[r][v]);
+    std::byte* const to =
+        row_at(out, r, out_stride) + v * kSumLanes * sizeof(hn::TFromV<decltype(stored)>);
+    v + 1 < kVectors ? put(stored, to, false) : put_first(stored, to, last_lanes);
+  });
+}
+
+/// With `kHalf`, the one vector is summed as half of one.
+template <class Arithmetic, size_t kRows, size_t kVectors, bool kHalf = false>
 void multiply_tiles(const TileJob& job) {
   using Sum = typename Arithmetic::Sum;
   const hn::ScalableTag<Sum> d;
+  using V = hn::Vec<decltype(d)>;
   for (int64_t tile = 0; tile < job.tiles; ++tile) {
-    hn::Vec<decltype(d)> sums[kRows][kVectors];
-    for_tile<kRows, kVectors>([&](size_t r, size_t v)
-                                  BANDLOOM_INLINE_LAMBDA { sums[r][v] = hn::Zero(d); });
-    const std::byte* b = job.b + tile * job.next.b;
-    const std::byte* ahead = job.ahead + tile * job.next.ahead;
-    const int64_t a_offset = job.a_offset + tile * job.next.a_offset;
-    const int64_t a_stride = job.a_stride;
-    const int64_t b_stride = job.b_stride;
-    const int64_t ahead_stride = job.ahead_stride;
-    const int64_t a_bytes = 4 * job.steps;
-    for (int64_t tap = 0; tap < job.taps; ++tap) {
-      const std::byte* const a = job.a[tap] + a_offset;
-      for (int64_t k = 0; k < a_bytes; k += 4, b += b_stride, ahead += ahead_stride) {
-        if constexpr (kVectors > kTileVectors) {
-          step_across_panels<Arithmetic>(a + k, a_stride, b, job.panel_stride, sums);
-        } else {
-          step_in_panel<Arithmetic>(a + k, a_stride, b, ahead, sums);
-        }
-      }
+    V sums[kRows][kVectors];
+    if constexpr (kHalf) {
+      hn::Vec<hn::Half<decltype(d)>> halves[kRows][1];
+      sum_tile<Arithmetic>(job, tile, halves);
+      for_tile<kRows, 1>([&](size_t r, size_t) BANDLOOM_INLINE_LAMBDA {
+        sums[r][0] = hn::ZeroExtendVector(d, halves[r][0]);
+      });
+    } else {
+      sum_tile<Arithmetic>(job, tile, sums);
     }
     if (job.partial != nullptr) {
       const std::byte* const partial = job.partial + tile * job.next.partial;
@@ -144,7 +177,13 @@ void multiply_tiles(const TileJob& job) {
     }
     std::byte* const out = job.out + tile * job.next.out;
     const int64_t out_stride = job.out_stride;
+    const bool is_ragged = kVectors <= kTileVectors && job.last_lanes != 0;
     if constexpr (Arithmetic::kDot == Dot::bf16_pairs) {
+      if (job.narrows && is_ragged) {
+        store_ragged(job, out, sums,
+                     [&](V v) BANDLOOM_INLINE_LAMBDA { return narrow<hwy::bfloat16_t>(d, v); });
+        continue;
+      }
       if (job.narrows) {
         for_tile<1, kRows>([&](size_t, size_t r) BANDLOOM_INLINE_LAMBDA {
           store(d, sums[r], reinterpret_cast<hwy::bfloat16_t*>(row_at(out, r, out_stride)), false);
@@ -154,11 +193,21 @@ void multiply_tiles(const TileJob& job) {
     } else if constexpr (Arithmetic::kDot == Dot::byte_quads) {
       if (job.narrows) {
         const int32_t zero_point = job.finish->out_zero_point;
+        if (is_ragged) {
+          store_ragged(job, out, sums, [&](V v) BANDLOOM_INLINE_LAMBDA {
+            return hn::DemoteTo(hn::Rebind<uint8_t, Floats>(), level_of(v, zero_point));
+          });
+          continue;
+        }
         for_tile<1, kRows>([&](size_t, size_t r) BANDLOOM_INLINE_LAMBDA {
           store_levels(sums[r], zero_point, row_at(out, r, out_stride));
         });
         continue;
       }
+    }
+    if (is_ragged) {
+      store_ragged(job, out, sums, [](V v) BANDLOOM_INLINE_LAMBDA { return v; });
+      continue;
     }
     for_tile<kVectors, kRows>([&](size_t v, size_t r) BANDLOOM_INLINE_LAMBDA {
       put(sums[r][v], row_at(out, r, out_stride) + v * kVectorBytes, false);
@@ -174,6 +223,10 @@ TileKernels collect_shapes(std::index_sequence<kShapes...> /*shapes*/) {
   const auto add = [&]<size_t kRows, size_t kVectors>() {
     if constexpr (kRows <= kTileRows || kVectors == 1) {
       kernels.by_shape[kVectors - 1][kRows - 1] = multiply_tiles<Arithmetic, kRows, kVectors>;
+    }
+    // Fewer rows wait for their sums either way.
+    if constexpr (kVectors == 1 && kVectorBytes == 64 && kRows > 4) {
+      kernels.by_half[kRows - 1] = multiply_tiles<Arithmetic, kRows, 1, true>;
     }
   };
   (add.template operator()<kShapes % kNarrowTileRows + 1, kShapes / kNarrowTileRows + 1>(), ...);

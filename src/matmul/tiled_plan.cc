@@ -15,6 +15,8 @@ namespace {
 constexpr int64_t kSkinnyRows = 3 * kTileRows;
 // From here on, widening a 16-bit B once beats widening it in every pass.
 constexpr int64_t kRowsToWiden = 8 * kTileRows;
+// With fewer, much of what is widened is the padding of the last panel.
+constexpr int64_t kColumnsToWiden = 128;
 // A skinny product reads this many rows of a large B side by side: as many as a set of L1 holds if
 // memory is the limit, and more if the traffic of partial sums is.
 constexpr int64_t kRowsInOnePass = 8;
@@ -25,6 +27,9 @@ constexpr int64_t kMostBlockColumns = 1024;
 // A task packs each element of A once per this many columns, and of B once per half as many rows,
 // which costs about 2% each.
 constexpr int64_t kMostTaskColumns = 2048;
+// Rows of tiles this short, or of one tile, would spend much of their time in the call.
+constexpr int64_t kNarrowSteps = 64;
+constexpr int64_t kNarrowTiles = 8;
 constexpr int64_t kAllWorkspaces = 64 << 20;
 
 }  // namespace
@@ -47,6 +52,12 @@ TiledProduct::TiledProduct(const MatmulProblem& problem, const Epilogue& options
              k_ % format.depth != 0 ||
              problem.schedule.flag("pack a", std::abs(problem.a.row_stride) > 4 * block_steps_ &&
                                                  !skinny_ && grid_.columns > 2 * block_columns_);
+  const int64_t panels = ceil_div(problem.n, kernels_->width());
+  // A run of tiles cannot move through the sums of the rows.
+  if (panels <= (block_steps_ <= kNarrowSteps ? 2 : 1) && !skinny_ &&
+      epilogue_.finish().zero_point == nullptr) {
+    narrow_rows_ = kNarrowTiles * tile_rows_;
+  }
   lay_out_workspace();
 }
 
@@ -60,8 +71,9 @@ void TiledProduct::choose_kernels(const MatmulProblem& problem) {
   block_steps_ = kBlockSteps;
   if (panels_) {
     dot_ = panels_->dot;
-    const bool widens = (dot_ == Dot::f32_by_f16 || dot_ == Dot::f32_by_bf16) &&
-                        problem.choices.flag("widen b", problem.m >= kRowsToWiden);
+    const bool widens =
+        (dot_ == Dot::f32_by_f16 || dot_ == Dot::f32_by_bf16) &&
+        problem.choices.flag("widen b", problem.m >= kRowsToWiden && problem.n >= kColumnsToWiden);
     if (widens) dot_ = Dot::f32;
     source_ = widens ? Source::widened_panels : Source::panels;
   } else if (along_rows && !is_byte(problem.b_type) &&
@@ -76,7 +88,8 @@ void TiledProduct::choose_kernels(const MatmulProblem& problem) {
   }
   const bool long_rows = std::abs(problem.b.row_stride) > 4 * kSkinnyColumns;
   if (!panels_ && along_rows && skinny_ && !fits_l1 && long_rows) {
-    block_steps_ = problem.m <= kTileRows ? kRowsInOnePass : kRowsInSeveralPasses;
+    const bool fits_l2 = problem.k * std::abs(problem.b.row_stride) <= cpu_info().l2_bytes;
+    block_steps_ = problem.m <= kTileRows && !fits_l2 ? kRowsInOnePass : kRowsInSeveralPasses;
   }
   if (!panels_) block_steps_ = problem.choices.size("depth", block_steps_, 8, kBlockSteps);
   kernels_ = &tile_kernels(problem.isa, dot_);
@@ -106,8 +119,8 @@ void TiledProduct::choose_blocks(const MatmulProblem& problem) {
   // One row takes as long as four, waiting for B.
   const double cycles = static_cast<double>(problem.batch) *
                         static_cast<double>(std::max<int64_t>(problem.m, 4)) *
-                        static_cast<double>(problem.n) * static_cast<double>(k_ + 8) /
-                        static_cast<double>(2 * kernels_->lanes * format.depth);
+                        static_cast<double>(kernels_->vectors_for(problem.n)) *
+                        static_cast<double>(ceil_div(k_, format.depth) + 8) / 2;
   grid_.workers = problem.schedule.workers(cycles, problem.max_workers);
   int64_t most_columns = kMostTaskColumns;
   while (most_columns > 256 && 3 * most_columns * most_columns * grid_.workers > kAllWorkspaces) {
@@ -123,8 +136,11 @@ void TiledProduct::choose_blocks(const MatmulProblem& problem) {
     return tasks % grid_.workers != 0 && tasks < 8 * int64_t{grid_.workers};
   };
   while (uneven() && (down < row_tiles || across < panel_count)) {
+    // Few panels do not split evenly, and two tasks that store into one row share its cache lines.
+    const bool favours_rows = !skinny_ && (panel_count < 4 * (across + 1) || k_ < kNarrowSteps);
     const bool splits_rows =
-        across >= panel_count || (down < row_tiles && problem.m / down >= problem.n / across);
+        across >= panel_count ||
+        (down < row_tiles && problem.m / down * (favours_rows ? 8 : 1) >= problem.n / across);
     ++(splits_rows ? down : across);
   }
   down = problem.schedule.size("tasks down", down, ceil_div(down, 2), row_tiles);
@@ -146,7 +162,7 @@ void TiledProduct::lay_out_workspace() {
   const int64_t b_columns = source_ == Source::in_place ? kernels_->width() : block_columns_;
   offsets_.b = take(source_ == Source::panels ? 0 : b_columns * block_steps_ * format.unit_bytes());
   offsets_.partial = take(k_ > block_steps_ * format.depth ? 4 * grid_.rows * grid_.columns : 0);
-  offsets_.staging = take(4 * tile_rows_ * block_columns_);
+  offsets_.staging = take(4 * std::max(tile_rows_, narrow_rows_) * block_columns_);
   const bool integers = format.b == DType::i8;
   offsets_.constants = take(integers ? 4 * (kMaxLanes + block_steps_) : 0);
   offsets_.row_sums = take(integers ? 4 * grid_.rows * kernels_->lanes : 0);

@@ -171,12 +171,7 @@ void TiledProduct::multiply(const MatmulTask& task, const Block& block, int64_t 
   const Destination to =
       task.to.from(task.rows.begin + row, task.columns.begin + block.columns.begin);
   const Matrix staging{task.workspace + offsets_.staging, 4 * block_columns_, 4};
-  // The columns before this are stored by the kernel.
-  int64_t direct = 0;
-  if (epilogue_.ends_in_registers(kernels_->narrow_type) && to.add_residual == nullptr &&
-      to.out.column_stride == size_of(epilogue_.out())) {
-    direct = columns % kernels_->lanes == 0 ? columns : whole;
-  }
+  const bool direct = stores_directly(task);
 
   TileJob job{.a = &block.a.data,
               .a_offset = row * block.a.row_stride,
@@ -199,7 +194,7 @@ void TiledProduct::multiply(const MatmulTask& task, const Block& block, int64_t 
     job.out_stride = job.partial_stride = 4 * job.next.column;
     job.next.out = job.next.partial = rows * job.partial_stride;
     if (block.is_last) {
-      const Matrix result = (first < direct ? to.out : staging).from(0, first);
+      const Matrix result = (direct ? to.out : staging).from(0, first);
       job.finish = &block.finish;
       job.column = block.columns.begin + first;
       if (block.finish.zero_point != nullptr) {
@@ -224,11 +219,57 @@ void TiledProduct::multiply(const MatmulTask& task, const Block& block, int64_t 
   if (whole < columns) {
     job.b = block.ragged;
     job.b_stride = block.ragged_stride;
+    if (block.is_last && direct) job.last_lanes = columns % kernels_->lanes;
     run(kernels_->of(rows, columns - whole), 1, 1);
   }
-  if (!block.is_last || direct == columns) return;
-  epilogue_.curve(staging.from(0, direct), rows, columns - direct);
-  epilogue_.store(staging.from(0, direct), to.from(0, direct), rows, columns - direct);
+  if (!block.is_last || direct) return;
+  epilogue_.curve(staging, rows, columns);
+  epilogue_.store(staging, to, rows, columns);
+}
+
+void TiledProduct::multiply_narrow(const MatmulTask& task, const Block& block, Range rows) const {
+  const int64_t width = kernels_->width();
+  const int64_t columns = block.columns.size();
+  const int64_t sums_stride = 4 * round_up(columns, kernels_->lanes);
+  const Matrix partial{
+      task.workspace + offsets_.partial + 4 * block.columns.begin * task.rows.size(), sums_stride,
+      4};
+  const Matrix staging{task.workspace + offsets_.staging, sums_stride, 4};
+  const Destination to =
+      task.to.from(task.rows.begin + rows.begin, task.columns.begin + block.columns.begin);
+  const bool direct = block.is_last && stores_directly(task);
+  const Matrix result = direct ? to.out : block.is_last ? staging : partial.from(rows.begin, 0);
+  const int64_t a_stride = block.a.row_stride;
+  const bool foresees_a = a_stride > 0 && a_stride <= a_stride_ && block.steps > 0;
+  for (int64_t first = 0; first < columns; first += width) {
+    const int64_t count = std::min(width, columns - first);
+    TileJob job{.a = &block.a.data,
+                .a_offset = rows.begin * a_stride,
+                .a_stride = a_stride,
+                .steps = block.steps,
+                .b = count < width ? block.ragged : block.b + first / width * block.panel_stride,
+                .b_stride = count < width ? block.ragged_stride : block.b_stride,
+                .ahead = foresees_a ? block.a.from(rows.begin + 2 * tile_rows_, 0).data : block.b,
+                .ahead_stride = foresees_a ? tile_rows_ * a_stride / block.steps : 0,
+                .partial = block.k == 0 ? nullptr : partial.from(rows.begin, first).data,
+                .partial_stride = sums_stride,
+                .finish = block.is_last ? &block.finish : nullptr,
+                .column = block.columns.begin + first,
+                .out = result.from(0, first).data,
+                .last_lanes = direct ? count % kernels_->lanes : 0,
+                .out_stride = result.row_stride,
+                .narrows = result.column_stride != 4,
+                .next = {}};
+    multiply_down(*kernels_, job, rows.size(), count);
+  }
+  if (!block.is_last || direct) return;
+  epilogue_.curve(staging, rows.size(), columns);
+  epilogue_.store(staging, to, rows.size(), columns);
+}
+
+bool TiledProduct::stores_directly(const MatmulTask& task) const {
+  return epilogue_.ends_in_registers(kernels_->narrow_type) && task.to.add_residual == nullptr &&
+         task.to.out.column_stride == size_of(epilogue_.out());
 }
 
 void TiledProduct::run(const MatmulTask& task) const {
@@ -249,7 +290,11 @@ void TiledProduct::run(const MatmulTask& task) const {
       block.columns = {column, std::min(column + block_columns_, task.columns.size())};
       prepare_b(task, block);
       if (left_.zero_point != 0) sum_columns(task, block);
-      for (int64_t row = 0; row < task.rows.size(); row += tile_rows_) multiply(task, block, row);
+      const int64_t rows = task.rows.size();
+      for (int64_t row = 0; row < rows; row += std::max(tile_rows_, narrow_rows_)) {
+        narrow_rows_ > 0 ? multiply_narrow(task, block, {row, std::min(row + narrow_rows_, rows)})
+                         : multiply(task, block, row);
+      }
     }
   }
 }

@@ -16,6 +16,9 @@ constexpr int64_t kMaxWindowTaps = 24;
 // One output's transposed taps should stay in the second-level cache.
 constexpr int64_t kMaxTransposedBytes = 128 << 10;
 
+// Each batch loads the tables, and filters its first row, again.
+constexpr int64_t kBilinearRows = 8;
+
 // Costs are rough cycles on a core with two vector multiply-adds and one shuffle per cycle.
 class FloatCosts {
  public:
@@ -168,6 +171,21 @@ ColumnKernel float_columns(const ColumnProblem& problem, DType sum, const Choice
   kernel.packed =
       window ? packer_for(*window).floats(sum, *window) : pack_floats(problem.band, sum);
   return std::move(kernel);
+}
+
+std::optional<ColumnKernel> bilinear_columns(const ColumnProblem& problem) {
+  const FloatCosts costs(problem, DType::f32);
+  if (problem.band.max_taps != 2 || problem.channels >= costs.lanes()) return {};
+  const WindowPacker packer(problem.band, problem.channels, 2);
+  const int64_t vectors = ceil_div(packer.spread(costs.lanes()) + problem.channels, costs.lanes());
+  if (vectors > 2) return {};
+  const Window kind = vectors == 1 ? Window::one_fixed : Window::two_fixed;
+  return ColumnKernel{.name = "both axes at once, from permutes of a window",
+                      .kernel = problem.kernels.bilinear[problem.stored][vectors - 1],
+                      .from = problem.stored,
+                      .block = kBilinearRows,
+                      .cycles = costs.window(kind),
+                      .packed = packer.floats(DType::f32, shape_of(kind, costs.lanes()))};
 }
 
 ColumnKernel pick_columns(const ColumnProblem& problem) {

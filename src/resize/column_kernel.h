@@ -32,6 +32,8 @@ struct ColumnKernel {
 };
 
 ColumnKernel float_columns(const ColumnProblem& problem, DType sum, const Choices& choices);
+/// For both axes at once, in f32. Empty unless two taps of each output of a group fit a window.
+std::optional<ColumnKernel> bilinear_columns(const ColumnProblem& problem);
 ColumnKernel pick_columns(const ColumnProblem& problem);
 ColumnKernel pillow_columns(const ColumnProblem& problem);
 /// u8 to 16-bit fixed point. Empty if the taps of a group do not fit a window.

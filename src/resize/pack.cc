@@ -48,7 +48,7 @@ class WeightErrors {
   double over_ = 0;
 };
 
-struct HeightWidth {
+struct Pair {
   std::array<int16_t, 2> shorts{};
   std::array<int8_t, 2> bytes{};
 };
@@ -62,7 +62,7 @@ PackedBand pack_pairs(const Band& band, const Convert& convert) {
   for (int64_t i = 0; i < band.out_size(); ++i) {
     const std::span<const double> weights = band.weights_of(band.taps[i]);
     for (size_t tap = 0; tap < weights.size(); tap += 2) {
-      HeightWidth pair;
+      Pair pair;
       convert({weights[tap], tap + 1 < weights.size() ? weights[tap + 1] : 0}, pair);
       for (size_t half = 0; half < 2; ++half) {
         const int64_t at = band.taps[i].offset + i + tap + half;
@@ -170,7 +170,7 @@ PackedBand pack_shorts(const Band& band, int bits) {
 }
 
 PackedBand pack_pillow(const Band& band) {
-  return pack_pairs(band, [](std::array<double, 2> weights, HeightWidth& pair) {
+  return pack_pairs(band, [](std::array<double, 2> weights, Pair& pair) {
     for (size_t i = 0; i < 2; ++i) {
       const auto fixed = static_cast<int64_t>(weights[i] * (1 << kPillowWeightBits) +
                                               std::copysign(0.5, weights[i]));
@@ -182,7 +182,7 @@ PackedBand pack_pillow(const Band& band) {
 
 PackedBand pack_ratios(const Band& band, int kept_bits) {
   constexpr double kOne = 1 << (15 + kShortRowBits);
-  PackedBand packed = pack_pairs(band, [](std::array<double, 2> weights, HeightWidth& pair) {
+  PackedBand packed = pack_pairs(band, [](std::array<double, 2> weights, Pair& pair) {
     const double total = std::abs(weights[0]) + std::abs(weights[1]);
     if (!(total > 0)) return;
     const auto parts = nearest_ratio(std::abs(weights[0]) / total);

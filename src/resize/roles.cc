@@ -31,16 +31,21 @@ bool width_first(const Axis& height, const Axis& width, const ResizeOptions& opt
       return height.in_size <= 100 * width.in_size || height.out_size >= height.in_size;
     }
   }
-  // Cycles per vector of results; taps along a row need shuffles, and taps across rows do not.
-  const double along = 2 + 1.5 * width.band->mean_taps();
+  // Cycles per vector of results; taps along a row need shuffles, and taps across rows do not. But
+  // bytes that shrink by less than a half fit a window, and then stay 16 bits wide to the end.
+  const bool fits_byte_window = dtype == DType::u8 && 1.85 * width.out_size > width.in_size &&
+                                std::max(width.band->max_taps, height.band->max_taps) <= 8;
+  const double along = (fits_byte_window ? 0.4 : 1) * (2 + 1.5 * width.band->mean_taps());
   const double across = 1 + 0.6 * height.band->mean_taps();
-  constexpr double kClosingCopy = 1;
+  // The input's rows are not aligned.
+  const double across_input = across + 1;
+  const double closing = fits_byte_window ? 5 : 1.5;
   const auto out_rows = static_cast<double>(height.out_size);
   const auto out_columns = static_cast<double>(width.out_size);
   const double in_rows = std::min<double>(height.in_size, out_rows * height.band->mean_taps());
   const double width_then_height = (in_rows * along + out_rows * across) * out_columns;
-  const double height_then_width = out_rows * (static_cast<double>(width.in_size) * across +
-                                               out_columns * (along + kClosingCopy));
+  const double height_then_width = out_rows * (static_cast<double>(width.in_size) * across_input +
+                                               out_columns * (along + closing));
   return choices.flag("width first", width_then_height <= height_then_width);
 }
 

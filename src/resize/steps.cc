@@ -16,6 +16,7 @@ namespace {
 constexpr int64_t kMaxSingleTaps = 4096;
 // Each tap of the 16-bit blend rounds by 1/64 of a level.
 constexpr int64_t kMaxShortTaps = 8;
+constexpr int64_t kOverlappingRows = 4;
 
 // Whether 255 times the gain on both axes fits the 16-bit sums.
 bool suits_shorts(const Band& band) {
@@ -153,7 +154,7 @@ class ChainBuilder {
 
   void add_columns() {
     const Band& band = *program_.x.band;
-    const ColumnProblem problem{kernels_, band, channels_, std::max<int64_t>(rows_, 1), current_};
+    const ColumnProblem problem = column_problem();
     ColumnKernel chosen;
     DType to = current_;
     if (band.is_pick()) {
@@ -177,7 +178,7 @@ class ChainBuilder {
     add({.name = chosen.name, .kernel = chosen.kernel, .to = to, .loose = program_.x.is_filtered()},
         0);
     charge_rows(chosen.cycles);
-    program_.column_block = chosen.block;
+    program_.column_block = std::max(program_.column_block, chosen.block);
     program_.x.packed = std::move(chosen.packed);
     if (chosen.transposes) program_.transposed_pixel_bytes = channels_ * kernels_.vector_bytes;
   }
@@ -204,18 +205,36 @@ class ChainBuilder {
     if (program_.x.band) add_columns();
   }
 
-  bool suits_corners() const {
+  // Whether one kernel could do both passes, from the stored type to the same.
+  bool is_bilinear() const {
     const auto has_one_or_two = [](const Axis& axis) {
       return axis.is_filtered() && std::ranges::all_of(axis.band->taps, [](const Taps& taps) {
                return taps.count == 1 || taps.count == 2;
              });
     };
-    if (kernels_.corners[current_] == nullptr || program_.output.dtype != current_ ||
-        sum() != DType::f32 || !program_.columns_first || decodes_ || affine_ ||
-        channels_ * size_of(sum()) < kernels_.vector_bytes || !has_one_or_two(program_.x) ||
-        !has_one_or_two(program_.y)) {
-      return false;
-    }
+    return is_narrow_float(current_) && program_.output.dtype == current_ && sum() == DType::f32 &&
+           program_.columns_first && !decodes_ && !affine_ && has_one_or_two(program_.x) &&
+           has_one_or_two(program_.y);
+  }
+
+  ColumnProblem column_problem() const {
+    return {kernels_, *program_.x.band, channels_, std::max<int64_t>(rows_, 1), current_};
+  }
+
+  bool add_bilinear() {
+    std::optional<ColumnKernel> chosen = bilinear_columns(column_problem());
+    if (!chosen || !choices_.flag("both axes at once", !program_.streams)) return false;
+    charge_rows(chosen->cycles);
+    program_.column_block = chosen->block;
+    program_.x.packed = std::move(chosen->packed);
+    program_.y.packed = pack_floats(*program_.y.band, sum());
+    has_output_columns_ = true;
+    add_blend({.name = chosen->name, .kernel = chosen->kernel, .to = current_}, 0.5);
+    return true;
+  }
+
+  bool suits_corners() const {
+    if (channels_ * size_of(sum()) < kernels_.vector_bytes) return false;
     // Each output loads and widens all its corners, which two passes share among several.
     const double growth = static_cast<double>(program_.y.out_size) / static_cast<double>(rows_);
     return choices_.flag("four corners at once", current_ == DType::f32
@@ -234,12 +253,25 @@ class ChainBuilder {
   }
 
   void add_passes() {
-    if (suits_corners()) return add_corners();
+    if (is_bilinear()) {
+      if (suits_corners()) return add_corners();
+      if (add_bilinear()) return;
+    }
     if (auto passes = try_byte_passes()) return add_byte_passes(std::move(*passes));
     const bool columns_first = program_.columns_first || !program_.blends_rows;
     if (program_.x.band && columns_first) add_columns();
     if (program_.blends_rows) add_row_blend(program_.x.band && !columns_first);
     if (program_.x.band && !columns_first) add_columns();
+  }
+
+  bool suits_overlapping_blend(bool is_last) const {
+    const Band& band = *program_.y.band;
+    if (sum() != DType::f32 || kernels_.overlapping_blend[current_] == nullptr ||
+        band.max_taps < 3 || std::ranges::min(band.taps, {}, &Taps::count).count == 0) {
+      return false;
+    }
+    // As the last step it would need a closing copy.
+    return choices_.flag("several rows at once", band.max_taps >= (is_last ? 12 : 5));
   }
 
   void add_row_blend(bool columns_follow) {
@@ -260,6 +292,13 @@ class ChainBuilder {
       const bool stores = is_last && current_ == sum() && kernels_.blend[sum()][stored] != nullptr;
       step = {.name = "blend rows", .to = stores ? stored : sum()};
       step.kernel = kernels_.blend[current_][step.to];
+      if (suits_overlapping_blend(is_last)) {
+        step = {.name = "blend rows, a few at once",
+                .kernel = kernels_.overlapping_blend[current_],
+                .to = sum(),
+                .loose = true};
+        program_.column_block = std::max(program_.column_block, kOverlappingRows);
+      }
       packed = pack_floats(band, sum());
       cycles_per_tap = 0.8;
     }

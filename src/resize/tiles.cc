@@ -180,7 +180,7 @@ void choose_tiles(ResizeProgram& program, int max_workers, const Choices& schedu
   const int64_t batches = planes * strips * ceil_div(program.y.out_size, program.output_batch);
   const int64_t most_blocks = std::max<int64_t>(kMaxBatch / program.column_block, 1);
   const int64_t blocks = std::clamp<int64_t>(
-      std::min(batch_bytes / in_flight, workers == 1 ? kMaxBatch : batches / (8 * tasks)), 1,
+      std::min(batch_bytes / in_flight, workers == 1 ? kMaxBatch : batches / (3 * tasks)), 1,
       most_blocks);
   set_batches(program,
               schedule.size("blocks of rows", blocks, 1, std::min(4 * blocks, most_blocks)));

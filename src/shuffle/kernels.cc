@@ -21,9 +21,10 @@ HWY_INLINE void for_overlapping(int64_t size, int64_t step, const Body& body) {
   for (int64_t at = 0; at < size; at += step) body(std::min(at, size - step));
 }
 
-template <class T, int kStreams>
+template <class D, int kStreams>
 void weave(const Tile& tile, Loop rows, const std::byte* src, std::byte* dst, bool stream) {
-  const hn::ScalableTag<T> d;
+  using T = hn::TFromD<D>;
+  const D d;
   constexpr int64_t kStep = kLanes<decltype(d)>;
   std::array<Offsets, kStreams> offsets;
   std::copy_n(tile.offsets.begin(), kStreams, offsets.begin());
@@ -54,9 +55,10 @@ void weave(const Tile& tile, Loop rows, const std::byte* src, std::byte* dst, bo
   }
 }
 
-template <class T, int kStreams>
+template <class D, int kStreams>
 void unweave(const Tile& tile, Loop rows, const std::byte* src, std::byte* dst, bool /*stream*/) {
-  const hn::ScalableTag<T> d;
+  using T = hn::TFromD<D>;
+  const D d;
   std::array<Offsets, kStreams> offsets;
   std::copy_n(tile.offsets.begin(), kStreams, offsets.begin());
   const int64_t length = tile.along.size;
@@ -73,6 +75,21 @@ void unweave(const Tile& tile, Loop rows, const std::byte* src, std::byte* dst, 
       }
     });
   }
+}
+
+// Rows shorter than a vector go in 128-bit blocks.
+template <class T, int kStreams>
+void weave_any(const Tile& tile, Loop rows, const std::byte* src, std::byte* dst, bool stream) {
+  const bool is_short = tile.along.size < kLanes<hn::ScalableTag<T>>;
+  (is_short ? weave<hn::Full128<T>, kStreams>
+            : weave<hn::ScalableTag<T>, kStreams>)(tile, rows, src, dst, stream);
+}
+
+template <class T, int kStreams>
+void unweave_any(const Tile& tile, Loop rows, const std::byte* src, std::byte* dst, bool stream) {
+  const bool is_short = tile.along.size < kLanes<hn::ScalableTag<T>>;
+  (is_short ? unweave<hn::Full128<T>, kStreams>
+            : unweave<hn::ScalableTag<T>, kStreams>)(tile, rows, src, dst, stream);
 }
 
 template <class T, bool kWeaves>
@@ -176,8 +193,8 @@ void copy_units(const Tile& tile, Loop rows, const std::byte* src, std::byte* ds
 template <class T>
 void add_unit(ShuffleKernels& kernels) {
   constexpr size_t kLog = hwy::FloorLog2(sizeof(T));
-  kernels.weave[kLog] = {weave<T, 2>, weave<T, 3>, weave<T, 4>};
-  kernels.unweave[kLog] = {unweave<T, 2>, unweave<T, 3>, unweave<T, 4>};
+  kernels.weave[kLog] = {weave_any<T, 2>, weave_any<T, 3>, weave_any<T, 4>};
+  kernels.unweave[kLog] = {unweave_any<T, 2>, unweave_any<T, 3>, unweave_any<T, 4>};
   kernels.weave_squares[kLog] = squares<T, true>;
   kernels.unweave_squares[kLog] = squares<T, false>;
 }

@@ -54,7 +54,7 @@ struct ShuffleKernels {
 
   // By log2 of the unit. `weave` has an input that is contiguous along the long loop, and offsets
   // that are contiguous in the output; `unweave` is the reverse.
-  /// 2, 3 or 4 offsets, and at least a vector along.
+  /// 2, 3 or 4 offsets, and at least 16 bytes along.
   std::array<std::array<ShuffleKernel, 3>, 4> weave{};
   std::array<std::array<ShuffleKernel, 3>, 4> unweave{};
   /// At least 16 bytes both ways.

@@ -21,6 +21,7 @@ constexpr int64_t kMaxTileUnits = 1024;
 // Sorting a byte into the table of `mix` costs as much as moving this many.
 constexpr int64_t kBytesPerTableByte = 500;
 constexpr double kBytesPerCycle = 8;
+constexpr double kCyclesPerTile = 10;
 // A longer loop could be neither shared out nor interrupted.
 constexpr int64_t kLongestJoinedLoop = 1 << 22;
 
@@ -97,11 +98,12 @@ void vectorise(Candidate& candidate, int64_t total_bytes, const ShuffleKernels& 
   const auto size = static_cast<uint64_t>(unit);
   if (unit <= 8 && std::has_single_bit(size) && (weaves || tile.along.out_stride == unit)) {
     const int log = std::countr_zero(size);
-    if (streams <= 4 && along_bytes >= kernels.vector_bytes) {
+    if (streams <= 4 && along_bytes >= 16) {
+      const int64_t at_once = along_bytes >= kernels.vector_bytes ? kernels.vector_bytes : 16;
       candidate.weaves_vectors = weaves;
       return take(weaves ? "interleaved vectors" : "de-interleaved vectors",
                   (weaves ? kernels.weave : kernels.unweave)[log][streams - 2],
-                  2 / static_cast<double>(kernels.vector_bytes));
+                  2 / static_cast<double>(at_once));
     }
     if (streams * unit >= 16 && along_bytes >= 16) {
       return take("transposed squares",
@@ -176,7 +178,10 @@ Permutation::Permutation(std::vector<Loop> loops, int64_t element_size, int max_
   streams = chosen.weaves_vectors && tile.along.size * unit % kCacheLine == 0 &&
             std::ranges::all_of(outer, aligned) &&
             schedule.flag("streaming stores", should_stream(bytes, bytes));
-  const double cycles = static_cast<double>(bytes) / kBytesPerCycle;
+  const double cycles_per_byte =
+      std::max(1 / kBytesPerCycle, chosen.cycles_per_unit / static_cast<double>(unit));
+  const double cycles =
+      static_cast<double>(bytes) * cycles_per_byte + kCyclesPerTile * static_cast<double>(tiles);
   workers = static_cast<int>(std::min<int64_t>(schedule.workers(cycles, max_workers), tiles));
   tasks = std::min(tasks_for(cycles, workers), tiles);
 }

@@ -29,21 +29,21 @@ HWY_INLINE void for_tile(const Visit& visit) {
 }
 
 /// On HWY_AVX3, only `Isa::avx512_vnni` may run this.
-template <class Unsigned, class Signed>
-HWY_INLINE IntegerVector add_byte_quads(Unsigned a, Signed b, IntegerVector sum) {
+template <class Unsigned, class Signed, class Sum>
+HWY_INLINE Sum add_byte_quads(Unsigned a, Signed b, Sum sum) {
 #if HWY_TARGET == HWY_AVX3
   asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
   return sum;
 #else
-  return hn::SumOfMulQuadAccumulate(Integers(), a, b, sum);
+  return hn::SumOfMulQuadAccumulate(hn::DFromV<Sum>(), a, b, sum);
 #endif
 }
 
-template <class V>
-HWY_INLINE FloatVector add_bf16_pairs(V a, V b, FloatVector sum) {
-  const Floats d;
+template <class V, class Sum>
+HWY_INLINE Sum add_bf16_pairs(V a, V b, Sum sum) {
+  const hn::DFromV<Sum> d;
 #if HWY_NATIVE_DOT_BF16
-  FloatVector unused = hn::Zero(d);
+  Sum unused = hn::Zero(d);
   return hn::ReorderWidenMulAccumulate(d, a, b, sum, unused);
 #else
   sum = hn::MulAdd(hn::PromoteOddTo(d, a), hn::PromoteOddTo(d, b), sum);

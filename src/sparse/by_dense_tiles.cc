@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t kGroupRows = 24;
 constexpr int64_t kBlockSteps = 256;
 constexpr int64_t kTileStride = 4 * kBlockSteps + kCacheLine;
+// Rows whose sums are stored together, so that a transposed y gets whole cache lines.
+constexpr int64_t kStoredRows = 4 * kGroupRows;
 constexpr int64_t kMaxChunkColumns = 512;
 constexpr int64_t kMaxChunkBytes = 8 << 20;
 
@@ -30,9 +32,9 @@ class ByDenseTiles final : public SpmmMethod {
     needs_.chunk_columns = even_chunk(columns, std::max(most, kernels_.width()), kernels_.width());
     sums_stride_ = round_up_to_odd_lines(4 * needs_.chunk_columns);
     needs_.packed_bytes = round_up(packed_bytes(needs_.chunk_columns), kCacheLine);
-    needs_.scratch_bytes = kGroupRows * (kTileStride + sums_stride_);
+    needs_.scratch_bytes = kGroupRows * kTileStride + kStoredRows * sums_stride_;
     needs_.row_cost = static_cast<double>(problem.w->columns * needs_.chunk_columns);
-    needs_.task_rows = 4 * kGroupRows;
+    needs_.task_rows = kStoredRows;
   }
 
   // For each block of steps, its panels one after the other. The last is only as wide as it must
@@ -58,8 +60,13 @@ class ByDenseTiles final : public SpmmMethod {
   }
 
   void multiply(const SpmmTask& task) const override {
-    for (int64_t row = task.rows.begin; row < task.rows.end; row += kGroupRows) {
-      multiply_group(task, {row, std::min(row + kGroupRows, task.rows.end)});
+    const Matrix sums{task.scratch + kGroupRows * kTileStride, sums_stride_, sizeof(float)};
+    for (int64_t first = task.rows.begin; first < task.rows.end; first += kStoredRows) {
+      const int64_t end = std::min(first + kStoredRows, task.rows.end);
+      for (int64_t row = first; row < end; row += kGroupRows) {
+        multiply_group(task, {row, std::min(row + kGroupRows, end)}, sums.from(row - first, 0));
+      }
+      finish_sums(problem_.epilogue, sums, {first, end}, task.columns, task.y);
     }
   }
 
@@ -74,11 +81,10 @@ class ByDenseTiles final : public SpmmMethod {
     return 4 * steps_ * round_up(columns, kernels_.lanes);
   }
 
-  void multiply_group(const SpmmTask& task, Range rows) const {
+  void multiply_group(const SpmmTask& task, Range rows, Matrix sums) const {
     const SparseStorage& w = *problem_.w;
     const int64_t unit = format_of(dot_).depth;
     const Matrix a{task.scratch, kTileStride, 4 / unit};
-    const Matrix sums{task.scratch + kGroupRows * kTileStride, sums_stride_, sizeof(float)};
     std::array<int64_t, kGroupRows> entries;
     std::copy_n(&w.offsets[rows.begin], rows.size(), entries.begin());
 
@@ -108,7 +114,6 @@ class ByDenseTiles final : public SpmmMethod {
         job.b += job.steps * job.b_stride;
       }
     }
-    finish_sums(problem_.epilogue, sums, rows, task.columns, task.y);
   }
 
   const SpmmProblem& problem_;

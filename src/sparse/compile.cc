@@ -17,6 +17,8 @@ namespace {
 
 // Whole tiles of every kernel: of four, six or eight rows.
 constexpr int64_t kRowUnit = 24;
+// As a share of one pass. The costs leave out that a second one reads w again.
+constexpr double kMostCyclesApart = 0.85;
 
 void check_problem(const SparseStorage& w, const Layout& x, const Layout& y,
                    const SpmmOptions& options) {
@@ -155,8 +157,8 @@ std::shared_ptr<const SpmmProgram> compile_spmm(std::shared_ptr<const SparseStor
   const double cycles = untuned_cycles(columns);
   program->workers = schedule.workers(cycles, options.max_workers);
   if (whole > 0 && whole < columns && options.strategy == SpmmStrategy::automatic &&
-      choices.flag("last columns apart",
-                   untuned_cycles(whole) + untuned_cycles(columns - whole) < cycles)) {
+      choices.flag("last columns apart", untuned_cycles(whole) + untuned_cycles(columns - whole) <
+                                             kMostCyclesApart * cycles)) {
     add({0, whole}, "strategy");
     add({whole, columns}, "strategy of the last columns");
   } else {

@@ -36,7 +36,9 @@ struct Model {
     // A tile of one vector loads more than it multiplies.
     const double per_column = columns <= lanes ? 1.12 : 1.06;
     const double expansion = is_wide ? 2.2 : 1.8;
-    return vectors * (expansion + per_column * issue * round_up(columns, lanes));
+    const int64_t filled =
+        is_wide && 2 * columns <= lanes ? lanes * 2 / 3 : round_up(columns, lanes);
+    return vectors * (expansion + per_column * issue * filled) + 8 * rows;
   }
 
   double by_indices() const {

@@ -16,8 +16,6 @@ HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {
 namespace {
 
-constexpr uintptr_t kStoresAhead = 2048;
-
 template <class In>
 using SumOf = hwy::If<hwy::IsSame<In, double>(), double, float>;
 
@@ -86,7 +84,6 @@ HWY_INLINE int64_t write_vectors(const RowSum<In, kTaps>& sum, Out* dst, int64_t
     asm("" : "+r"(at));
     fresh.fetch<4 * kStep * sizeof(In)>(at * sizeof(In));
     if constexpr (!kStream && hwy::IsSame<In, SumOf<In>>()) {
-      // Stores wait for their lines, which the hardware asks for too late.
       Lookahead(reinterpret_cast<uintptr_t>(dst + at) + kStoresAhead, 0)
           .fetch<4 * kStep * sizeof(Out)>();
     }

@@ -111,6 +111,8 @@ struct ResizeKernels {
   // Floating point. [from][to], where one of the two is the type of the sums.
   PerType<PerType<RowKernel>> blend;
   PerType<PerType<RowKernel>> convert;
+  // To f32, by the type of src; loose. Every output has a tap.
+  PerType<RowKernel> overlapping_blend;
   // Along rows, by the type of src; all loose.
   PerType<std::array<RowKernel, kWindowKinds>> window;
   PerType<RowKernel> across_channels;
@@ -120,6 +122,8 @@ struct ResizeKernels {
   // Both axes at once, by the type of src and dst. One or two taps, and a vector of channels or
   // more.
   PerType<RowKernel> corners;
+  // Likewise with fewer channels, from the table of a fixed window. [vectors in it - 1].
+  PerType<std::array<RowKernel, 2>> bilinear;
 
   // u8 with integer weights.
   RowKernel blend_bytes_by_shorts = nullptr;   // loose
@@ -154,6 +158,8 @@ void add_blend_kernels(Isa isa, ResizeKernels& kernels);
 void add_window_kernels(Isa isa, ResizeKernels& kernels);
 void add_column_kernels(Isa isa, ResizeKernels& kernels);
 void add_corners_kernels(Isa isa, ResizeKernels& kernels);
+void add_bilinear_kernels(Isa isa, ResizeKernels& kernels);
+void add_overlapping_blend_kernels(Isa isa, ResizeKernels& kernels);
 void add_byte_blend_kernels(Isa isa, ResizeKernels& kernels);
 void add_byte_window_kernels(Isa isa, ResizeKernels& kernels);
 void add_pillow_kernels(Isa isa, ResizeKernels& kernels);

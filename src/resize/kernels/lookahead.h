@@ -11,6 +11,15 @@
 
 namespace bandloom::detail {
 
+/// In bytes. A store waits for its line, which the hardware asks for too late.
+inline constexpr uintptr_t kStoresAhead = 2048;
+
+/// The address is a guess, and need not be a valid pointer.
+[[gnu::always_inline]] inline void fetch_into_l2(uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
 /// The rows that the next output of a blend reads and this one does not.
 class FreshRows {
  public:
@@ -43,8 +52,7 @@ class FreshRows {
 [[gnu::always_inline]] inline void fetch_upcoming(const RowJob& job, int64_t row) {
   const uintptr_t first = job.upcoming + row * job.upcoming_bytes;
   for (int64_t line = 0; line < job.upcoming_bytes; line += kCacheLine) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the input.
-    __builtin_prefetch(reinterpret_cast<const void*>(first + line), 0, 2);
+    fetch_into_l2(first + line);
   }
 }
 

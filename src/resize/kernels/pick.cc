@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "core/arithmetic.h"
-#include "resize/kernels/kernels.h"
+#include "resize/kernels/lookahead.h"
 #include "simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -132,6 +132,13 @@ void pick_doubled(const RowJob& job) {
           const auto v = hn::LoadU(d, src + at);
           const auto lower = hn::InterleaveWholeLower(d, v, v);
           const auto upper = hn::InterleaveWholeUpper(d, v, v);
+          if (!streamed) {
+            Lookahead(reinterpret_cast<uintptr_t>(dst + 2 * at) + kStoresAhead, 0)
+                .fetch<2 * kVectorBytes>();
+            if (both)
+              Lookahead(reinterpret_cast<uintptr_t>(twin + 2 * at) + kStoresAhead, 0)
+                  .fetch<2 * kVectorBytes>();
+          }
           put(lower, dst + 2 * at, streamed);
           put(upper, dst + 2 * at + kStep, streamed);
           if (!both) return;
