@@ -101,6 +101,7 @@ build/%/build.ninja: .devenv/.ready CMakePresets.json
 .devenv/.bench-ready: bench/requirements.txt .devenv/.ready
 	@# Their dependencies would put a second OpenCV over the first.
 	"$(DEV_BIN)/python" -m pip install --quiet --no-deps --requirement $<
+	"$(DEV_BIN)/python" -m pip install --quiet matplotlib
 	@touch $@
 
 .devenv/.ray-ready: .devenv/.ready

@@ -48,6 +48,8 @@ def resize(draw: Draw, name: str) -> Case | None:
     linear = ["linear", "bilinear", "trilinear"][axes - 1]
     mode = draw.choice(["nearest", linear, linear, "bicubic" if axes == 2 else linear])
     antialias = axes == 2 and mode != "nearest" and size[0] < sides[0] and draw.chance(0.5)
+    # torch, which the results are checked against, is wrong for a width of 1.
+    antialias &= size[-1] > 1
     channels_last = axes > 1 and channels > 1 and draw.chance(0.85 if dtype == _U8 else 0.35)
     corners = mode != "nearest" and not antialias and dtype != _U8 and draw.chance(0.15)
     shape = (draw.choice([1, 1, 4]), channels, *sides)

@@ -30,6 +30,16 @@ _ROW_MAJOR, _AS_IS, _TRANSPOSED, _PACKED, _B_MATRIX = 101, 111, 112, 151, 162
 _ONE, _ZERO = ctypes.c_float(1), ctypes.c_float(0)
 
 
+def library_versions() -> dict[str, str]:
+    _onednn.dnnl_version.restype = ctypes.POINTER(ctypes.c_int)
+    numbers = (ctypes.c_int * 64)()
+    mkl.MKL_Get_Version(numbers)
+    return {
+        "oneDNN": ".".join(map(str, _onednn.dnnl_version()[:3])),
+        "MKL": f"{numbers[0]}.{numbers[2]}",
+    }
+
+
 def address(tensor: torch.Tensor) -> ctypes.c_void_p:
     return ctypes.c_void_p(tensor.data_ptr())
 
@@ -104,9 +114,6 @@ def matmul_ways(
         # MKL reserves megabytes for each packed matrix, however small.
         packed = [_packed_by_mkl(len(a), b) for b in weights[:64]]
         yield _blas_way("mkl/packed", mkl.cblas_sgemm_compute, a, packed, out)
-    if a.dtype == torch.float16:
-        turns = cycle(weights)
-        yield Way("torch", lambda: F.leaky_relu_(torch.mm(a, next(turns), out=out)))
     if a.dtype == torch.bfloat16:
         yield _blas_way("mkl", mkl.cblas_gemm_bf16bf16f32, a, weights, out)
 

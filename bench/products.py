@@ -62,6 +62,9 @@ def _matmul_row(case: Matmul, threads: int, pace: Pace) -> Row:
         Way("separate", separate),
     ]
     ways = [*ways[: 1 if pace is QUICK else None], *matmul_ways(a, weights, out, threads)]
+    if dtype == torch.float16 and pace is QUICK:
+        # The only peer, and far too slow for the listed cases.
+        ways.append(Way("torch", lambda: F.leaky_relu_(torch.mm(a, next(plain), out=out))))
     calls = checked(ways, out, F.leaky_relu(a[-16:].double() @ b.double()), dtype)
     calls["peak"] = partial(limits.peak, KINDS.index(dtype), case.m * case.n * case.k, threads)
     if case.m == 1:

@@ -47,6 +47,9 @@ class Row:
         }
         if peers := [time for name, time in self.times.items() if not is_ours(name)]:
             others = {"fastest peer": min(peers), **others}
+        if "dense" in self.times:
+            dense = (t for name, t in self.times.items() if not is_ours(name) and name != "mkl_csr")
+            others["dense peer"] = min(dense)
         # MKL's CSR product takes x as (K, N), so it is held against ours in that order.
         ours = {"mkl_csr": "columns"}
         return {

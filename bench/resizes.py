@@ -67,9 +67,11 @@ def _resize_row(
     return Row(case.name, case.describe(), race(calls, pace))
 
 
-def listed(cases: Sequence[Case], settings: Settings, **method: bool) -> Iterator[Row]:
+def listed(
+    cases: Sequence[Case], settings: Settings, allocates: bool = False, reads: bool = False
+) -> Iterator[Row]:
     for case in settings.chosen(cases):
-        yield _resize_row(case, settings.threads, **method)
+        yield _resize_row(case, settings.threads, allocates, reads)
 
 
 def random_shapes(settings: Settings) -> Iterator[Row]:

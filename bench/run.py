@@ -1,10 +1,11 @@
-"""Runs the suites, prints their tables and writes them as JSON."""
+"""Runs the suites, prints their tables, and writes them as JSON and into the manual."""
 
 import argparse
 import json
 import os
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
+from datetime import date
 from importlib.metadata import version
 from multiprocessing import get_context
 from pathlib import Path
@@ -13,8 +14,11 @@ from typing import Any
 import cv2
 
 import bandloom as bl
+from bench.pages import write_pages
 from bench.peers import set_peer_threads
+from bench.product_peers import library_versions
 from bench.report import format_row, format_summary
+from bench.results import Results
 from bench.settings import Settings
 from bench.suites import SUITES
 
@@ -80,36 +84,58 @@ def _parse_arguments() -> argparse.Namespace:
         "--photos", type=Path, default=Path("../shared/data/photos"), help="of the test photos"
     )
     parser.add_argument("--json", type=Path, default=Path("build/bench.json"))
+    parser.add_argument("--resume", action="store_true", help="keep the suites in --json")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
         parser.error(f"{unknown[0]} is not one of {', '.join(SUITES)}")
     return arguments
 
 
+def _start_report(arguments: argparse.Namespace) -> dict[str, Any]:
+    versions = {name: version(name) for name in _PACKAGES} | {"opencv": cv2.__version__}
+    set_up = {
+        "machine": bl.info() | {"tuning_cache": None},
+        "versions": versions | library_versions(),
+        "draws": [arguments.seed, arguments.random_count],
+        "cases": arguments.cases,
+    }
+    if not arguments.resume or not arguments.json.exists():
+        return set_up | {"date": date.today().isoformat(), "tables": []}
+    report: dict[str, Any] = json.loads(arguments.json.read_text())
+    if differing := [key for key in set_up if report.get(key) != set_up[key]]:
+        raise SystemExit(f"{arguments.json} cannot be resumed: its entry {differing[0]!r} differs")
+    return report
+
+
+def _runs(names: list[str], thread_counts: list[int]) -> list[tuple[str, int]]:
+    """A suite for a lesser instruction set is left out where that is the best."""
+    return [
+        (name, threads)
+        for name in names
+        if SUITES[name].isa in (None, *bl.info()["isas"][1:])
+        for threads in (thread_counts if SUITES[name].also_on_one_thread else thread_counts[-1:])
+    ]
+
+
 def main() -> None:
     arguments = _parse_arguments()
-    machine = bl.info()
-    versions = {name: version(name) for name in _PACKAGES} | {"opencv": cv2.__version__}
-    print(machine, versions, sep="\n")
-    thread_counts = arguments.threads or sorted({1, machine["threads"]})
-    tables: list[dict[str, Any]] = []
-    report = {"machine": machine, "versions": versions, "tables": tables}
+    report = _start_report(arguments)
+    print(report["machine"], report["versions"], sep="\n")
+    tables = {(table["suite"], table["threads"]): table for table in report["tables"]}
+    usual_threads = sorted({1, bl.get_num_threads()})
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    for name in arguments.suites or [name for name in SUITES if not SUITES[name].on_request]:
-        suite = SUITES[name]
-        if suite.isa is not None and suite.isa not in machine["isas"][1:]:
-            print(f"\n== {suite.title}: skipped; the best instruction set is {machine['isas'][0]}")
+    usual = list(SUITES)
+    for name, threads in _runs(arguments.suites or usual, arguments.threads or usual_threads):
+        if (name, threads) in tables and not arguments.suites:
             continue
-        for threads in thread_counts if suite.also_on_one_thread else thread_counts[-1:]:
-            settings = Settings(
-                threads,
-                arguments.cases,
-                arguments.seed,
-                arguments.random_count,
-                arguments.matrices,
-                arguments.models,
-                arguments.photos,
-            )
-            tables.append(_run_in_new_process(name, settings))
-            arguments.json.write_text(json.dumps(report, indent=1))
+        folders = (arguments.matrices, arguments.models, arguments.photos)
+        settings = Settings(
+            threads, arguments.cases, arguments.seed, arguments.random_count, *folders
+        )
+        tables[name, threads] = _run_in_new_process(name, settings)
+        report["tables"] = list(tables.values())
+        arguments.json.write_text(json.dumps(report, indent=1))
     print(f"\nWrote {arguments.json}")
+    if not arguments.cases and tables.keys() >= set(_runs(usual, usual_threads)):
+        write_pages(Results(report), Path(__file__).parents[1])
+        print("Wrote the tables and charts of README.md and docs/performance.md")

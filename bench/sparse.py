@@ -49,7 +49,7 @@ def _dense_calls(
         Way("dense/packed", lambda: ours(left, next(packed), out=result), lambda _: out),
         Way("dense/rows", lambda: ours(left, next(rows).T, out=result), lambda _: out),
         Way("torch", lambda: F.leaky_relu_(F.linear(x, next(rows)))),
-        *(way for way in matmul_ways(x, columns, out, threads) if way.name != "torch"),
+        *matmul_ways(x, columns, out, threads),
     ]
     calls = checked(ways, out, F.leaky_relu(_sums(x, w)), w.dtype)
     if pace is QUICK:

@@ -20,7 +20,6 @@ class Suite:
     default_allocator: bool = False
     keeps_spinning: bool = False
     also_on_one_thread: bool = True
-    on_request: bool = False
 
 
 _TYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16, "int8": torch.uint8}
@@ -87,5 +86,5 @@ SUITES = {
         )
         for name in tuning.OPERATORS
     },
-    "g8": Suite("The largest matmul", products.largest, also_on_one_thread=False, on_request=True),
+    "g8": Suite("The largest matmul", products.largest, also_on_one_thread=False),
 }

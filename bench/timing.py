@@ -24,6 +24,8 @@ QUICK = Pace(4, 0.003, 1, ("bandloom",))
 # Shorter calls are timed in groups, so that reading the clock does not count.
 _SHORTEST_SAMPLE = 1e-4
 _HOPELESS = 4
+# Noise evens out within a call this long.
+_LONG_CALL, _LONG_ROUNDS = 0.25, 3
 
 
 def _wait_for_spinning_threads() -> None:
@@ -68,6 +70,8 @@ def race(contenders: Mapping[str, Call], pace: Pace = THOROUGH) -> dict[str, flo
     """
     best = dict.fromkeys(contenders, float("inf"))
     for finished in range(pace.rounds):
+        if finished >= _LONG_ROUNDS and min(best.values()) > _LONG_CALL:
+            break
         peers = [best[name] for name in best if not is_ours(name)]
         limit = _HOPELESS * min(peers, default=float("inf"))
         for name, call in contenders.items():

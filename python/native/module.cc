@@ -70,6 +70,8 @@ void register_errors(nb::module_& module) {
 }
 
 void define_all(nb::module_& module) {
+  // A daemon thread or a kept traceback may hold our objects at exit, and that is no fault.
+  nb::set_leak_warnings(false);
   import_numpy();
   register_errors(module);
   define_resize(module);

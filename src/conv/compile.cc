@@ -42,8 +42,9 @@ void choose_strip(ConvPart& part, const ConvProblem& problem, const Choices& sch
     const int64_t tiles = std::min(ceil_div(size, tile), wanted);
     return tile * schedule.size(knob, tiles, 1, std::min(ceil_div(size, tile), 4 * tiles));
   };
-  if (tile == 1) most = ceil_div(width, ceil_div(width, most + most / 4));
-  part.strip = in_tiles("tiles across", most / tile, width);
+  // Equal strips, or one task would have most of the work.
+  const int64_t strips = ceil_div(width, most + most / 4);
+  part.strip = in_tiles("tiles across", ceil_div(ceil_div(width, strips), tile), width);
   const double row_cycles = part.cycles * static_cast<double>(part.strip * tile);
   const auto for_calls =
       static_cast<int64_t>(std::clamp<double>(kLeastBatchCycles / row_cycles, 1, kMostCheapRows));

@@ -26,6 +26,9 @@ HWY_INLINE void sum_taps(const DepthwiseJob& job, int64_t first, int64_t channel
     });
     const std::byte* const in = job.taps[tap] + first * job.in_stride + channel * sizeof(In);
     for_tile<kPixels + kRowTaps - 1, 1>([&](size_t p, size_t) BANDLOOM_INLINE_LAMBDA {
+      // The hardware does not foresee a walk that is across pixels first.
+      if (kRowTaps > 1 && p < kPixels)
+        hwy::Prefetch(in + (p + kPixels + kRowTaps - 1) * job.in_stride);
       const auto pixel = load(d, reinterpret_cast<const In*>(in + p * job.in_stride));
       for_tile<kRowTaps, 1>([&](size_t i, size_t) BANDLOOM_INLINE_LAMBDA {
         if (p >= i && p - i < kPixels)
@@ -48,6 +51,7 @@ HWY_INLINE void filter_pixels(const DepthwiseJob& job, int64_t first) {
       std::byte* const out =
           job.out + first * job.out_stride + channel * sizeof(hn::TFromV<decltype(vector(0))>);
       for_tile<kPixels, 1>([&](size_t p, size_t) BANDLOOM_INLINE_LAMBDA {
+        hwy::Prefetch(out + (p + kPixels) * job.out_stride);
         put(vector(p), out + p * job.out_stride, false);
       });
     };

@@ -166,10 +166,10 @@ double winograd_cycles(const ConvProblem& problem) {
   const auto [rows, columns] = problem.positions;
   const auto tiles =
       static_cast<double>(ceil_div(rows, kWinogradTile) * ceil_div(columns, kWinogradTile));
-  // Reading the weights, four times those of the direct method, costs as much as eight tiles.
+  // Reading the weights, four times those of the direct method, costs as much as five tiles.
   const double products =
       kWinogradPlanes * out_vectors * (0.55 * static_cast<double>(problem.depth) + 3);
-  return (tiles * (products + 220 * in_vectors + 180 * out_vectors) + 8 * products) /
+  return (tiles * (products + 220 * in_vectors + 180 * out_vectors) + 5 * products) /
          static_cast<double>(rows * columns);
 }
 

@@ -12,14 +12,14 @@ namespace {
 
 // With more, transposing B for the tile kernels pays.
 constexpr int64_t kMostFewRows = 16;
-// More fill most of a tile kernel's vector.
-constexpr int64_t kMostFewColumns = 4;
 // Shorter sums spend their time adding up lanes.
 constexpr int64_t kLeastDepth = 32;
+constexpr int64_t kLeastBytesPerColumn = 128;
 constexpr int64_t kMostManyPerTask = 2048;
 
 bool has_few_rows(const MatmulProblem& problem) {
-  return problem.m <= kMostFewRows && problem.b.row_stride == size_of(problem.b_type);
+  return !problem.panels && problem.m <= kMostFewRows &&
+         problem.b.row_stride == size_of(problem.b_type);
 }
 
 bool has_few_columns(const MatmulProblem& problem) {
@@ -29,13 +29,15 @@ bool has_few_columns(const MatmulProblem& problem) {
 }  // namespace
 
 bool InnerProduct::suits(const MatmulProblem& problem) {
-  return !problem.panels && problem.k >= kLeastDepth &&
-         (has_few_rows(problem) || has_few_columns(problem)) &&
-         problem.choices.flag("inner products", true);
+  return problem.k >= kLeastDepth && (has_few_rows(problem) || has_few_columns(problem)) &&
+         problem.choices.flag("inner products",
+                              has_few_rows(problem) || problem.k * size_of(problem.a_type) >=
+                                                           kLeastBytesPerColumn * problem.n);
 }
 
 InnerProduct::InnerProduct(const MatmulProblem& problem, const Epilogue& options)
     : k_(problem.k),
+      panels_(problem.panels),
       few_are_rows_(has_few_rows(problem) && (!has_few_columns(problem) || problem.m <= problem.n)),
       few_(few_are_rows_ ? problem.m : problem.n),
       kernels_(inner_kernels(problem.isa, few_are_rows_ ? problem.b_type : problem.a_type)),
@@ -76,7 +78,11 @@ std::string InnerProduct::explain() const {
 }
 
 void InnerProduct::pack_few(const MatmulTask& task, int64_t k, int64_t depth) const {
-  const ConstMatrix source = few_are_rows_ ? task.a : task.b.transposed();
+  ConstMatrix source = few_are_rows_ ? task.a : task.b.transposed();
+  if (panels_) {
+    const int64_t size = size_of(panels_->dtype);
+    source = {panels_->few_columns.data(), k_ * size, size};
+  }
   const Matrix packed{task.workspace, few_stride_, packed_size_};
   for (int64_t i = 0; i < (few_are_rows_ ? task.rows : task.columns).size(); ++i) {
     pack_[i](source.from(i, k), packed.from(i, 0), 1, depth);

@@ -58,6 +58,9 @@ class PanelPacker {
 /// of a long sum grows with this rather than with K.
 inline constexpr int64_t kBlockSteps = 512;
 
+/// More fill most of a tile kernel's vector.
+inline constexpr int64_t kMostFewColumns = 4;
+
 /// All of a B: for each block of `kBlockSteps`, its panels one after the other.
 struct Panels {
   Isa isa;
@@ -66,6 +69,7 @@ struct Panels {
   int64_t depth;
   int64_t columns;
   Buffer data;
+  Buffer few_columns;  ///< each gapless, if there are so few that inner products may take them
 };
 
 }  // namespace bandloom::detail

@@ -39,8 +39,14 @@ PackedMatrix::PackedMatrix(const ConstView& b) {
                 data.data() + block * detail::kBlockSteps * step_of_all,
                 ceil_div(rows, per_step) * packer.step_bytes());
   });
+  Buffer few;
+  if (columns > 0 && columns <= detail::kMostFewColumns && depth > 0) {
+    const int64_t size = size_of(layout.dtype);
+    few = Buffer(layout.byte_count());
+    detail::move_kernel(isa, size)(source, {few.data(), size, depth * size}, depth, columns);
+  }
   panels_ = std::make_shared<detail::Panels>(
-      detail::Panels{isa, layout.dtype, dot, depth, columns, std::move(data)});
+      detail::Panels{isa, layout.dtype, dot, depth, columns, std::move(data), std::move(few)});
 }
 
 void PackedMatrix::unpack(const View& b) const {
@@ -78,7 +84,7 @@ Dims PackedMatrix::shape() const {
 }
 
 size_t PackedMatrix::byte_count() const {
-  return panels_->data.size();
+  return panels_->data.size() + panels_->few_columns.size();
 }
 
 }  // namespace bandloom

@@ -125,6 +125,7 @@ class InnerProduct final : public MatmulMethod {
   void store(const MatmulTask& task, Matrix sums) const;
 
   int64_t k_ = 0;
+  std::shared_ptr<const Panels> panels_;
   bool few_are_rows_ = true;  // of A; else columns of B
   int64_t few_ = 0;
   int64_t packed_size_ = 0;

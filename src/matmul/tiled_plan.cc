@@ -88,8 +88,8 @@ void TiledProduct::choose_kernels(const MatmulProblem& problem) {
   }
   const bool long_rows = std::abs(problem.b.row_stride) > 4 * kSkinnyColumns;
   if (!panels_ && along_rows && skinny_ && !fits_l1 && long_rows) {
-    const bool fits_l2 = problem.k * std::abs(problem.b.row_stride) <= cpu_info().l2_bytes;
-    block_steps_ = problem.m <= kTileRows && !fits_l2 ? kRowsInOnePass : kRowsInSeveralPasses;
+    const bool is_small = problem.k * std::abs(problem.b.row_stride) <= cpu_info().l3_bytes / 8;
+    block_steps_ = problem.m <= kTileRows && !is_small ? kRowsInOnePass : kRowsInSeveralPasses;
   }
   if (!panels_) block_steps_ = problem.choices.size("depth", block_steps_, 8, kBlockSteps);
   kernels_ = &tile_kernels(problem.isa, dot_);
@@ -137,10 +137,12 @@ void TiledProduct::choose_blocks(const MatmulProblem& problem) {
   };
   while (uneven() && (down < row_tiles || across < panel_count)) {
     // Few panels do not split evenly, and two tasks that store into one row share its cache lines.
-    const bool favours_rows = !skinny_ && (panel_count < 4 * (across + 1) || k_ < kNarrowSteps);
-    const bool splits_rows =
-        across >= panel_count ||
-        (down < row_tiles && problem.m / down * (favours_rows ? 8 : 1) >= problem.n / across);
+    const int64_t favour = skinny_                          ? 1
+                           : k_ < 2 * kNarrowSteps          ? 64
+                           : panel_count < 4 * (across + 1) ? 8
+                                                            : 1;
+    const bool splits_rows = across >= panel_count ||
+                             (down < row_tiles && problem.m / down * favour >= problem.n / across);
     ++(splits_rows ? down : across);
   }
   down = problem.schedule.size("tasks down", down, ceil_div(down, 2), row_tiles);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/arithmetic.h"
 #include "core/checks.h"
 #include "core/streaming.h"
 #include "resize/conventions.h"
@@ -47,6 +48,14 @@ Region whole(const Dims& shape) {
 
 }  // namespace
 
+bool suits_streaming(const ResizeProgram& program, int64_t input_bytes, int64_t output_bytes) {
+  // The line that two rows share is stored the usual way, and then waits for memory.
+  constexpr int64_t kLeastRaggedRow = 6 << 10;
+  const int64_t row = program.x.out_size * program.channel.in_size * size_of(program.output.dtype);
+  return should_stream(input_bytes, output_bytes) &&
+         (row % kCacheLine == 0 || row >= kLeastRaggedRow);
+}
+
 std::shared_ptr<const ResizeProgram> compile(const Layout& input, const Layout& output,
                                              const ResizeOptions& options, Direction direction) {
   const bool forward = direction == Direction::forward;
@@ -85,9 +94,9 @@ std::shared_ptr<const ResizeProgram> compile(const Layout& input, const Layout& 
   const Choices choices = Choices::of("resize on ", name_of(program->isa), ": ", input, " to ",
                                       output, ", taps ", taps);
   const Choices schedule = choices.on_threads(options.max_workers);
-  program->streams =
-      schedule.flag("streaming stores", should_stream(input.byte_count(), output.byte_count()));
   assign_roles(*program, std::move(resized), options, direction, choices);
+  program->streams = schedule.flag(
+      "streaming stores", suits_streaming(*program, input.byte_count(), output.byte_count()));
   choose_steps(*program, options, direction, choices);
   choose_tiles(*program, options.max_workers, schedule);
   return program;

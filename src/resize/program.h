@@ -140,6 +140,9 @@ void choose_steps(ResizeProgram& program, const ResizeOptions& options, Directio
                   const Choices& choices);
 void choose_tiles(ResizeProgram& program, int max_workers, const Choices& schedule);
 
+/// For a call of these sizes, once the roles are assigned.
+bool suits_streaming(const ResizeProgram& program, int64_t input_bytes, int64_t output_bytes);
+
 /// For strips of at most these many input positions and output pixels.
 WorkspaceLayout lay_out_workspace(const ResizeProgram& program, int64_t in_width,
                                   int64_t out_width);

@@ -35,11 +35,14 @@ bool width_first(const Axis& height, const Axis& width, const ResizeOptions& opt
   // bytes that shrink by less than a half fit a window, and then stay 16 bits wide to the end.
   const bool fits_byte_window = dtype == DType::u8 && 1.85 * width.out_size > width.in_size &&
                                 std::max(width.band->max_taps, height.band->max_taps) <= 8;
-  const double along = (fits_byte_window ? 0.4 : 1) * (2 + 1.5 * width.band->mean_taps());
+  // And the further apart the outputs, the more windows they need.
+  const double shrink = static_cast<double>(width.in_size) / static_cast<double>(width.out_size);
+  const double along = (fits_byte_window ? 0.4 : std::clamp(shrink / 1.8, 1.0, 2.5)) *
+                       (2 + 1.5 * width.band->mean_taps());
   const double across = 1 + 0.6 * height.band->mean_taps();
   // The input's rows are not aligned.
-  const double across_input = across + 1;
-  const double closing = fits_byte_window ? 5 : 1.5;
+  const double across_input = 1.25 * across + 1;
+  const double closing = fits_byte_window ? 5 : 2.5;
   const auto out_rows = static_cast<double>(height.out_size);
   const auto out_columns = static_cast<double>(width.out_size);
   const double in_rows = std::min<double>(height.in_size, out_rows * height.band->mean_taps());

@@ -7,7 +7,6 @@
 
 #include "core/arithmetic.h"
 #include "core/parallel.h"
-#include "core/streaming.h"
 #include "resize/strip.h"
 
 namespace bandloom::detail {
@@ -54,9 +53,10 @@ class Schedule {
                .channels = program.channel.of(call.output_region, kOnly),
                .input = {program.x.of(in_strides_), program.channel.of(in_strides_)},
                .output = {program.x.of(out_strides_), program.channel.of(out_strides_)},
-               .stream = is_whole(program, call) ? program.streams
-                                                 : should_stream(call.input.layout.byte_count(),
-                                                                 call.output.layout.byte_count()),
+               .stream = is_whole(program, call)
+                             ? program.streams
+                             : suits_streaming(program, call.input.layout.byte_count(),
+                                               call.output.layout.byte_count()),
                .prefetch = call.input.layout.byte_count() > cpu_info().l2_bytes} {
     for (const Axis& axis : program.planes) units_ *= call.output_region[axis.index].size();
   }

@@ -237,9 +237,10 @@ class ChainBuilder {
     if (channels_ * size_of(sum()) < kernels_.vector_bytes) return false;
     // Each output loads and widens all its corners, which two passes share among several.
     const double growth = static_cast<double>(program_.y.out_size) / static_cast<double>(rows_);
-    return choices_.flag("four corners at once", current_ == DType::f32
-                                                     ? growth <= 2.5 || program_.streams
-                                                     : growth <= 0.75);
+    const bool is_ragged = channels_ * size_of(sum()) % kernels_.vector_bytes != 0;
+    return choices_.flag(
+        "four corners at once",
+        current_ == DType::f32 ? growth <= 2.5 || program_.streams || is_ragged : growth <= 1);
   }
 
   void add_corners() {
@@ -270,8 +271,14 @@ class ChainBuilder {
         band.max_taps < 3 || std::ranges::min(band.taps, {}, &Taps::count).count == 0) {
       return false;
     }
-    // As the last step it would need a closing copy.
-    return choices_.flag("several rows at once", band.max_taps >= (is_last ? 12 : 5));
+    // It pays once three outputs share a row. As the last step it needs a closing copy.
+    constexpr int64_t kLeastElements = 128;
+    const double sharing = band.mean_taps() * static_cast<double>(band.out_size()) /
+                           static_cast<double>(band.position_count());
+    const int64_t pixels = has_output_columns_ ? program_.x.out_size : program_.x.in_size;
+    return choices_.flag("several rows at once", sharing > 2.9 &&
+                                                     band.max_taps >= (is_last ? 12 : 6) &&
+                                                     pixels * channels_ >= kLeastElements);
   }
 
   void add_row_blend(bool columns_follow) {

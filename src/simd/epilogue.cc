@@ -24,6 +24,19 @@ auto per_column(const CompiledEpilogue::Columns& columns, const Value& value) {
 template <class T>
 std::vector<T> spread(const CompiledEpilogue::Columns& columns, const std::vector<T>& values,
                       T if_empty) {
+  // Every call of a product comes here, so the usual cases are plain copies.
+  if (values.size() <= 1) {
+    check_fits_in_memory(4.0 * static_cast<double>(columns.count), "a value for each channel");
+    return std::vector<T>(columns.count + kMaxLanes, of_channel(values, 0, if_empty));
+  }
+  if (columns.channels.empty() && std::ssize(values) == columns.count &&
+      columns.count >= kMaxLanes) {
+    std::vector<T> all;
+    all.reserve(columns.count + kMaxLanes);
+    all.insert(all.end(), values.begin(), values.end());
+    all.insert(all.end(), values.begin(), values.begin() + kMaxLanes);
+    return all;
+  }
   return per_column(
       columns, [&](int64_t, int64_t channel) { return of_channel(values, channel, if_empty); });
 }
@@ -49,8 +62,9 @@ CompiledEpilogue::CompiledEpilogue(Isa isa, const Epilogue& epilogue, bool integ
     zero_point_ = spread(columns, quant.b_zero_point, 0);
   }
   if (integer_sums && out != DType::i32) {
-    scale_ = spread(columns, quant.b_scale, 1.0F);
-    for (float& scale : scale_) scale *= quant.a_scale;
+    std::vector<float> scales = quant.b_scale;
+    for (float& scale : scales) scale *= quant.a_scale;
+    scale_ = spread(columns, scales, quant.a_scale);
   }
   if (!epilogue.bias.empty()) bias_ = spread(columns, epilogue.bias, 0.0F);
 

@@ -21,7 +21,7 @@ constexpr int64_t kMaxChunkBytes = 8 << 20;
 
 class ByDenseTiles final : public SpmmMethod {
  public:
-  ByDenseTiles(const SpmmProblem& problem, int64_t columns)
+  ByDenseTiles(const SpmmProblem& problem, int64_t columns, int64_t widest)
       : problem_(problem),
         dot_(problem.multiplies_pairs() ? Dot::bf16_pairs : Dot::f32),
         kernels_(tile_kernels(problem.isa, dot_)),
@@ -29,7 +29,7 @@ class ByDenseTiles final : public SpmmMethod {
         packer_(problem.isa, problem.x_dtype, dot_),
         steps_(ceil_div(problem.w->columns, format_of(dot_).depth)) {
     const int64_t most = std::min(kMaxChunkColumns, kMaxChunkBytes / (4 * steps_));
-    needs_.chunk_columns = even_chunk(columns, std::max(most, kernels_.width()), kernels_.width());
+    needs_.chunk_columns = even_chunk(columns, std::min(most, widest), kernels_.width());
     sums_stride_ = round_up_to_odd_lines(4 * needs_.chunk_columns);
     needs_.packed_bytes = round_up(packed_bytes(needs_.chunk_columns), kCacheLine);
     needs_.scratch_bytes = kGroupRows * kTileStride + kStoredRows * sums_stride_;
@@ -127,8 +127,9 @@ class ByDenseTiles final : public SpmmMethod {
 
 }  // namespace
 
-std::unique_ptr<SpmmMethod> by_dense_tiles(const SpmmProblem& problem, int64_t columns) {
-  return std::make_unique<ByDenseTiles>(problem, columns);
+std::unique_ptr<SpmmMethod> by_dense_tiles(const SpmmProblem& problem, int64_t columns,
+                                           int64_t widest) {
+  return std::make_unique<ByDenseTiles>(problem, columns, widest);
 }
 
 }  // namespace bandloom::detail

@@ -193,11 +193,12 @@ class ByDecodedIndices final : public SpmmMethod {
 
 }  // namespace
 
-std::unique_ptr<SpmmMethod> by_indices(const SpmmProblem& problem, int64_t columns) {
+std::unique_ptr<SpmmMethod> by_indices(const SpmmProblem& problem, int64_t columns,
+                                       int64_t widest) {
   const SparseStorage& w = *problem.w;
   const int64_t lanes = problem.lanes();
   const int64_t most = std::min(kMaxIndexChunk, kMaxIndexedChunkBytes / (4 * w.columns + 1));
-  const int64_t chunk = even_chunk(columns, most, lanes);
+  const int64_t chunk = even_chunk(columns, std::min(most, widest), lanes);
   if (w.has_masks()) return std::make_unique<ByDecodedIndices>(problem, chunk, false);
   // A copy of x is aligned and spread over the cache's sets, which pays once it is read often.
   const bool whole_vectors = columns == 1 || columns == 4 || columns % lanes == 0;

@@ -17,8 +17,11 @@ namespace {
 
 // Whole tiles of every kernel: of four, six or eight rows.
 constexpr int64_t kRowUnit = 24;
+// Each chunk expands w again, which these columns pay for. With more rows, packing x hardly counts.
+constexpr int64_t kLeastSplitColumns = 52;
+constexpr int64_t kMostSplitRowsPerColumn = 8;
 // As a share of one pass. The costs leave out that a second one reads w again.
-constexpr double kMostCyclesApart = 0.85;
+constexpr double kMostCyclesApart = 0.96;
 
 void check_problem(const SparseStorage& w, const Layout& x, const Layout& y,
                    const SpmmOptions& options) {
@@ -83,7 +86,16 @@ void add_pass(SpmmProgram& program, Range columns, StrategyCost cost, const Choi
   const auto make = !expands                                   ? by_indices
                     : cost.strategy == SpmmStrategy::registers ? in_registers
                                                                : by_dense_tiles;
-  pass.method = make(problem, columns.size());
+  pass.method = make(problem, columns.size(), kMaxSparseSide);
+  // Two workers that share a chunk both pack it, and may store into the same lines of y.
+  const int64_t chunks = ceil_div(columns.size(), pass.method->needs().chunk_columns);
+  if (chunks % 2 == 1 && chunks < 8 && columns.size() >= 2 * kLeastSplitColumns * chunks &&
+      w.rows < kMostSplitRowsPerColumn * columns.size()) {
+    // In whole tiles of every kernel.
+    const int64_t widest =
+        round_up(ceil_div(columns.size(), chunks + 1), kMaxTileVectors * problem.lanes());
+    pass.method = make(problem, columns.size(), widest);
+  }
   const SpmmMethod::Needs& needs = pass.method->needs();
   if (expands || w.stores_zeros()) pass.fallback = by_nonzeros_only(problem, needs.chunk_columns);
   for (const SpmmMethod* method : {pass.method.get(), pass.fallback.get()}) {

@@ -14,7 +14,7 @@ constexpr int64_t kBlockRows = 1024;
 
 class InRegisters final : public SpmmMethod {
  public:
-  InRegisters(const SpmmProblem& problem, int64_t columns)
+  InRegisters(const SpmmProblem& problem, int64_t columns, int64_t widest)
       : problem_(problem),
         kernels_(problem.kernels_in_registers()),
         factor_type_(problem.multiplies_pairs() || problem.picks_x() ? problem.x_dtype
@@ -26,7 +26,7 @@ class InRegisters final : public SpmmMethod {
             round_up_to_odd_lines(4 * (std::min(kBlockRows, problem.w->rows) + kMaxLanes))) {
     // Every four rows read the whole chunk, so it stays in L2.
     const int64_t most = std::min<int64_t>(cpu_info().l2_bytes / 2 / x_stride_, 48);
-    needs_.chunk_columns = even_chunk(columns, most, kernels_.most_columns);
+    needs_.chunk_columns = even_chunk(columns, std::min(most, widest), kernels_.most_columns);
     needs_.packed_bytes = needs_.chunk_columns * x_stride_;
     needs_.scratch_bytes = needs_.chunk_columns * sums_stride_;
     needs_.row_cost = 0.25 * static_cast<double>(problem.w->columns * needs_.chunk_columns);
@@ -81,8 +81,9 @@ class InRegisters final : public SpmmMethod {
 
 }  // namespace
 
-std::unique_ptr<SpmmMethod> in_registers(const SpmmProblem& problem, int64_t columns) {
-  return std::make_unique<InRegisters>(problem, columns);
+std::unique_ptr<SpmmMethod> in_registers(const SpmmProblem& problem, int64_t columns,
+                                         int64_t widest) {
+  return std::make_unique<InRegisters>(problem, columns, widest);
 }
 
 }  // namespace bandloom::detail

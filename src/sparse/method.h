@@ -72,10 +72,13 @@ class SpmmMethod {
   Needs needs_;
 };
 
-/// These keep a reference to `problem`. The first two are for layouts with masks.
-std::unique_ptr<SpmmMethod> in_registers(const SpmmProblem& problem, int64_t columns);
-std::unique_ptr<SpmmMethod> by_dense_tiles(const SpmmProblem& problem, int64_t columns);
-std::unique_ptr<SpmmMethod> by_indices(const SpmmProblem& problem, int64_t columns);
+/// These keep a reference to `problem`. The first two are for layouts with masks. A chunk is no
+/// wider than `widest`, unless the kernel needs that.
+std::unique_ptr<SpmmMethod> in_registers(const SpmmProblem& problem, int64_t columns,
+                                         int64_t widest);
+std::unique_ptr<SpmmMethod> by_dense_tiles(const SpmmProblem& problem, int64_t columns,
+                                           int64_t widest);
+std::unique_ptr<SpmmMethod> by_indices(const SpmmProblem& problem, int64_t columns, int64_t widest);
 /// Right for any x, in chunks of just `columns`.
 std::unique_ptr<SpmmMethod> by_nonzeros_only(const SpmmProblem& problem, int64_t columns);
 

@@ -159,46 +159,62 @@ void check_region(Random& random, const ConvPlan& plan, const ConstView& input,
   EXPECT_TRUE(out.gaps_are_untouched());
 }
 
+void check_random_layer(Random& random, std::string& explanations) {
+  ConvProblem problem = random_conv_problem(random);
+  ConvOptions& options = problem.options;
+  const ProductTypes types = ProductTypes::random(random);
+  options.epilogue = random_epilogue(random, types, problem.channels);
+  options.max_workers = static_cast<int>(random.between(1, 4));
+  const Dims shape = conv2d_shape(problem.input, problem.weight, options);
+  const Tensor input(random_layout(random, types.a, problem.input), random.one_in(2));
+  const Tensor weight(random_layout(random, types.b, problem.weight), random.one_in(2));
+  const Tensor out(random_layout(random, types.out, shape), random.one_in(2));
+  const View& x = input.view();
+  fill(random, x);
+  fill(random, weight.view());
+  const RandomResidual residual(random, out.view());
+
+  const ConvPlan plan =
+      random.one_in(2) ? ConvPlan(x.layout, weight.view(), out.view().layout, options)
+                       : ConvPlan(x.layout, PackedConv(weight.view()), out.view().layout, options);
+  SCOPED_TRACE(detail::concat(describe(x.layout), " with ", problem.weight, " to ",
+                              describe(out.view().layout), '\n', plan.explain()));
+  explanations += plan.explain();
+  const Guarded workspace(plan.workspace_size(), true);
+  plan.run(x, out.view(), workspace.span(), default_executor(), residual.view());
+  const std::vector<Sum> sums = reference(problem, x, weight.view(), shape);
+  EXPECT_TRUE(agrees(out.view(), sums, options.epilogue, types.b == DType::i8, residual.values(),
+                     slack_of(plan.explain(), sums)));
+  EXPECT_TRUE(out.gaps_are_untouched());
+  if (!sums.empty() && (!residual.view() || residual.view()->data != out.view().data)) {
+    check_region(random, plan, x, out.view(), residual.view());
+  }
+}
+
 TEST_P(Conv, RandomLayersAndTheirRegionsAgreeWithTheReference) {
   Random random(3);
   std::string explanations;
   for (int64_t i = 0; i < case_count(700) && !HasFailure(); ++i) {
-    ConvProblem problem = random_conv_problem(random);
-    ConvOptions& options = problem.options;
-    const ProductTypes types = ProductTypes::random(random);
-    options.epilogue = random_epilogue(random, types, problem.channels);
-    options.max_workers = static_cast<int>(random.between(1, 4));
-    const Dims shape = conv2d_shape(problem.input, problem.weight, options);
-    const Tensor input(random_layout(random, types.a, problem.input), random.one_in(2));
-    const Tensor weight(random_layout(random, types.b, problem.weight), random.one_in(2));
-    const Tensor out(random_layout(random, types.out, shape), random.one_in(2));
-    const View& x = input.view();
-    fill(random, x);
-    fill(random, weight.view());
-    const RandomResidual residual(random, out.view());
-
-    const ConvPlan plan =
-        random.one_in(2)
-            ? ConvPlan(x.layout, weight.view(), out.view().layout, options)
-            : ConvPlan(x.layout, PackedConv(weight.view()), out.view().layout, options);
-    SCOPED_TRACE(detail::concat("case ", i, ": ", describe(x.layout), " with ", problem.weight,
-                                " to ", describe(out.view().layout), '\n', plan.explain()));
-    explanations += plan.explain();
-    const Guarded workspace(plan.workspace_size(), true);
-    plan.run(x, out.view(), workspace.span(), default_executor(), residual.view());
-    const std::vector<Sum> sums = reference(problem, x, weight.view(), shape);
-    EXPECT_TRUE(agrees(out.view(), sums, options.epilogue, types.b == DType::i8, residual.values(),
-                       slack_of(plan.explain(), sums)));
-    EXPECT_TRUE(out.gaps_are_untouched());
-    if (!sums.empty() && (!residual.view() || residual.view()->data != out.view().data)) {
-      check_region(random, plan, x, out.view(), residual.view());
-    }
+    SCOPED_TRACE(i);
+    check_random_layer(random, explanations);
   }
   // A few cases need not meet every method.
   if (case_count(700) < 100) return;
   for (const char* method : {"direct", "inner products", "depthwise", "Winograd"}) {
     EXPECT_TRUE(contains(explanations, method));
   }
+}
+
+TEST_P(Conv, AnyCandidateAgreesWithTheReference) {
+  std::string turned;
+  for (int64_t seed = 0; seed < std::max<int64_t>(case_count(100), 50) && !HasFailure(); ++seed) {
+    turned += with_random_picks(seed, [](Random& random) {
+      std::string explanations;
+      check_random_layer(random, explanations);
+    });
+  }
+  for (const char* knob : {"method", "tiles across", "tiles down", "threads"})
+    EXPECT_TRUE(contains(turned, knob));
 }
 
 TEST_P(Conv, ANanReachesOnlyTheOutputsThatCoverIt) {

@@ -132,6 +132,19 @@ TEST_P(Matmul, LongSidesCrossEveryKindOfBlock) {
   }
 }
 
+TEST_P(Matmul, AnyCandidateAgreesWithTheReference) {
+  std::string turned;
+  for (int64_t seed = 0; seed < std::max<int64_t>(case_count(100), 50) && !HasFailure(); ++seed) {
+    turned += with_random_picks(seed, [](Random& random) {
+      const int64_t m = random.between(1, random.pick({20, 200}));
+      const int64_t n = random.between(1, random.pick({8, 300}));
+      check_random_product(random, m, n, random.between(1, random.pick({40, 700})));
+    });
+  }
+  for (const char* knob : {"depth", "pack a", "pack b", "panels in a block", "tasks down"})
+    EXPECT_TRUE(contains(turned, knob));
+}
+
 template <class T>
 View view_of(std::vector<T>& values, DType dtype, const Dims& shape) {
   return {values.data(), Layout::contiguous(dtype, shape)};

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <thread>
 
+#include "core/element.h"
 #include "graph/engine.h"
 #include "graph/ops/operator.h"
 #include "shuffle/views.h"
@@ -70,6 +71,27 @@ TEST_P(ModelTest, AStreamedOperatorGivesTheBitsOfAWholeOneInsideItsBuffers) {
     EXPECT_EQ(std::memcmp(output.data, whole->data.data(), y.span().size()), 0)
         << program->explain();
   }
+}
+
+TEST_P(ModelTest, AnyCandidateGivesTheUntunedResult) {
+  std::string turned;
+  for (int64_t seed = 0; seed < 6; ++seed) {
+    std::vector<double> untuned;
+    turned += with_random_picks(seed, [&](Random& random) {
+      const Tensor x(
+          Layout::contiguous(DType::f32, {1, 3, random.between(9, 60), random.between(9, 90)}),
+          true);
+      for_each_element(x.view(), [&](std::byte* at) {
+        detail::store_element(random.real(0, 1), at, DType::f32);
+      });
+      const ConstView input = x.view();
+      const std::vector<double> y = values_of(upscaler(1, 3).run({&input, 1})[0]->view());
+      if (untuned.empty()) untuned = y;
+      for (size_t i = 0; i < y.size(); ++i) ASSERT_NEAR(y[i], untuned[i], 1e-4);
+    });
+  }
+  for (const char* knob : {"method", "tiles down", "strips", "bands"})
+    EXPECT_TRUE(contains(turned, knob));
 }
 
 TEST(SharedByThreads, AModelAndTheCacheOfResizePlans) {

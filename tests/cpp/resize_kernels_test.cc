@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/choices.h"
 #include "core/element.h"
 #include "resize_reference.h"
 
@@ -52,6 +53,24 @@ TEST_P(Resize, RandomProblemsMatchTheReference) {
     Random random(seed);
     ASSERT_TRUE(Solved(random_problem(random), random).is_right()) << "seed " << seed;
   }
+}
+
+TEST_P(Resize, AnyCandidateAgreesWithTheReference) {
+  std::string turned;
+  for (int64_t seed = 0; seed < std::max<int64_t>(case_count(400), 200) && !HasFailure(); ++seed) {
+    turned += with_random_picks(seed, [](Random& random) {
+      const Solved solved(random_problem(random), random, random.one_in(4));
+      ASSERT_TRUE(solved.is_right());
+      Problem shared = solved.problem;
+      shared.options.max_workers = 5;
+      const Tensor output(shared.output, true);
+      const ResizePlan plan = shared.plan();
+      plan.run(solved.input.view(), output.view(), Guarded(plan.workspace_size(), true).span());
+      ASSERT_TRUE(bytes_of(output.view()) == bytes_of(solved.output.view())) << shared.describe();
+    });
+  }
+  for (const char* knob : {"kernel", "width first", "strips", "streaming", "threads"})
+    EXPECT_TRUE(contains(turned, knob));
 }
 
 TEST_P(Resize, ANanReachesOnlyOutputsWhoseTapsCoverIt) {
@@ -178,6 +197,40 @@ TEST_P(Resize, LongAxesMatchTheReferenceOnAnyNumberOfThreads) {
   }
 }
 
+TEST_P(Resize, KernelsThatDoSeveralRowsAtOnceMatchTheReference) {
+  using enum DType;
+  Random random(7);
+  std::string explanations;
+  for (int64_t i = 0; i < case_count(200); ++i) {
+    const bool shrinks = i % 2 == 0;
+    const Dims sides{random.between(2, shrinks ? 120 : 30), random.between(2, 200)};
+    const double factor = shrinks ? random.real(0.1, 0.6) : random.real(0.6, 4);
+    const auto scaled = [&](int64_t side) {
+      return 1 + static_cast<int64_t>(factor * static_cast<double>(side));
+    };
+    Problem problem =
+        sized(random.pick({f32, f16, bf16}), {1, random.between(1, 4), sides[0], sides[1]},
+              {scaled(sides[0]), scaled(sides[1])},
+              shrinks ? random.pick({Filter::linear, Filter::lanczos3}) : Filter::linear,
+              random.one_in(2));
+    problem.options.antialias = shrinks;
+    const Solved solved(problem, random, random.one_in(3));
+    ASSERT_TRUE(solved.is_right());
+    explanations += solved.plan.explain();
+  }
+  EXPECT_TRUE(contains(explanations, "both axes at once"));
+  EXPECT_TRUE(contains(explanations, "a few at once"));
+}
+
+detail::Tuning with_pick(const std::string& name, const std::string& value,
+                         const std::function<void()>& plan) {
+  std::vector<detail::Knob> knobs;
+  const detail::Trial untuned{detail::Tuning()};
+  const detail::Trial::Scope scope(untuned, &knobs);
+  plan();
+  return {{std::ranges::find(knobs, name, &detail::Knob::name)->problem, {{name, value}}}};
+}
+
 // The same planes one at a time are too small to be streamed.
 TEST_P(Resize, StreamedOutputsHaveTheBitsOfCachedOnes) {
   using enum DType;
@@ -200,6 +253,10 @@ TEST_P(Resize, StreamedOutputsHaveTheBitsOfCachedOnes) {
     layout.shape[0] = count;
     layout.byte_strides[0] = plane;
     const Tensor output(layout, false);
+    // The planner would not stream the ragged ones.
+    const detail::Trial trial(with_pick("streaming stores", "yes",
+                                        [&] { ResizePlan(repeated.layout, layout, one.options); }));
+    const detail::Trial::Scope scope(trial);
     ASSERT_TRUE(contains(ResizePlan(repeated.layout, layout, one.options).explain(), "streamed"));
     resize(repeated, output.view(), one.options);
     for (int64_t i = 0; i < count; ++i) {

@@ -116,6 +116,18 @@ TEST_P(Spmm, LongSidesCrossEveryKindOfBlock) {
   }
 }
 
+TEST_P(Spmm, AnyCandidateAgreesWithTheReference) {
+  std::string turned;
+  for (int64_t seed = 0; seed < std::max<int64_t>(case_count(100), 50) && !HasFailure(); ++seed) {
+    turned += with_random_picks(seed, [](Random& random) {
+      const int64_t m = random.between(1, random.pick({20, 200}));
+      const int64_t n = random.between(1, random.pick({8, 300}));
+      check_random_sparse_product(random, m, n, random.between(1, random.pick({40, 700})));
+    });
+  }
+  for (const char* knob : {"strategy", "threads"}) EXPECT_TRUE(contains(turned, knob));
+}
+
 TEST_P(Spmm, NonFiniteValuesDoNotPassZeros) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   Random random(3);

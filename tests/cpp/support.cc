@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "core/checks.h"
+#include "core/choices.h"
 #include "core/element.h"
 
 namespace bandloom::test {
@@ -116,6 +117,27 @@ std::string describe(const Layout& layout) {
 ::testing::AssertionResult contains(const std::string& text, const std::string& part) {
   if (text.find(part) != std::string::npos) return ::testing::AssertionSuccess();
   return ::testing::AssertionFailure() << "'" << text << "' lacks '" << part << "'";
+}
+
+std::string with_random_picks(int64_t seed, const std::function<void(Random&)>& check) {
+  Random chance(~seed);
+  detail::Tuning tuning;
+  std::string turned;
+  for (int round = 0; round < 3 && !::testing::Test::HasFailure(); ++round) {
+    SCOPED_TRACE("seed " + std::to_string(seed) + ", with " + turned);
+    const detail::Trial trial(tuning);
+    std::vector<detail::Knob> knobs;
+    const detail::Trial::Scope scope(trial, &knobs);
+    Random random(seed);
+    check(random);
+    for (const detail::Knob& knob : knobs) {
+      if (chance.one_in(2)) continue;
+      const std::string& value = knob.others[chance.between(0, std::ssize(knob.others) - 1)];
+      tuning[knob.problem][knob.name] = value;
+      turned += knob.name + ": " + value + "; ";
+    }
+  }
+  return turned;
 }
 
 int64_t case_count(int64_t usual) {

@@ -89,6 +89,10 @@ std::string error_of(const Call& call) {
 
 ::testing::AssertionResult contains(const std::string& text, const std::string& part);
 
+/// Calls `check` with the same random numbers a few times: untuned, and then with more and more of
+/// the planners' knobs turned to other candidates. Returns the names of those knobs.
+std::string with_random_picks(int64_t seed, const std::function<void(Random&)>& check);
+
 /// `usual` cases, times BANDLOOM_TEST_EFFORT: more for a long hunt, fewer under an emulator.
 int64_t case_count(int64_t usual);
 

@@ -1,28 +1,48 @@
+import os
 import re
+import shlex
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import safetensors.numpy
+from support import ROOT, succeed
 
-ROOT = Path(__file__).resolve().parents[2]
+import bandloom as bl
+
 PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/resize.md",
-        "docs/migrating.md",
-        "docs/matmul.md",
-        "docs/sparse.md",
-        "docs/models.md",
-        "docs/upscaling.md",
-    ],
-)
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("bandloom ")]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_the_examples_run(page, in_an_empty_folder):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {})
+    try:
+        exec("\n".join(blocks(page, "python")), {})
+    finally:
+        bl.clear_tuning()
+
+
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+def test_the_commands_run(page, picture, monkeypatch):
+    monkeypatch.setenv("BANDLOOM_TUNING_CACHE", "tuning.json")
+    for folder in ("photos", "pruned-model"):
+        os.mkdir(folder)
+    for name in ("photo.jpg", "photos/photo.jpg"):
+        picture.save(name)
+    shutil.copy(ROOT / "models/x2.onnx", "mine.onnx")
+    safetensors.numpy.save_file({"w": np.eye(64, dtype="f")}, "pruned-model/model.safetensors")
+    for command in commands(page):
+        Path("big.png").unlink(missing_ok=True)
+        succeed(*command, *["--max-seconds", 0.1] * (command[0] == "tune"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from graphs import Graph, assert_matches
+from support import ROOT
 from test_model_graphs import RandomNetwork
 
 import bandloom as bl
@@ -152,9 +153,7 @@ def test_damaged_files_never_crash(rng, little_memory):
 
 
 def test_the_example_of_a_custom_operator_is_streamed(capsys):
-    runpy.run_path(
-        Path(__file__).parents[2] / "examples" / "custom_operator.py", run_name="__main__"
-    )
+    runpy.run_path(ROOT / "examples" / "custom_operator.py", run_name="__main__")
     shown = capsys.readouterr().out
     assert "whole tensors" not in shown
     assert shown.endswith("True\n")

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from support import ROOT
 
 import bandloom as bl
 
@@ -70,6 +71,6 @@ def test_every_listed_operator_has_cases_and_is_in_the_docs():
     tested = {node.op_type for name in CASES for node in MODELS[name].graph.node}
     assert tested == set(bl.supported_operators())
     assert all(name in CASES for name in MODELS if name.startswith("test_resize"))
-    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text("utf-8")
+    page = (ROOT / "docs" / "models.md").read_text("utf-8")
     table = page.split("## Operators")[1].split("\n\n")[1]
     assert set(re.findall(r"`(\w+)`", table)) == tested

@@ -29,7 +29,7 @@ def test_a_packed_matrix_loads_on_any_instruction_set(isa, dtype, shape):
 def test_a_packed_convolution():
     x, weight = random_array(0, (1, 5, 9, 9), np.float32), random_array(1, (5, 4, 3, 3), np.float32)
     packed = bl.PackedConv(weight.swapaxes(0, 1))
-    for other in (twin(packed), copy.deepcopy(packed)):
+    for other in (twin(packed), pickle.loads(pickle.dumps(packed, 0)), copy.deepcopy(packed)):
         assert np.array_equal(bl.conv2d(x, other), bl.conv2d(x, packed))
 
 
@@ -54,6 +54,17 @@ def test_a_model_takes_its_external_data_along(tmp_path, name, precision):
         file.unlink()
     assert (twin(model).precision, twin(model).inputs) == (model.precision, model.inputs)
     assert np.array_equal(twin(model)(x), model(x))
+
+
+class Doubler(bl.Model):
+    def __init__(self):
+        super().__init__(ROOT / "models/x2.onnx")
+        self.label = "mine"
+
+
+def test_a_subclass_of_model_keeps_its_attributes():
+    other = twin(Doubler())
+    assert (type(other), other.label, other.inputs) == (Doubler, "mine", Doubler().inputs)
 
 
 def test_the_sample_models(sample_data):

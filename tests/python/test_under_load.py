@@ -119,6 +119,86 @@ def test_a_failed_allocation_is_a_memory_error_and_all_goes_on():
     assert min(failures) > 0
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "bl.resize(np.ones((9, 9)), (10**6, 10**6))",
+        "bl.resize(np.ones((9, 9)), (9, 9), filter='gaussian', sigma=1e15)",
+        "bl.pixel_shuffle(ones(4, 10**6, 10**6), 2)",
+        "bl.matmul(ones(10**6, 1), ones(1, 10**6))",
+        "bl.matmul(np.ones((1, 70000), 'B'), np.ones((70000, 1), 'b'))",
+        "bl.conv2d(ones(1, 1, 9, 9), ones(1, 1, 3, 3), padding=2**20)",
+        "bl.SparseMatrix.from_csr([0], [], [], (2**31, 9))",
+        "bl.SparseMatrix.load(file(b'%%MatrixMarket matrix array real general\\n9999999999 9\\n'))",
+        "bl.SparseMatrix.load(file((10**9).to_bytes(8, 'little') + b'{', 2**31))",
+        "bl.Model(file(b'', 2**32))",
+        "model(ones(1, 3, 10**6, 10**6))",
+        "bl.upscale(ones(9, 9), 1e7)",
+        "bl.set_num_threads(2000)",
+    ],
+)
+def test_input_over_a_limit_is_refused_within_a_second_of_cpu_time(call, tmp_path):
+    def file(start, size=0):
+        (path := tmp_path / "file").write_bytes(start)
+        os.truncate(path, max(size, len(start)))
+        return path
+
+    names = {"file": file, "model": bl.Model(ROOT / "models/x2.onnx")}
+    names["ones"] = lambda *shape: np.broadcast_to(np.float32(1), shape)
+    began = time.thread_time()
+    with pytest.raises(ValueError, match=r"limit|too large|must be|from 0 to|over"):
+        eval(call, globals() | names)
+    assert time.thread_time() - began < 1
+
+
+def test_python_exits_cleanly_while_a_daemon_thread_is_in_a_call():
+    code = """
+    import threading, time
+    def work():
+        while True:
+            bl.resize(np.ones((3, 200, 200), "f"), (3, 300, 300))
+    threading.Thread(target=work, daemon=True).start()
+    time.sleep(0.1)
+    print("done")
+    """
+    assert output_of(*python(code)) == "done\n"
+
+
+def test_a_child_saves_though_another_thread_was_saving_at_the_fork(tmp_path):
+    code = """
+    import signal, threading
+    matrix = bl.SparseMatrix(np.eye(3))
+    def work():
+        while True:
+            matrix.save("parent")
+    threading.Thread(target=work, daemon=True).start()
+    for _ in range(30):
+        if os.fork() == 0:
+            signal.alarm(20)
+            matrix.save("child")
+            os._exit(0)
+        print(os.wait()[1])
+    """
+    assert output_of(*python(code), cwd=tmp_path).split() == ["0"] * 30
+
+
+def test_operators_under_torch_use_its_threads_and_their_own_after_a_fork():
+    code = """
+    import torch
+    torch.set_num_threads(2)
+    bl.set_num_threads(2)
+    x = torch.rand(1, 8, 200, 200).add(1)
+    before = len(os.listdir("/proc/self/task"))
+    y = bl.torch.interpolate(x, scale_factor=2, mode="bilinear").numpy()
+    print(len(os.listdir("/proc/self/task")) - before, flush=True)
+    assert np.array_equal(y, bl.interpolate(x.numpy(), scale_factor=2, mode="bilinear"))
+    if os.fork() == 0:
+        os._exit(not np.array_equal(y, bl.torch.interpolate(x, scale_factor=2, mode="bilinear")))
+    print(os.wait()[1])
+    """
+    assert output_of(*python(code), timeout=120).split() == ["0", "0"]
+
+
 def test_the_environment_limits_one_allocation():
     code = "try: bl.resize(np.ones((9, 9)), (2000, 2000))\nexcept bl.TooLargeError as e: print(e)"
     assert "may have 16777216" in output_of(*python(code), env={"BANDLOOM_MAX_MIB": "16"})
@@ -131,13 +211,16 @@ def test_the_environment_limits_one_allocation():
         "bl.matmul(ones(3000, 3000000), ones(3000000, 3000))",
         "bl.conv2d(ones(1, 512, 4000, 4000), ones(4, 512, 31, 31))",
         "bl.SparseMatrix(np.tri(9000, dtype='f')[-2000:]) @ ones(9000, 300000)",
+        "bl.SparseMatrix(np.broadcast_to(np.float32(0), (100000, 100000)))",
+        "bl.prune(ones(20000, 20000), 0.5)",
+        "bl.ResizePlan(ones(10_000_000), 7_000_000, filter='lanczos3')",
         "model(ones(1, 3, 9000, 9000))",
         "bl.upscale(ones(30000, 30000, 3), 0.1)",
     ],
 )
 @pytest.mark.parametrize("threads", [1, 3])
 def test_ctrl_c_stops_a_long_call(call, threads):
-    """Each would take minutes. CPU time is counted, which other load does not stretch."""
+    """Each would take many seconds. CPU time is counted, which other load does not stretch."""
     code = f"""
     import signal, time
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -11,11 +11,11 @@ from PIL import Image
 from safetensors.torch import save_file
 from scipy import ndimage
 from skimage import color
-from support import converted, largest_difference, run, scene
+from support import ROOT, converted, largest_difference, run, scene
 
 import bandloom as bl
 
-MODELS = Path(__file__).resolve().parents[2] / "models"
+MODELS = ROOT / "models"
 RGB = ["n", 3, "h", "w"]
 PHOTOS = ["astronaut", "coffee", "chelsea", "camera", "brick"]
 

@@ -1,0 +1,295 @@
+"""The tables of the manual, by the names that mark their places in it."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from bench.report import Row
+from bench.results import PEER, Results, amount, mean, ratio, ratios_of, show_amount, summary
+from bench.sparse import COLUMNS, SHAPES, ZEROS
+from bench.tuning import OPERATORS
+
+# A heading, a suite, and what to show of a case.
+Column = tuple[str, str, Callable[[Row], str]]
+
+TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+def markdown(head: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    body = [line for line in lines if any(line[1:])]
+    if not body:
+        return "This machine lacked the files or the instructions for these."
+    text = "\n".join(f"| {' | '.join(line)} |" for line in [head, *body])
+    return text.replace("\n", f"\n|{'---|' * len(head)}\n", 1)
+
+
+def _label(row: Row) -> str:
+    return re.sub(r"(?<=\d) ?x ?(?=\d)", TIMES, row.description).replace(" > ", " → ")
+
+
+def _cases(results: Results, columns: Sequence[Column], without: str = "") -> list[list[str]]:
+    return [
+        [
+            f"{row.name}: {_label(row).replace(without, '')}",
+            *(results.of_case(suite, row.name, value) for _, suite, value in columns),
+        ]
+        for row in results.rows(columns[0][1])
+    ]
+
+
+def _by_case(columns: Sequence[Column], results: Results, without: str = "") -> str:
+    return markdown(["Case", *(column[0] for column in columns)], _cases(results, columns, without))
+
+
+def _simple(suite: str, *against: str, unit: str = "ms") -> list[Column]:
+    def heading(name: str) -> str:
+        return f"% of {name}" if name in {"floor", "peak"} else f"{TIMES} {name}"
+
+    return [(unit, suite, amount()), *((heading(name), suite, ratio(name)) for name in against)]
+
+
+def _note(suite: str, heading: str = "Note") -> Column:
+    return (heading, suite, lambda row: row.note)
+
+
+def _machine(results: Results) -> str:
+    machine, versions = results.report["machine"], results.report["versions"]
+    caches = ", ".join(f"L{n} {machine[f'l{n}_bytes'] >> 10} KiB" for n in (1, 2, 3))
+    lines = [
+        ["CPU", f"{machine['cpu']}; {machine['usable_cores']} cores; {caches}"],
+        ["Bandloom", f"{machine['version']} on `{machine['isa']}`, untuned"],
+        ["Peers", ", ".join(f"{name} {number}" for name, number in versions.items())],
+    ]
+    return markdown(["Measured", results.report["date"]], lines)
+
+
+def _headline(results: Results) -> str:
+    def case(suite: str, name: str) -> str:
+        return results.of_case(suite, name, ratio())
+
+    lines = [
+        ["floating-point resize, mean of 13 cases", results.of_suite("resize", mean())],
+        ["the same against torch", results.of_suite("resize", mean("torch"))],
+        ["uint8 pictures, of 3 cases", results.of_suite("bytes", mean())],
+        ["f32 matmul with LeakyReLU, of 7 cases", results.of_suite("matmul-f32", mean())],
+        [f"f32 3{TIMES}3 convolution of 64 channels", case("conv-f32", "C1")],
+        ["ESPCN from ONNX, in f32", case("models", "M1-f32")],
+        ["Real-ESRGAN's video model, in f32", case("models", "M2-f32")],
+        [f"the built-in {TIMES}4 upscaler; the peer runs f32", case("upscale", "U1")],
+        ["bf16 matrix with 70% zeros by a vector, against dense", case("sparse-bf16", "S1-70-1")],
+    ]
+    return markdown(["Times as fast as the fastest peer", "1 thread / all"], lines)
+
+
+def _resize_suites(results: Results) -> str:
+    suites = {
+        "resize": "the cases above",
+        "avx2": "with `BANDLOOM_ISA=avx2`; the peers keep their best",
+        "read": "each followed by a read of its output",
+        "allocate": "each into a new array from the default allocator",
+        "backward": "their gradients, through autograd",
+    }
+    values = [mean(), summary(min), mean("torch"), mean("floor")]
+    return markdown(
+        ["Geometric mean of", f"{TIMES} fastest peer", "worst", f"{TIMES} torch", "% of floor"],
+        (
+            [f"`{suite}`: {title}", *(results.of_suite(suite, value) for value in values)]
+            for suite, title in suites.items()
+        ),
+    )
+
+
+def _sweep(results: Results) -> str:
+    rows = [[], *results.runs("sweep")[:1]][-1]
+    return markdown(
+        ["Side", *(row.name.removeprefix("S") for row in rows)],
+        (
+            [title, *(f"{row.times[name]:.2f}" for row in rows)]
+            for name, title in {"bandloom": "ns per output", "floor": "floor"}.items()
+        ),
+    )
+
+
+def _by_type(operator: str, types: Sequence[str], results: Results) -> str:
+    columns: list[Column] = []
+    means = ["**geometric mean**"]
+    for name in types:
+        suite = f"{operator}-{name}"
+        columns += [(f"{name}: ms", suite, amount()), (f"{TIMES} peer", suite, ratio())]
+        means += ["", results.of_suite(suite, mean())]
+    if operator == "matmul":
+        columns.append(("f16: ms", "matmul-f16", amount()))
+    else:
+        columns.append((f"f32: {TIMES} planar", "conv-f32", ratio("planar")))
+    lines = [*_cases(results, columns, " f32"), [*means, ""]]
+    return markdown(["Case", *(column[0] for column in columns)], lines)
+
+
+def _product_limits(results: Results) -> str:
+    types = ["f32", "bf16", "int8", "f16"]
+    cases = [("matmul", "G7", "peak"), ("matmul", "G4", "floor"), ("conv", "C1", "peak")]
+    return markdown(
+        ["", *types],
+        (
+            [
+                f"{name}, % of {limit}",
+                *(results.of_case(f"{operator}-{each}", name, ratio(limit)) for each in types),
+            ]
+            for operator, name, limit in cases
+        ),
+    )
+
+
+def _fusion(results: Results) -> str:
+    columns: list[Column] = [
+        (f"{name}: {TIMES} {variant}", f"matmul-{name}", ratio(variant))
+        for variant in ("separate", "unpacked")
+        for name in ("f32", "bf16")
+    ]
+    notes = [row.note for row in results.rows("matmul-f32")]
+    lines = _cases(results, columns, " f32")
+    return markdown(
+        ["Case", *(column[0] for column in columns), "f32: memory"],
+        ([*line, note] for line, note in zip(lines, notes, strict=True)),
+    )
+
+
+def _sparse(shape: str, results: Results) -> str:
+    def dense(row: Row) -> str:
+        return show_amount(row.ratios()["dense peer"] * row.times["bandloom"])
+
+    def line(name: str, n: int) -> list[str]:
+        case = partial(results.of_case, f"sparse-{name}")
+        first = f"{shape}-50-{n}"
+        ratios = (case(f"{shape}-{zeros}-{n}", ratio("dense peer")) for zeros in ZEROS)
+        return [f"{name}, {n}", case(first, dense), case(first, amount("int8")), *ratios]
+
+    head = ["Type, N", "Dense: ms", "int8: ms", *(z if ":" in z else f"{z}% zeros" for z in ZEROS)]
+    return markdown(head, (line(name, n) for name in ("bf16", "f16", "f32") for n in COLUMNS))
+
+
+def _sparse_at_70(results: Results) -> str:
+    lines: list[Column] = [
+        (f"f16: {TIMES} torch's dense f16", "sparse-f16", ratio("torch")),
+        (f"bf16: {TIMES} torch's dense bf16", "sparse-bf16", ratio("torch")),
+        _note("sparse-bf16", "bf16: moved, and time of all threads"),
+    ]
+    return markdown(
+        ["At 70% zeros", *(f"N = {n}" for n in COLUMNS)],
+        (
+            [title, *(results.of_case(suite, f"S1-70-{n}", value) for n in COLUMNS)]
+            for title, suite, value in lines
+        ),
+    )
+
+
+def _against_csr(results: Results) -> str:
+    def with_columns(n: int | None) -> Callable[[list[Row]], str]:
+        return lambda rows: mean("mkl_csr")(r for r in rows if not n or r.name.endswith(f"-{n}"))
+
+    suites = {"sparse-f32": "the f32 cases above", "sparse-files": "the files of `--matrices`"}
+    return markdown(
+        [f"{TIMES} MKL's CSR product", "all", "N = 1", "16", "128"],
+        (
+            [title, *(results.of_suite(suite, with_columns(n)) for n in (None, 1, 16, 128))]
+            for suite, title in suites.items()
+        ),
+    )
+
+
+def _packing(results: Results) -> str:
+    times = [time for row in results.rows("sparse-pack") for time in row.times.values()]
+    return f"Packing the larger W takes at most {max(times) / 1000:.2f} s."
+
+
+def _models(results: Results) -> str:
+    def against(peer: str) -> Callable[[Row], str]:
+        return lambda row: (
+            f"{row.times[peer] / row.times['bandloom']:.2f}" if peer in row.times else ""
+        )
+
+    peers = ("onnxruntime", "openvino", "ncnn", "torch", "onnxruntime_f32")
+    columns: list[Column] = [(f"{TIMES} {peer}", "models", against(peer)) for peer in peers]
+    own, peak = _simple("models", "peak")
+    return _by_case([own, *columns, peak], results)
+
+
+def _model_files(results: Results) -> str:
+    rows = results.rows("model-files")
+    worst = sorted(rows, key=lambda row: row.ratios()[PEER])[:1]
+    lines = [
+        [f"mean of {len(rows)}", mean()(rows)],
+        *([f"worst: {r.name}", ratio()(r)] for r in worst),
+    ]
+    return markdown(["The files of `--models`", f"{TIMES} onnxruntime"], lines)
+
+
+def _quality(results: Results) -> str:
+    names = {"bicubic": "Bicubic", "bandloom": "The default precision", "f32": "f32"}
+    rows = results.rows("upscale-quality")
+    lines = ([row.name, *(f"{row.times[name]:.2f}" for name in names)] for row in rows)
+    return markdown(["dB", *names.values()], lines)
+
+
+def _random(results: Results) -> str:
+    def line(operator: str) -> list[str]:
+        rows = results.rows(f"random-{operator}")
+        long = [row for row in rows if row.times["bandloom"] > 0.1]
+        worst = min(rows, key=lambda row: row.ratios()[PEER])
+        return [
+            operator,
+            mean()(rows),
+            *(f"{sum(r < 1 for r in ratios_of(some))} of {len(some)}" for some in (rows, long)),
+            mean("floor")(long) or mean("peak")(long),
+            f"{ratio()(worst)}: {_label(worst)}, {amount()(worst)} ms",
+        ]
+
+    head = ["", f"{TIMES} fastest peer", "Slower", "Slower, over 0.1 ms", "% of limit, of those"]
+    return markdown([*head, "The worst"], map(line, OPERATORS))
+
+
+def _tuning(results: Results) -> str:
+    def line(operator: str) -> list[str]:
+        gains = [1 / each for each in ratios_of(results.rows(f"tuning-{operator}"), "tuned")]
+        close = sum(gain <= 1.1 for gain in gains)
+        return [operator, f"{close} of {len(gains)}", f"{max(gains):.2f}{TIMES}"]
+
+    return markdown(["", "Untuned within 10% of tuned", "Largest gain"], map(line, OPERATORS))
+
+
+_PILLOW: list[Column] = [
+    ("Pillow's bits: ms", "pillow", amount()),
+    (f"{TIMES} Pillow", "pillow", ratio()),
+]
+_QUICK_F32: Column = ("in f32: ms", "upscale", amount("f32"))
+
+TABLES: dict[str, Callable[[Results], str]] = {
+    "machine": _machine,
+    "headline": _headline,
+    "random": _random,
+    "tuning": _tuning,
+    "resize": partial(_by_case, _simple("resize", PEER, "torch", "floor")),
+    "resize-suites": _resize_suites,
+    "call": partial(_by_case, _simple("call", "torch")),
+    "bytes": partial(_by_case, [*_simple("bytes", PEER), *_PILLOW]),
+    "preprocess": partial(_by_case, _simple("preprocess", PEER)),
+    "shuffle": partial(_by_case, _simple("shuffle", "torch", "copy")),
+    "torch": partial(_by_case, _simple("torch", "torch")),
+    "ladder": partial(_by_case, _simple("ladder")),
+    "sweep": _sweep,
+    "matmul": partial(_by_type, "matmul", ["f32", "bf16", "int8"]),
+    "product-limits": _product_limits,
+    "fusion": _fusion,
+    "g8": partial(_by_case, [*_simple("g8", "peak"), _note("g8", "Memory")]),
+    "conv": partial(_by_type, "conv", ["f32", "bf16", "int8"]),
+    **{f"sparse-{shape}": partial(_sparse, shape) for shape in SHAPES},
+    "sparse-70": _sparse_at_70,
+    "sparse-csr": _against_csr,
+    "sparse-pack": _packing,
+    "models": _models,
+    "model-files": _model_files,
+    "model-sizes": partial(_by_case, _simple("model-sizes", unit="ns per pixel")),
+    "quality": _quality,
+    "upscale": partial(_by_case, [*_simple("upscale", PEER, "onnxruntime"), _QUICK_F32]),
+    "upscale-memory": partial(_by_case, _simple("upscale-memory", unit="MiB")),
+}
