@@ -11,7 +11,9 @@ from torch import Tensor, nn
 import bandloom as bl
 from bench.report import Row
 from bench.settings import Settings, require
-from bench.timing import Call, Pace, race
+from bench.timing import Call, medians
+
+_CALLS = 40
 
 
 def _block(inputs: int, outputs: int) -> nn.Module:
@@ -45,18 +47,26 @@ class UNet(nn.Module):
 
 
 def _networks() -> Iterator[tuple[str, str, nn.Module, int]]:
+    import transformers
     from torchvision.models import segmentation  # type: ignore[import-untyped]
 
     torch.manual_seed(0)
     yield "T1", "U-Net", UNet(), 256
     lraspp = segmentation.lraspp_mobilenet_v3_large(weights_backbone=None)
     yield "T2", "torchvision's LR-ASPP on MobileNetV3", lraspp, 520
+    config = transformers.SegformerConfig(num_labels=19)
+    yield (
+        "T3",
+        "transformers' SegFormer B0",
+        transformers.SegformerForSemanticSegmentation(config),
+        384,
+    )
 
 
 def _scores(model: nn.Module, x: Tensor) -> Tensor:
     with torch.inference_mode():
         y = model(x)
-    scores: Tensor = y["out"] if isinstance(y, dict) else y
+    scores: Tensor = next(iter(y.values())) if isinstance(y, dict) else y
     return scores
 
 
@@ -73,5 +83,5 @@ def rows(settings: Settings) -> Iterator[Row]:
                 "bandloom": partial(_scores, ours, x),
                 "torch": partial(_scores, plain, x),
             }
-            times = race(calls, Pace(rounds=8, seconds_per_turn=0.1))
+            times = medians(calls, _CALLS)
             yield Row(f"{name}-{layout}", f"{title} at {side}", times)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from statistics import median
 
 from bench.report import is_ours
 
@@ -83,3 +84,10 @@ def race(contenders: Mapping[str, Call], pace: Pace = THOROUGH) -> dict[str, flo
         peer = name.split("/")[0]
         merged[peer] = min(merged.get(peer, float("inf")), seconds * 1e3)
     return merged
+
+
+def medians(contenders: Mapping[str, Call], calls: int) -> dict[str, float]:
+    """In milliseconds, call by call in turn: for contenders that share their threads, and differ by
+    less than the noise in a best time."""
+    samples = [[_sample(call, 1) for call in contenders.values()] for _ in range(calls)]
+    return {name: median(each[i] for each in samples) * 1e3 for i, name in enumerate(contenders)}
