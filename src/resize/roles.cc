@@ -16,10 +16,10 @@ constexpr int64_t kShortestRow = 64;
 // Beyond this, a few pixels of a few rows no longer fit the cache.
 constexpr int64_t kMaxChannels = 4096;
 
-// Untuned, the order depends on the shapes alone, so that a layout never changes a floating-point
+// For floats the untuned order depends on the shapes alone, so that a layout never changes their
 // result.
 bool width_first(const Axis& height, const Axis& width, const ResizeOptions& options, DType dtype,
-                 Direction direction, const Choices& choices) {
+                 int64_t channels, Direction direction, const Choices& choices) {
   if (!height.is_filtered() || !width.band) return true;
   if (direction == Direction::forward) {
     if (options.convention == Convention::torch && options.filter == Filter::linear &&
@@ -31,14 +31,14 @@ bool width_first(const Axis& height, const Axis& width, const ResizeOptions& opt
       return height.in_size <= 100 * width.in_size || height.out_size >= height.in_size;
     }
   }
-  // Cycles per vector of results; taps along a row need shuffles, and taps across rows do not. But
-  // bytes that shrink by less than a half fit a window, and then stay 16 bits wide to the end.
-  const bool fits_byte_window = dtype == DType::u8 && 1.85 * width.out_size > width.in_size &&
-                                std::max(width.band->max_taps, height.band->max_taps) <= 8;
-  // And the further apart the outputs, the more windows they need.
+  // Bytes whose taps fit a window of 64 stay 16 bits wide to the end; others are widened first.
   const double shrink = static_cast<double>(width.in_size) / static_cast<double>(width.out_size);
-  const double along = (fits_byte_window ? 0.4 : std::clamp(shrink / 1.8, 1.0, 2.5)) *
-                       (2 + 1.5 * width.band->mean_taps());
+  const bool fits_byte_window = dtype == DType::u8 && 31 * shrink + 2.0 * channels <= 62 &&
+                                std::max(width.band->max_taps, height.band->max_taps) <= 8;
+  // Cycles per vector of results. Taps along a row need shuffles, and more windows the further
+  // apart the outputs are; taps across rows need neither.
+  const double windows = std::clamp(shrink / 1.6, 1.0, 2.5) * (dtype == DType::u8 ? 1.4 : 1);
+  const double along = (fits_byte_window ? 0.4 : windows) * (2 + 1.5 * width.band->mean_taps());
   const double across = 1 + 0.6 * height.band->mean_taps();
   // The input's rows are not aligned.
   const double across_input = 1.25 * across + 1;
@@ -133,13 +133,33 @@ class RoleChooser {
     }
   }
 
+  // Planes so small that each costs more to begin than to gather into the lanes.
+  bool suits_lanes_of_planes(const Axis& height, const Axis& width, const Choices& choices) const {
+    constexpr int64_t kLeastPlanes = 16;
+    constexpr int64_t kMostPixels = 400;
+    if (others_.empty() || others_.back().in_size < kLeastPlanes ||
+        others_.back().in_size > kMaxChannels || program_.input.dtype == DType::u8) {
+      return false;
+    }
+    const int64_t rows = std::min(height.in_size, height.max_span(1) * height.out_size);
+    const double pixels =
+        static_cast<double>(rows) * static_cast<double>(width.in_size) +
+        static_cast<double>(height.out_size) * static_cast<double>(width.out_size);
+    return pixels <= kMostPixels &&
+           choices.flag("planes in the lanes",
+                        pixels <= kMostPixels / 2 && height.out_size * width.out_size <= 64);
+  }
+
   void choose_for_several(bool has_channel, const ResizeOptions& options, Direction direction,
                           const Choices& choices) {
     Axis width = take_last(resized_);
     Axis height = take_last(resized_);
+    const bool interleaves =
+        !has_channel && has_other_inside(std::min(stride(width), stride(height)));
+    const int64_t channels = interleaves ? others_.back().in_size : program_.channel.in_size;
     const bool first =
-        width_first(height, width, options, program_.input.dtype, direction, choices);
-    if (!has_channel && has_other_inside(std::min(stride(width), stride(height)))) {
+        width_first(height, width, options, program_.input.dtype, channels, direction, choices);
+    if (interleaves) {
       const bool rounds_each_pass = options.convention == Convention::pillow;
       if (others_.back().in_size > kMaxChannels && resized_.empty() && !rounds_each_pass) {
         program_.x = take_last(others_);
@@ -147,6 +167,8 @@ class RoleChooser {
         program_.y = std::move(first ? height : width);
         return;
       }
+      program_.channel = take_last(others_);
+    } else if (!has_channel && suits_lanes_of_planes(height, width, choices)) {
       program_.channel = take_last(others_);
     }
     const bool transposed = stride(width) != kOutermost && stride(height) < stride(width);

@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t kMaxBatch = 128;
 // Narrower rows than this spend their time in their ends.
 constexpr int64_t kShortestRowBytes = 256;
+// Workers with narrower strips would fight over the lines at their ends.
+constexpr int64_t kShortestSharedBytes = 512;
 // What one core moves to and from its outer caches.
 constexpr double kBytesPerCycle = 16;
 
@@ -163,9 +165,13 @@ void choose_tiles(ResizeProgram& program, int max_workers, const Choices& schedu
   const int64_t pieces = std::clamp<int64_t>(positions / std::max<int64_t>(16 * repeated, 1), 1,
                                              ceil_div(program.y.out_size, program.output_batch));
   // Too few rows to go round are cut into columns instead, as many for each worker.
-  choose_strips(program, planes * pieces >= 4 * int64_t{workers} || planes * pieces % workers == 0
-                             ? 1
-                             : std::min<int64_t>(workers, program.x.out_size));
+  const int64_t widest_row = std::max(program.x.in_size, program.x.out_size) *
+                             program.channel.in_size * size_of(program.sum);
+  const bool rows_suffice =
+      planes * pieces >= 4 * int64_t{workers} || planes * pieces % workers == 0;
+  const int64_t most_strips =
+      std::clamp<int64_t>(widest_row / kShortestSharedBytes, 1, program.x.out_size);
+  choose_strips(program, rows_suffice ? 1 : std::min<int64_t>(workers, most_strips));
   const int64_t untuned = ceil_div(program.x.out_size, program.strip_width);
   const int64_t tuned = schedule.size("strips", untuned, ceil_div(untuned, 4), program.x.out_size);
   if (tuned != untuned) program.strip_width = aligned_width(program, tuned);

@@ -20,6 +20,8 @@ namespace {
 constexpr int64_t kMaxTileUnits = 1024;
 // Sorting a byte into the table of `mix` costs as much as moving this many.
 constexpr int64_t kBytesPerTableByte = 500;
+// Less is copied sooner than a better tile is found.
+constexpr int64_t kLeastSearchedBytes = 1024;
 constexpr double kBytesPerCycle = 8;
 constexpr double kCyclesPerTile = 10;
 // A longer loop could be neither shared out nor interrupted.
@@ -131,7 +133,8 @@ Candidate best_tile(const std::vector<Loop>& loops, int64_t unit, int64_t total_
   const size_t longest =
       loops.size() > 1 && loops[0].size < 8 && loops[1].size > loops[0].size ? 1 : 0;
   std::optional<Candidate> best;
-  for (auto along = out_run.begin(); along != out_run.end() && unit < 16; ++along) {
+  for (auto along = out_run.begin();
+       along != out_run.end() && unit < 16 && total_bytes >= kLeastSearchedBytes; ++along) {
     const auto meeting = std::ranges::find(in_run, *along);
     if (meeting == in_run.end()) continue;
     std::vector<size_t> inner(out_run.begin(), along);

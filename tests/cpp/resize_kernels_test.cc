@@ -184,6 +184,8 @@ TEST_P(Resize, LongAxesMatchTheReferenceOnAnyNumberOfThreads) {
                           sized(u8, {1, 1, 5, 70000}, {7, 100003}, nearest, false),
                           sized(bf16, {1, 1, 9000, 9}, {1, 20}, area, false),
                           sized(f32, {1, 586, 7, 41}, {11, 60}, cubic, true),
+                          sized(f32, {2, 70, 9, 11}, {3, 4}, cubic, false),
+                          sized(f16, {1, 19, 5, 7}, {6, 9}, nearest, false),
                           sized(u16, {1, 4100, 5, 4}, {7, 9}, linear, true)}) {
     problem.options.max_workers = 1;
     const Solved alone(problem, random);
