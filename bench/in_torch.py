@@ -54,13 +54,10 @@ def _networks() -> Iterator[tuple[str, str, nn.Module, int]]:
     yield "T1", "U-Net", UNet(), 256
     lraspp = segmentation.lraspp_mobilenet_v3_large(weights_backbone=None)
     yield "T2", "torchvision's LR-ASPP on MobileNetV3", lraspp, 520
-    config = transformers.SegformerConfig(num_labels=19)
-    yield (
-        "T3",
-        "transformers' SegFormer B0",
-        transformers.SegformerForSemanticSegmentation(config),
-        384,
-    )
+    config = transformers.SegformerConfig()
+    config.num_labels = 19
+    segformer = transformers.SegformerForSemanticSegmentation(config)  # type: ignore[no-untyped-call]
+    yield "T3", "transformers' SegFormer B0", segformer, 384
 
 
 def _scores(model: nn.Module, x: Tensor) -> Tensor:

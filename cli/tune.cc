@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "commands.h"
 #include "core/checks.h"
@@ -24,8 +25,10 @@ struct TuneArguments {
 
 class Tuner {
  public:
-  explicit Tuner(const TuneArguments& arguments)
-      : arguments_(arguments), size_(arguments.size.value_or(kStandInSize)) {}
+  Tuner(const TuneArguments& arguments, std::filesystem::path cache)
+      : arguments_(arguments),
+        cache_(std::move(cache)),
+        size_(arguments.size.value_or(kStandInSize)) {}
 
   void tune_built_in(const std::string& name) const {
     const Precision precision = arguments_.precision.value_or(Upscaler::precision_for(DType::u8));
@@ -93,16 +96,19 @@ class Tuner {
                 << change.tuned << '\n';
     }
     std::cout.flush();
+    if (const auto warning = save_tuning(cache_, report))
+      std::cerr << "warning: " << *warning << '\n';
   }
 
   const TuneArguments& arguments_;
+  std::filesystem::path cache_;
   Size size_;
 };
 
 void tune_models(const TuneArguments& arguments) {
   const auto path = default_tuning_path();
   if (!path) throw Error("there is no tuning cache; set BANDLOOM_TUNING_CACHE to a file's name");
-  const Tuner tuner(arguments);
+  const Tuner tuner(arguments, *path);
   if (!arguments.model) {
     for (const char* name : {"x2", "x3", "x4"}) tuner.tune_built_in(name);
   } else if (Upscaler::is_built_in(*arguments.model)) {
@@ -110,7 +116,6 @@ void tune_models(const TuneArguments& arguments) {
   } else {
     tuner.tune_file(*arguments.model);
   }
-  if (const auto warning = save_tuning(*path)) std::cerr << "warning: " << *warning << '\n';
   std::cout << "saved in " << path->string() << '\n';
 }
 

@@ -31,6 +31,8 @@ struct TuneReport {
   bool is_complete = true;
   /// Those in which a measurement overruled the cost model.
   std::vector<TuneChoice> changes;
+  /// Of a complete search, all that it looked at. Their earlier results no longer hold.
+  std::vector<std::string> problems;
 };
 
 struct TuneOptions {
@@ -50,9 +52,9 @@ std::optional<std::filesystem::path> default_tuning_path();
 /// damaged, or from another CPU or a later release, they are untuned too, and it returns a warning.
 std::optional<std::string> load_tuning(const std::filesystem::path& path);
 
-/// Adds the results of this process's `tune` calls to the file, atomically. One that `load_tuning`
-/// would ignore is kept beside it under another name, and it returns a warning that says so.
-std::optional<std::string> save_tuning(const std::filesystem::path& path);
+/// Adds a report's results to the file, atomically. One that `load_tuning` would ignore is kept
+/// beside it under another name, and it returns a warning that says so.
+std::optional<std::string> save_tuning(const std::filesystem::path& path, const TuneReport& report);
 
 /// Later plans are untuned. No file changes.
 void clear_tuning();

@@ -1,6 +1,7 @@
 """Measures what the planners would otherwise estimate."""
 
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -88,8 +89,9 @@ def _model_call(model: Model, case: Any) -> Callable[[], object]:
 
 
 def _function_call(function: Callable[..., object], case: Any) -> Callable[[], object]:
-    draw = np.random.default_rng(0)
-    arrays = [draw.random(x, np.float32) if _is_shape(x) else x for x in _arguments(case)]
+    draw, torch = np.random.default_rng(0), sys.modules.get("torch")
+    as_input = torch.from_numpy if torch and isinstance(function, torch.nn.Module) else np.asarray
+    arrays = [as_input(draw.random(x, np.float32)) if _is_shape(x) else x for x in _arguments(case)]
     return partial(function, *arrays)
 
 
@@ -109,8 +111,9 @@ def tune(
         work: A `Model` or an ONNX file; or any function that calls Bandloom on this thread, such
             as `matmul` or a torch module. It is called many times.
         inputs: A list of cases, each a shape, an array, or a tuple of those with one per argument.
-            A shape stands for a random array: float32, or of a model's own type. By default a
-            function gets no argument, and a model a picture of 256 pixels on each free side.
+            A shape stands for a random array, or tensor for a torch module: float32, or of a
+            model's own type. By default a function gets no argument, and a model a picture of
+            256 pixels on each free side.
         path: The cache to add the results to; by default `info()["tuning_cache"]`.
         save: If False, only this process follows the results.
         max_seconds: For each case; no candidate is begun after that.
@@ -125,6 +128,7 @@ def tune(
     target = cache_path() if path is None else os.fsdecode(path)
     if save and target is None:
         raise ValueError("there is no tuning cache; give a path, or save=False")
+    cache = os.fsencode(target) if save and target is not None else None
     if inputs is None:
         inputs = [()]
     elif hasattr(inputs, "shape") or isinstance(inputs, Mapping) or (inputs and _is_shape(inputs)):
@@ -132,9 +136,11 @@ def tune(
     reports = []
     for case in inputs:
         call = _model_call(work, case) if isinstance(work, Model) else _function_call(work, case)
-        untuned, tuned, candidates, is_complete, changes = _native.tune(call, max_seconds)
+        untuned, tuned, candidates, complete, changes, warning = _native.tune(
+            call, max_seconds, cache
+        )
         choices = tuple(TuneChoice(*change) for change in changes)
-        reports.append(TuneReport(untuned, tuned, candidates, is_complete, choices))
-        if save and target is not None and (warning := _native.save_tuning(os.fsencode(target))):
+        reports.append(TuneReport(untuned, tuned, candidates, complete, choices))
+        if warning:
             warnings.warn(warning, RuntimeWarning, stacklevel=2)
     return reports

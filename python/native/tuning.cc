@@ -12,14 +12,26 @@
 namespace bandloom::python {
 namespace {
 
-nb::tuple tune_callable(nb::handle work, nb::handle max_seconds) {
+nb::object text_or_none(const std::optional<std::string>& warning) {
+  return warning ? decoded(*warning) : nb::none();
+}
+
+// Saves the results unless `cache` is None. Returns the report's fields and the warning.
+nb::tuple tune_callable(nb::handle work, nb::handle max_seconds, nb::handle cache) {
+  const auto path =
+      cache.is_none() ? std::nullopt : std::optional(as_path(nb::cast<nb::bytes>(cache)));
   const TuneReport report = tune([&] { work(); }, {as_real(max_seconds, "max_seconds")});
+  std::optional<std::string> warning;
+  if (path) {
+    const Unlocked unlocked;
+    warning = save_tuning(*path, report);
+  }
   nb::list changes;
   for (const TuneChoice& each : report.changes) {
     changes.append(nb::make_tuple(each.problem, each.name, each.untuned, each.tuned));
   }
   return nb::make_tuple(report.untuned_seconds, report.tuned_seconds, report.candidates,
-                        report.is_complete, changes);
+                        report.is_complete, changes, text_or_none(warning));
 }
 
 nb::object cache_path() {
@@ -27,16 +39,8 @@ nb::object cache_path() {
   return path ? nb::bytes(path->c_str()) : nb::none();
 }
 
-// Returns the warning, or None.
-template <auto kAction>
-nb::object on_cache(const nb::bytes& encoded) {
-  const std::filesystem::path path = as_path(encoded);
-  std::optional<std::string> warning;
-  {
-    const Unlocked unlocked;
-    warning = kAction(path);
-  }
-  return warning ? decoded(*warning) : nb::none();
+nb::object load_cache(const nb::bytes& path) {
+  return text_or_none(load_tuning(as_path(path)));
 }
 
 }  // namespace
@@ -44,8 +48,7 @@ nb::object on_cache(const nb::bytes& encoded) {
 void define_tuning(nb::module_& module) {
   define(module, "tune", tune_callable);
   module.def("default_tuning_path", cache_path);
-  module.def("load_tuning", on_cache<load_tuning>);
-  module.def("save_tuning", on_cache<save_tuning>);
+  module.def("load_tuning", load_cache);
   module.def("clear_tuning", clear_tuning);
 }
 

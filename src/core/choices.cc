@@ -20,48 +20,36 @@ ForkSafeMutex tuning_mutex;
 thread_local const Trial* thread_trial = nullptr;
 thread_local std::vector<Knob>* thread_knobs = nullptr;
 
-struct SharedTuning {
-  std::shared_ptr<const Tuning> followed = std::make_shared<Tuning>();
-  Tuning measured;
-
-  void follow(Tuning tuning) {
-    std::erase_if(tuning, [](const auto& entry) { return entry.second.empty(); });
-    followed = std::make_shared<const Tuning>(std::move(tuning));
-    shared_tuning_id = followed->empty() ? 0 : ++last_tuning_id;
-  }
-};
-
 // Never destroyed, since other threads may still plan while the process exits.
-SharedTuning& shared_tuning() {
-  static auto& tuning = *new SharedTuning;
+std::shared_ptr<const Tuning>& shared_tuning() {
+  static auto& tuning = *new std::shared_ptr<const Tuning>(std::make_shared<Tuning>());
   return tuning;
+}
+
+// Under the lock.
+void follow(Tuning tuning) {
+  std::erase_if(tuning, [](const auto& entry) { return entry.second.empty(); });
+  shared_tuning() = std::make_shared<const Tuning>(std::move(tuning));
+  shared_tuning_id = shared_tuning()->empty() ? 0 : ++last_tuning_id;
 }
 
 std::shared_ptr<const Tuning> followed_tuning() {
   const std::scoped_lock lock(tuning_mutex);
-  return shared_tuning().followed;
+  return shared_tuning();
 }
 
 }  // namespace
 
 void set_tuning(Tuning tuning) {
   const std::scoped_lock lock(tuning_mutex);
-  shared_tuning().measured.clear();
-  shared_tuning().follow(std::move(tuning));
+  follow(std::move(tuning));
 }
 
-void add_measured(const Tuning& results) {
+void update_tuning(const Tuning& results) {
+  Tuning tuning = results;
   const std::scoped_lock lock(tuning_mutex);
-  Tuning followed = *shared_tuning().followed;
-  for (const auto& [problem, picks] : results) {
-    followed[problem] = shared_tuning().measured[problem] = picks;
-  }
-  shared_tuning().follow(std::move(followed));
-}
-
-Tuning measured_tuning() {
-  const std::scoped_lock lock(tuning_mutex);
-  return shared_tuning().measured;
+  tuning.insert(shared_tuning()->begin(), shared_tuning()->end());
+  follow(std::move(tuning));
 }
 
 uint64_t tuning_id() {

@@ -23,9 +23,7 @@ using Tuning = std::map<std::string, Picks, std::less<>>;
 /// New plans follow just this.
 void set_tuning(Tuning tuning);
 /// Replaces the picks of these problems. Empty ones say that the cost model was right.
-void add_measured(const Tuning& results);
-/// All that was added since `set_tuning`.
-Tuning measured_tuning();
+void update_tuning(const Tuning& results);
 /// Differs whenever this thread's planners might choose differently, so caches of plans key on it.
 uint64_t tuning_id();
 

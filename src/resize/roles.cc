@@ -136,7 +136,7 @@ class RoleChooser {
   // Planes so small that each costs more to begin than to gather into the lanes.
   bool suits_lanes_of_planes(const Axis& height, const Axis& width, const Choices& choices) const {
     constexpr int64_t kLeastPlanes = 16;
-    constexpr int64_t kMostPixels = 400;
+    constexpr double kMostPixels = 400;
     if (others_.empty() || others_.back().in_size < kLeastPlanes ||
         others_.back().in_size > kMaxChannels || program_.input.dtype == DType::u8) {
       return false;

@@ -217,13 +217,18 @@ class ChainBuilder {
            has_one_or_two(program_.y);
   }
 
+  // Not `program_.streams`, which tuning ties to the threads: a kernel decides the sign of a zero.
+  bool is_large() const {
+    return suits_streaming(program_, program_.input.byte_count(), program_.output.byte_count());
+  }
+
   ColumnProblem column_problem() const {
     return {kernels_, *program_.x.band, channels_, std::max<int64_t>(rows_, 1), current_};
   }
 
   bool add_bilinear() {
     std::optional<ColumnKernel> chosen = bilinear_columns(column_problem());
-    if (!chosen || !choices_.flag("both axes at once", !program_.streams)) return false;
+    if (!chosen || !choices_.flag("both axes at once", !is_large())) return false;
     charge_rows(chosen->cycles);
     program_.column_block = chosen->block;
     program_.x.packed = std::move(chosen->packed);
@@ -238,9 +243,9 @@ class ChainBuilder {
     // Each output loads and widens all its corners, which two passes share among several.
     const double growth = static_cast<double>(program_.y.out_size) / static_cast<double>(rows_);
     const bool is_ragged = channels_ * size_of(sum()) % kernels_.vector_bytes != 0;
-    return choices_.flag(
-        "four corners at once",
-        current_ == DType::f32 ? growth <= 2.5 || program_.streams || is_ragged : growth <= 1);
+    return choices_.flag("four corners at once", current_ == DType::f32
+                                                     ? growth <= 2.5 || is_large() || is_ragged
+                                                     : growth <= 1);
   }
 
   void add_corners() {

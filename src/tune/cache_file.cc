@@ -11,6 +11,7 @@
 #include "core/checks.h"
 #include "formats/files.h"
 #include "tune/cache_text.h"
+#include "tune/results.h"
 
 namespace bandloom {
 namespace {
@@ -92,7 +93,7 @@ std::optional<std::string> load_tuning(const fs::path& path) {
   }
 }
 
-std::optional<std::string> save_tuning(const fs::path& path) {
+std::optional<std::string> save_tuning(const fs::path& path, const TuneReport& report) {
   return formats::writing(path, [&] {
     std::error_code error;
     if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
@@ -108,7 +109,7 @@ std::optional<std::string> save_tuning(const fs::path& path) {
       warning = detail::concat("the old tuning cache is now '", move_aside(path).string(),
                                "': ", reason.what());
     }
-    for (const auto& [problem, picks] : detail::measured_tuning()) tuning[problem] = picks;
+    for (const auto& [problem, picks] : detail::results_of(report)) tuning[problem] = picks;
     const std::string text = detail::format_tuning(tuning);
     if (std::ssize(text) > detail::kMaxTuningBytes) {
       detail::fail("it would be over the limit of ", detail::kMaxTuningBytes, " bytes");

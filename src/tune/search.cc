@@ -7,7 +7,7 @@
 
 #include "bandloom/tune.h"
 #include "core/checks.h"
-#include "core/choices.h"
+#include "tune/results.h"
 
 namespace bandloom {
 namespace {
@@ -32,7 +32,7 @@ double now() {
 class Search {
  public:
   Search(const std::function<void()>& work, double max_seconds)
-      : work_(work), deadline_(now() + max_seconds), knobs_(list(untuned_)) {}
+      : work_(work), knobs_(list(untuned_)), deadline_(now() + max_seconds) {}
 
   TuneReport run() {
     std::set<std::pair<std::string, std::string>> turned;
@@ -44,9 +44,12 @@ class Search {
       turn(Knob(*next));
     }
     confirm();
-    Tuning results = best_.tuning();
-    for (const auto& [problem, knob] : turned) results.try_emplace(problem);
-    detail::add_measured(results);
+    std::vector<std::string>& problems = report_.problems;
+    for (const auto& [problem, knob] : turned) {
+      if (report_.is_complete && (problems.empty() || problems.back() != problem))
+        problems.push_back(problem);
+    }
+    detail::update_tuning(detail::results_of(report_));
     return report_;
   }
 
@@ -125,10 +128,10 @@ class Search {
   }
 
   const std::function<void()>& work_;
-  double deadline_;
   Trial untuned_{Tuning()};
   Trial best_ = untuned_;
   std::vector<Knob> knobs_;
+  double deadline_;
   TuneReport report_;
 };
 

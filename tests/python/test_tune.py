@@ -125,6 +125,22 @@ def test_the_time_is_bounded_and_an_error_changes_nothing(cache):
     assert not cache.exists()
 
 
+def test_unsaved_results_stay_unsaved_and_a_short_search_erases_nothing(cache):
+    bl.tune(slow_unless_streamed, [X[:7]], save=False)
+    bl.tune(slow_unless_streamed, [X])
+    bl.tune(resize, [X], max_seconds=1e-9)
+    bl.load_tuning()
+    assert ("streamed" in explain(X), "streamed" in explain(X[:7])) == (True, False)
+
+
+def test_a_torch_module_takes_a_shape():
+    import torch
+
+    module = torch.nn.Sequential(torch.nn.Conv2d(3, 3, 1), torch.nn.Upsample(scale_factor=2))
+    bl.torch.accelerate(module)
+    assert bl.tune(module, (1, 3, 9, 9), save=False)[0].candidates > 0
+
+
 def test_a_cache_of_version_1_is_followed(stored):
     expected = resize(X)
     bl.load_tuning()
