@@ -34,13 +34,18 @@ std::optional<Format> output_format(const Files& files) {
         "cannot write '" + files.output +
         "': its name must end in .png, .jpg, .webp, .tif or .y4m, unless --format is given");
   }
-  if (!files.force && fs::exists(fs::symlink_status(files.output, ignored))) {
-    detail::fail("'", files.output, "' exists; --force replaces it");
-  }
+  if (!files.force) refuse_to_replace(files.output);
   return format;
 }
 
 }  // namespace
+
+void refuse_to_replace(const std::string& output) {
+  std::error_code ignored;
+  if (fs::exists(fs::symlink_status(output, ignored)) && !fs::is_directory(output, ignored)) {
+    detail::fail("'", output, "' exists; --force replaces it");
+  }
+}
 
 image::JobOptions options_for(const Files& files, Format format, int threads) {
   image::JobOptions options = files.options;

@@ -31,6 +31,9 @@ struct Files {
 void run_job(const Files& files, const image::Transform& transform, const std::string& method);
 void run_folder(const Files& files, const image::Transform& transform);
 
+/// Throws if `output` is a file or a broken link. What a folder means is up to the command.
+void refuse_to_replace(const std::string& output);
+
 /// Of `files.options`, for one output.
 image::JobOptions options_for(const Files& files, image::Format format, int threads);
 

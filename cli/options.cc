@@ -14,6 +14,10 @@ CLI::Validator positive_number() {
           ""};
 }
 
+void add_force(CLI::App& command, bool& force) {
+  command.add_flag("-f,--force", force, "Replace files that exist");
+}
+
 void add_pixel_limit(CLI::App& command, int64_t& max_pixels) {
   command
       .add_option_function<double>(
@@ -67,7 +71,7 @@ void add_file_options(CLI::App& command, Files& files) {
       ->capture_default_str();
   command.add_flag("--strip", files.options.strips_metadata,
                    "Drop the ICC profile, EXIF and all other metadata");
-  command.add_flag("-f,--force", files.force, "Replace outputs that exist");
+  add_force(command, files.force);
   command.add_flag("-q,--quiet", files.quiet, "Show only warnings and errors");
   add_pixel_limit(command, files.options.max_pixels);
   command

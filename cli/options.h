@@ -11,6 +11,7 @@ namespace bandloom::cli {
 
 /// These write to their last argument, which must outlive the parsing.
 void add_file_options(CLI::App& command, Files& files);
+void add_force(CLI::App& command, bool& force);
 void add_pixel_limit(CLI::App& command, int64_t& max_pixels);
 void add_pixel_convention(CLI::App& command, PixelConvention& convention);
 void add_input_size(CLI::App& command, std::optional<Size>& size);

@@ -17,11 +17,13 @@ struct QuantizeArguments {
   std::string model;
   std::string output;
   std::string images;
+  bool force = false;
   PixelConvention convention;
   QuantizeOptions options;
 };
 
 void quantize_model(const QuantizeArguments& arguments) {
+  if (!arguments.force) refuse_to_replace(arguments.output);
   const Model model(arguments.model);
   if (model.inputs().size() != 1)
     throw Error("the model has several inputs; use bandloom.quantize in Python");
@@ -49,6 +51,7 @@ void add_quantize_command(CLI::App& program) {
       .add_option("--min-psnr", arguments->options.min_psnr,
                   "Layers stay in float until the result is this many dB from the float model")
       ->capture_default_str();
+  add_force(command, arguments->force);
   add_pixel_convention(command, arguments->convention);
   command.callback([arguments] { quantize_model(*arguments); });
 }

@@ -10,6 +10,7 @@
 #include "formats/checkpoint.h"
 #include "formats/pack_checkpoint.h"
 #include "formats/text_reader.h"
+#include "options.h"
 
 namespace bandloom::cli {
 namespace {
@@ -19,6 +20,7 @@ struct SparseArguments {
   std::string output;
   std::string dtype;
   double min_sparsity = formats::kDefaultMinSparsity;
+  bool force = false;
 };
 
 const std::map<std::string, DType>& dtypes() {
@@ -58,6 +60,7 @@ void pack(const SparseArguments& arguments) {
   if (std::filesystem::equivalent(arguments.input, arguments.output, ignored)) {
     throw CLI::ValidationError("OUT", "is the input, which would be lost");
   }
+  if (!arguments.force) refuse_to_replace(arguments.output);
   if (holds_model(arguments.input)) return pack_model(arguments);
   LoadSparseOptions options;
   if (!arguments.dtype.empty()) options.dtype = dtypes().at(arguments.dtype);
@@ -120,6 +123,7 @@ void add_sparse_command(CLI::App& program) {
       .add_option("--min-sparsity", arguments->min_sparsity,
                   "A checkpoint's matrices with a lesser share of zeros stay dense")
       ->capture_default_str();
+  add_force(packing, arguments->force);
   packing.callback([arguments] { pack(*arguments); });
 
   CLI::App& info = *command.add_subcommand("info", "Show sparsity, layout and size against dense");

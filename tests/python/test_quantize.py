@@ -101,6 +101,12 @@ def test_the_program_calibrates_on_a_folder(rng):
     assert psnr(bl.Model("q.onnx")(SAMPLES[0]), bl.Model("m.onnx")(SAMPLES[0])) > 35
     assert "already" in run("quantize", "q.onnx", "r.onnx", "--images", "pictures").stderr
 
+    Path("q.onnx").write_text("kept")
+    assert "--force" in run("quantize", "m.onnx", "q.onnx", "--images", "pictures").stderr
+    assert Path("q.onnx").read_text() == "kept"
+    assert run("quantize", "m.onnx", "q.onnx", "--images", "pictures", "--force").returncode == 0
+    assert bl.Model("q.onnx").precision == "int8"
+
 
 @pytest.mark.parametrize("name", ["espcn_x2", "espcn_x3", "espcn_x4", "espcn_x4_fp16"])
 def test_int8_espcn_loses_little_on_other_photos(sample_data, name):

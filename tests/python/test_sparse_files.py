@@ -158,7 +158,8 @@ def test_values_in_a_pattern_are_ignored():
 
 def test_the_program_packs_and_describes_a_matrix():
     Path("m.mtx").write_text(SMALL)
-    assert run("sparse", "pack", "m.mtx", "w.safetensors", "--dtype", "f16").returncode == 0
+    assert run("sparse", "pack", "m.mtx", "w.safetensors").returncode == 0
+    assert run("sparse", "pack", "m.mtx", "w.safetensors", "--dtype", "f16", "-f").returncode == 0
     w = bl.SparseMatrix.load("w.safetensors")
     assert (w.dtype, w.to_dense().tolist()) == ("float16", [[1.5, 4, 0], [0, 0, -2]])
     shown = run("sparse", "info", "w.safetensors").stdout
@@ -170,7 +171,8 @@ def test_the_program_packs_and_describes_a_matrix():
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["pack", "bad.mtx", "kept"], 1, "line 2"),
+        (["pack", "bad.mtx", "kept", "--force"], 1, "line 2"),
+        (["pack", "m.mtx", "kept"], 1, "'kept' exists; --force"),
         (["pack", "m.mtx", "absent/w"], 1, "cannot write"),
         (["pack", "m.mtx", "m.mtx"], 2, "is the input"),
         (["pack", "m.mtx", "kept", "--dtype", "i8"], 2, "--dtype"),
