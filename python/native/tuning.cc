@@ -36,7 +36,8 @@ nb::tuple tune_callable(nb::handle work, nb::handle max_seconds, nb::handle cach
 
 nb::object cache_path() {
   const auto path = default_tuning_path();
-  return path ? nb::bytes(path->c_str()) : nb::none();
+  if (!path) return nb::none();
+  return nb::bytes(path->c_str());
 }
 
 nb::object load_cache(const nb::bytes& path) {
