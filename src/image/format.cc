@@ -14,11 +14,11 @@ using namespace std::string_view_literals;
 using detail::fail;
 
 // In the order of `Format`.
-constexpr std::array kTraits{FormatTraits{"PNG", "png", 1'000'000, DType::u16, true},
-                             FormatTraits{"JPEG", "jpg", 65'500, DType::u8, false},
-                             FormatTraits{"WebP", "webp", 16'383, DType::u8, true},
-                             FormatTraits{"TIFF", "tif", 1'000'000, DType::f32, true},
-                             FormatTraits{"Y4M", "y4m", 32'768, DType::u16, false}};
+constexpr std::array kTraits{FormatTraits{"PNG", "png", 1'000'000, DType::u16},
+                             FormatTraits{"JPEG", "jpg", 65'500, DType::u8},
+                             FormatTraits{"WebP", "webp", 16'383, DType::u8},
+                             FormatTraits{"TIFF", "tif", 1'000'000, DType::f32},
+                             FormatTraits{"Y4M", "y4m", 32'768, DType::u16}};
 
 void refuse_known_formats(std::string_view bytes) {
   const auto refuse = [](const char* what, const char* command) {

@@ -17,7 +17,6 @@ struct FormatTraits {
   std::string_view extension;
   int64_t max_side;
   DType deepest;
-  bool has_alpha;
 };
 
 const FormatTraits& traits_of(Format format);

@@ -16,7 +16,7 @@ namespace {
 std::unique_ptr<Encoder> encoder_for(Format format, const Encoding& encoding, Warnings& warnings) {
   if (format == Format::tiff) return tiff_encoder(encoding, warnings);
   if (format == Format::webp) return webp_encoder(encoding);
-  return format == Format::jpeg ? jpeg_encoder(encoding) : png_encoder(encoding);
+  return format == Format::jpeg ? jpeg_encoder(encoding, warnings) : png_encoder(encoding);
 }
 
 }  // namespace
@@ -26,10 +26,6 @@ Warnings write_picture(pipeline::RowSource& rows, Metadata metadata,
   const pipeline::PictureShape& shape = rows.shape;
   Warnings warnings;
   metadata.fit(options.format, shape.colours(), warnings);
-  if (shape.has_alpha() && !traits_of(options.format).has_alpha) {
-    warnings.emplace_back(
-        "JPEG has no transparency, so the alpha channel is lost: the picture is put on white");
-  }
   SourceErrors source_errors;
   source_errors.writing(writing_context(path), [&] {
     check_size(options.format, shape.size);

@@ -86,6 +86,13 @@ def test_a_palette_with_transparency_becomes_rgba_or_lies_on_white(command):
     assert Image.open("out.jpg").getpixel((3, 3)) == pytest.approx((255, 127, 127), abs=2)
 
 
+@pytest.mark.parametrize("command", ["resize", "upscale"])
+@pytest.mark.parametrize("mode", ["RGBA", "LA"])
+def test_an_opaque_alpha_channel_is_no_loss(command, mode):
+    Image.fromarray(scene(20, 30)).convert(mode).save("in.png")
+    assert "alpha" not in succeed(command, "in.png", "out.jpg", "--scale", 2).stderr
+
+
 def test_transparent_pixels_lend_no_colour():
     pixels = np.array([[[255, 0, 0, 255]] * 2, [[255, 0, 0, 255], [0, 255, 0, 0]]], np.uint8)
     Image.fromarray(pixels).save("in.png")

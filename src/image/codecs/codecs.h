@@ -45,7 +45,7 @@ struct Encoding {
 };
 
 std::unique_ptr<Encoder> png_encoder(const Encoding& encoding);
-std::unique_ptr<Encoder> jpeg_encoder(const Encoding& encoding);
+std::unique_ptr<Encoder> jpeg_encoder(const Encoding& encoding, Warnings& warnings);
 std::unique_ptr<Encoder> webp_encoder(const Encoding& encoding);
 std::unique_ptr<Encoder> tiff_encoder(const Encoding& encoding, Warnings& warnings);
 

@@ -12,8 +12,9 @@ constexpr int kFullChromaQuality = 90;
 
 class JpegEncoder final : public Encoder {
  public:
-  explicit JpegEncoder(const Encoding& encoding)
+  JpegEncoder(const Encoding& encoding, Warnings& warnings)
       : shape_(encoding.shape),
+        warnings_(warnings),
         flattened_(shape_.has_alpha() ? shape_.size.width * shape_.colours() : 0) {
     jpeg_compress_struct& codec = session_.codec;
     const Metadata& metadata = encoding.metadata;
@@ -58,7 +59,13 @@ class JpegEncoder final : public Encoder {
     }
   }
 
-  void finish() override { jpeg_finish_compress(&session_.codec); }
+  void finish() override {
+    jpeg_finish_compress(&session_.codec);
+    if (least_alpha_ < UINT8_MAX) {
+      warnings_.emplace_back(
+          "JPEG has no transparency, so the alpha channel is lost: the picture is put on white");
+    }
+  }
 
  private:
   template <class Data>
@@ -71,6 +78,7 @@ class JpegEncoder final : public Encoder {
   uint8_t* on_white(const uint8_t* pixel) {
     const int64_t colours = shape_.colours();
     for (auto level = flattened_.begin(); level != flattened_.end(); pixel += colours + 1) {
+      least_alpha_ = std::min(least_alpha_, pixel[colours]);
       for (int64_t c = 0; c < colours; ++c) {
         *level++ = static_cast<uint8_t>(255 - (pixel[colours] * (255 - pixel[c]) + 127) / 255);
       }
@@ -79,14 +87,16 @@ class JpegEncoder final : public Encoder {
   }
 
   pipeline::PictureShape shape_;
+  Warnings& warnings_;
   Bytes flattened_;
+  uint8_t least_alpha_ = UINT8_MAX;
   JpegSession<jpeg_compress_struct> session_;
 };
 
 }  // namespace
 
-std::unique_ptr<Encoder> jpeg_encoder(const Encoding& encoding) {
-  return std::make_unique<JpegEncoder>(encoding);
+std::unique_ptr<Encoder> jpeg_encoder(const Encoding& encoding, Warnings& warnings) {
+  return std::make_unique<JpegEncoder>(encoding, warnings);
 }
 
 }  // namespace bandloom::image
