@@ -4,7 +4,8 @@
 #include <memory>
 #include <span>
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// Uninitialised memory, aligned to a cache line. A large buffer asks for huge pages.
 class Buffer {
@@ -32,3 +33,4 @@ class Buffer {
 void advise_huge_pages(void* data, size_t size);
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -23,7 +23,8 @@ class WeightStore;
 struct ConvProgram;
 }  // namespace bandloom::detail
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 enum class PaddingMode : uint8_t { zeros, reflect, replicate, circular };
 
@@ -114,3 +115,4 @@ class ConvPlan {
 };
 
 }  // namespace bandloom
+#pragma GCC visibility pop

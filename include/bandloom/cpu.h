@@ -5,7 +5,8 @@
 #include <string_view>
 #include <vector>
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// The instruction sets that kernels are compiled for.
 enum class Isa : uint8_t {
@@ -38,3 +39,4 @@ void set_isa(Isa isa);
 std::string_view version();
 
 }  // namespace bandloom
+#pragma GCC visibility pop

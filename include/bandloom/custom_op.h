@@ -12,7 +12,8 @@
 
 #include "bandloom/tensor.h"
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 using Attribute = std::variant<int64_t, float, std::string, Dims, std::vector<float>>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
@@ -37,3 +38,4 @@ struct CustomOp {
 void register_op(const std::string& domain, const std::string& name, CustomOp op);
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -7,7 +7,8 @@
 
 #include "bandloom/option_names.h"
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 enum class ActivationKind : uint8_t {
   none,
@@ -57,3 +58,4 @@ struct Epilogue {
 };
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -3,7 +3,8 @@
 #include <stdexcept>
 #include <string>
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// Bad input. The message names the argument, its value and what is allowed.
 class Error : public std::runtime_error {
@@ -36,3 +37,4 @@ class FileError : public Error {
 };
 
 }  // namespace bandloom
+#pragma GCC visibility pop

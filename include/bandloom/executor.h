@@ -2,7 +2,8 @@
 
 #include <cstdint>
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// Runs an operator's tasks. Implement it to use an engine's own threads.
 class Executor {
@@ -28,3 +29,4 @@ int get_num_threads();
 void set_num_threads(int count);
 
 }  // namespace bandloom
+#pragma GCC visibility pop

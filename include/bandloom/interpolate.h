@@ -9,7 +9,8 @@
 #include "bandloom/resize_options.h"
 #include "bandloom/tensor.h"
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// torch's arguments. One `size` or `scale_factor` serves all spatial axes.
 struct InterpolateOptions {
@@ -31,3 +32,4 @@ void interpolate(const ConstView& input, const View& output, const InterpolateOp
 void resize_bilinear(const ConstView& input, const View& output, bool align_corners = false);
 
 }  // namespace bandloom
+#pragma GCC visibility pop

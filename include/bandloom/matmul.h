@@ -20,7 +20,8 @@ struct Panels;
 struct MatmulProgram;
 }  // namespace bandloom::detail
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// A copy of a constant (K, N) right operand, in the order in which the kernels read it. Products
 /// with it use the instruction set that was active when it was made. Immutable and cheap to copy.
@@ -81,3 +82,4 @@ class MatmulPlan {
 };
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -23,7 +23,8 @@ class Engine;
 struct Program;
 }  // namespace bandloom::graph
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// The least precision that a layer may have. The quantised layers of a file are quantised under
 /// each; `int8` only insists that there are some.
@@ -102,3 +103,4 @@ class Model {
 std::vector<std::string> supported_operators();
 
 }  // namespace bandloom
+#pragma GCC visibility pop

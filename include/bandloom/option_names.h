@@ -3,7 +3,8 @@
 
 #include <string_view>
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// '-' may stand for '_'. Throws an Error that names `argument` and lists the choices.
 template <class Enum>
@@ -13,3 +14,4 @@ template <class Enum>
 std::string_view name_of(Enum value);
 
 }  // namespace bandloom
+#pragma GCC visibility pop

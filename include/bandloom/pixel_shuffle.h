@@ -15,7 +15,8 @@ namespace bandloom::detail {
 struct Permutation;
 }
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// Which channel holds row i and column j of a block of channel c.
 enum class ShuffleOrder : uint8_t {
@@ -66,3 +67,4 @@ class ShufflePlan {
 };
 
 }  // namespace bandloom
+#pragma GCC visibility pop

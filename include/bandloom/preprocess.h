@@ -10,7 +10,8 @@
 #include "bandloom/resize_options.h"
 #include "bandloom/tensor.h"
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 struct ImageSize {
   int64_t height = 0;
@@ -55,3 +56,4 @@ void preprocess(std::span<const ConstView> images, const View& batch,
                 const PreprocessOptions& options, Executor& executor = default_executor());
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -9,7 +9,8 @@
 
 #include "bandloom/tensor.h"
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 struct QuantizeOptions {
   /// The most harmful layers stay in float until `QuantizeReport::psnr` reaches this.
@@ -29,3 +30,4 @@ QuantizeReport quantize(const std::filesystem::path& model, const std::filesyste
                         const QuantizeOptions& options = {});
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -16,7 +16,8 @@ namespace bandloom::detail {
 struct ResizeProgram;
 }
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// The shape of the result. Throws Error if the options do not suit `input_shape`.
 Dims resize_shape(const Dims& input_shape, const ResizeOptions& options);
@@ -72,3 +73,4 @@ class ResizePlan {
 };
 
 }  // namespace bandloom
+#pragma GCC visibility pop

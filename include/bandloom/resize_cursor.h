@@ -6,7 +6,8 @@
 
 #include "bandloom/resize.h"
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// Rows that may lie anywhere: in a tensor, a ring buffer or a decoder's output.
 template <class Pointer>
@@ -50,3 +51,4 @@ class ResizeCursor {
 };
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -7,7 +7,8 @@
 #include "bandloom/option_names.h"
 #include "bandloom/tensor.h"
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 enum class Filter : uint8_t {
   nearest,        ///< by default floor(i / scale), as torch's "nearest"
@@ -112,3 +113,4 @@ struct ResizeOptions {
 };
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -23,7 +23,8 @@ struct SparseStorage;
 struct SpmmProgram;
 }  // namespace bandloom::detail
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// The most rows, and the most columns.
 inline constexpr int64_t kMaxSparseSide = INT32_MAX;
@@ -107,3 +108,4 @@ class SpmmPlan {
 };
 
 }  // namespace bandloom
+#pragma GCC visibility pop

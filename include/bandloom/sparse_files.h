@@ -7,7 +7,8 @@
 
 #include "bandloom/sparse.h"
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 struct LoadSparseOptions {
   /// Of a tensor in a safetensors file, which may then be a dense one too.
@@ -23,3 +24,4 @@ SparseMatrix load_sparse(const std::filesystem::path& path, const LoadSparseOpti
 void save_sparse(const std::filesystem::path& path, const SparseMatrix& matrix);
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -4,7 +4,8 @@
 #include <string_view>
 #include <vector>
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// i8 and i32 are for products and models, and those after them for models only.
 enum class DType : uint8_t { f32, f16, bf16, f64, u8, u16, i8, i32, i16, i64, u32, u64, boolean };
@@ -84,3 +85,4 @@ struct View {
 };
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -11,7 +11,8 @@
 #include <string>
 #include <vector>
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// A decision of a planner.
 struct TuneChoice {
@@ -60,3 +61,4 @@ std::optional<std::string> save_tuning(const std::filesystem::path& path, const 
 void clear_tuning();
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -14,7 +14,8 @@ namespace bandloom::pipeline {
 class PictureModel;
 }
 
-namespace [[gnu::visibility("default")]] bandloom {
+#pragma GCC visibility push(default)
+namespace bandloom {
 
 /// What a model's graph does not say about its pixels.
 struct PixelConvention {
@@ -72,3 +73,4 @@ class Upscaler {
 void upscale(const ConstView& image, const View& output, const UpscaleOptions& options = {});
 
 }  // namespace bandloom
+#pragma GCC visibility pop

@@ -20,6 +20,6 @@ def test_only_the_public_names_are_exported():
     symbols = output_of(nm, "-DC", "--defined-only", "-j", PREFIX / "lib/libbandloom.so")
     assert "bandloom::resize(" in symbols
     for symbol in symbols.splitlines():
-        name = re.match(r"[\w :<>]*?bandloom::(\w+)", symbol)[1]
+        name = re.match(r"[\w :<>,]*?bandloom::(\w+)", symbol)[1]
         assert name not in {"detail", "formats", "graph", "image", "pipeline"}, symbol
         assert re.search(rf"\b{name}\b", headers), symbol
