@@ -24,9 +24,10 @@ macro(bandloom_need_library name header debian conda)
   endif()
 endmacro()
 
+# Clang 17 crashes on the kernels of matmul/native_tiles.cc.
 if((CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12) OR
-   (CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 17))
-  bandloom_need(FALSE "g++ (12 or later)" cxx-compiler)
+   (CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 18))
+  bandloom_need(FALSE "g++ (12 or later) or clang (18 or later)" cxx-compiler)
 endif()
 find_package(Threads REQUIRED)
 find_package(hwy 1.3 CONFIG QUIET)
