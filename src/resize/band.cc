@@ -19,6 +19,14 @@ void include(Range& range, int64_t begin, int64_t end) {
   range = {std::min(range.begin, begin), std::max(range.end, end)};
 }
 
+// It has an entry for each position between the taps too, so few taps can make it long.
+std::vector<int64_t> empty_source_table(int64_t positions) {
+  check_fits_in_memory(static_cast<double>(positions) * sizeof(int64_t), "the filter's table");
+  std::vector<int64_t> table;
+  table.reserve(positions);
+  return table;
+}
+
 }  // namespace
 
 Range Band::inputs(Range positions) const {
@@ -86,17 +94,24 @@ void Band::measure() {
 }
 
 void Band::skip_unused() {
-  std::vector<int64_t> kept;
   std::vector<int64_t> dropped(taps.size());  // positions dropped before each output's reach
   int64_t seen = 0;
+  int64_t gaps = 0;
   for (size_t i = 0; i < taps.size(); ++i) {
-    for (seen = std::max(seen, reach[i].begin); seen < reach[i].end; ++seen) {
-      kept.push_back(source_of(seen));
-    }
-    dropped[i] = seen - std::ssize(kept);
+    gaps += std::max<int64_t>(reach[i].begin - seen, 0);
+    seen = std::max({seen, reach[i].begin, reach[i].end});
+    dropped[i] = gaps;
   }
   if (dropped.back() == dropped.front()) return;
-  for (size_t i = 0; i < taps.size(); ++i) taps[i].first -= dropped[i];
+  std::vector<int64_t> kept = empty_source_table(seen - gaps);
+  InterruptionCounter counter;
+  for (size_t i = 0; i < taps.size(); ++i) {
+    for (int64_t position = std::ssize(kept) + dropped[i]; position < reach[i].end; ++position) {
+      kept.push_back(source_of(position));
+      counter.add(0);
+    }
+    taps[i].first -= dropped[i];
+  }
   source = std::move(kept);
   measure();
 }
@@ -171,7 +186,9 @@ Band BandBuilder::finish() && {
     if (output.count > 0) include(all, output.first, output.first + output.count);
   }
   if (all.begin < 0 || all.end > band_.in_size) {
+    band_.source = empty_source_table(all.size());
     for (int64_t index = all.begin; index < all.end; ++index) {
+      counter_.add(0);
       const int64_t wrapped = floor_mod(index, band_.in_size);
       band_.source.push_back(wrapped == index || edge_ == Edge::wrap ? wrapped : kFill);
     }

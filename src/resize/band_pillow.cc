@@ -2,9 +2,11 @@
 // before that rounding are taken in Pillow's order.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <utility>
 
+#include "core/checks.h"
 #include "resize/conventions.h"
 #include "resize/filters.h"
 
@@ -21,10 +23,19 @@ double pillow_weight(const FilterShape& shape, double x) {
 
 // Pillow finds each centre by adding the step to the last one, so the error accumulates.
 Band pillow_nearest_band(const AxisGeometry& axis, double origin, double step) {
+  // A crop does not shorten the walk, so its table does not bound it. Pillow's sides are ints.
+  if (axis.out_size > std::numeric_limits<int32_t>::max()) {
+    fail<TooLargeError>("an output of size ", axis.out_size, " on axis ", axis.axis,
+                        " is too large for Pillow's nearest filter; the limit is 2^31 - 1");
+  }
   double x = origin + step * 0.5;
   int64_t reached = 0;
+  InterruptionCounter counter;
   return pick_band(axis, [&](int64_t i) {
-    for (; reached < i; ++reached) x += step;
+    for (; reached < i; ++reached) {
+      x += step;
+      counter.add(0);
+    }
     return x;
   });
 }

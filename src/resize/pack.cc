@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "core/arithmetic.h"
+#include "core/memory_limit.h"
 
 namespace bandloom::detail {
 namespace {
@@ -209,6 +210,8 @@ PackedBand pack_ratios(const Band& band, int kept_bits) {
 
 WindowPacker::WindowPacker(const Band& band, int64_t channels, int64_t taps)
     : band_(band), channels_(channels), taps_(taps) {
+  check_fits_in_memory(static_cast<double>(band.out_size() * channels) * sizeof(int64_t),
+                       "the filter's table");
   firsts_.reserve(band.out_size() * channels);
   for (const Taps& output : band.taps) {
     const int64_t first = padded_first(output) * channels;

@@ -96,8 +96,15 @@ void plan_resize(Arguments& any) {
   options.alpha = any.rarely();
   options.linear_light = any.rarely();
   const Layout output = any.layout(input.dtype, resize_shape(input.shape, options));
-  if (any.rarely())
-    return run_if_small(ResizePlan::backward(output, input, options), output, input);
+  const bool is_backward = any.rarely();
+  // `real` alone never spans a long axis.
+  if (has_box && any.below(2) == 1) {
+    for (Interval& box : options.box) {
+      const auto unit = static_cast<double>(input.shape[any.below(std::ssize(input.shape))]) / 4;
+      box = {box.begin * unit, box.end * unit};
+    }
+  }
+  if (is_backward) return run_if_small(ResizePlan::backward(output, input, options), output, input);
   run_if_small(ResizePlan(input, output, options), input, output);
 }
 
@@ -114,6 +121,7 @@ void plan_preprocess(Arguments& any) {
   if (any.rarely()) options.std.assign(any.below(4), any.real());
   if (any.rarely()) options.fill.assign(any.below(4), any.real());
   const Layout batch = any.layout(DType::f32, preprocess_shape(images, options));
+  if (any.below(2) == 1) options.filter = any.up_to(Filter::gaussian);
   if (is_small(batch.shape)) preprocess(images, Filled(batch).view, options);
 }
 

@@ -124,6 +124,14 @@ def test_a_failed_allocation_is_a_memory_error_and_all_goes_on():
     [
         "bl.resize(np.ones((9, 9)), (10**6, 10**6))",
         "bl.resize(np.ones((9, 9)), (9, 9), filter='gaussian', sigma=1e15)",
+        "bl.resize(ones(2**40), 9, filter='cubic', antialias=False, edge='wrap', "
+        "coordinates='asymmetric', box=[(0.5, 2**40)])",
+        "bl.resize(ones(2**40), 9, filter='nearest', coordinates='tf_crop_and_resize', "
+        "box=[(-9, 2**40)])",
+        "bl.resize(ones(2**40, 9), (9, 9), antialias=False, coordinates='tf_crop_and_resize', "
+        "box=[(2**40 - 9, 1), (0, 9)])",
+        "bl.preprocess([np.ones((9, 9, 3), 'B')], 2**40, crop=9, filter='nearest', "
+        "like='torchvision')",
         "bl.pixel_shuffle(ones(4, 10**6, 10**6), 2)",
         "bl.matmul(ones(10**6, 1), ones(1, 10**6))",
         "bl.matmul(np.ones((1, 70000), 'B'), np.ones((70000, 1), 'b'))",
