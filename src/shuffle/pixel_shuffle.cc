@@ -20,7 +20,7 @@ int channel_axis_of(const Dims& shape, const ShuffleOptions& options) {
   }
   const int rank = static_cast<int>(shape.size());
   const int axis = options.channel_axis + (options.channel_axis < 0 ? rank : 0);
-  if (axis < 0 || axis + 3 > rank) {
+  if (axis < 0 || axis > rank - 3) {
     fail("the input has shape ", shape, "; it must have channels, height and width from axis ",
          options.channel_axis, " on");
   }

@@ -1,4 +1,5 @@
 #include <cstring>
+#include <limits>
 
 #include "support.h"
 
@@ -105,6 +106,15 @@ TEST_P(Shuffle, StreamedOutputsHaveTheBitsOfCachedOnes) {
 }
 
 BANDLOOM_ON_EACH_ISA(Shuffle);
+
+TEST(ShuffleShape, RefusesAChannelAxisThatLeavesNoHeightAndWidth) {
+  using Limits = std::numeric_limits<int>;
+  for (const int axis : {2, -2, -5, Limits::max(), Limits::min()}) {
+    const ShuffleOptions options{.factor = 2, .channel_axis = axis};
+    for (const auto shape_of : {pixel_shuffle_shape, pixel_unshuffle_shape})
+      EXPECT_TRUE(contains(error_of([&] { shape_of({1, 4, 4, 4}, options); }), "from axis"));
+  }
+}
 
 }  // namespace
 }  // namespace bandloom::test
