@@ -21,7 +21,9 @@ constexpr double kBytesPerCycle = 16;
 
 int64_t rows_of_step(const ResizeProgram& program, int step) {
   if (step + 1 == program.ring_steps) {
-    return std::min(program.batch_span + program.ring_batch - 1, program.y.band->position_count());
+    // A gradient may have no taps at all, but a ring needs a row.
+    return std::clamp<int64_t>(program.batch_span + program.ring_batch - 1, 1,
+                               program.y.band->position_count());
   }
   const int64_t batch = step < program.ring_steps ? program.ring_batch : program.output_batch;
   return batch * (program.steps[step].per_plane_tap ? program.max_plane_taps : 1);

@@ -55,6 +55,24 @@ TEST_P(Resize, RandomProblemsMatchTheReference) {
   }
 }
 
+// A box that misses the input leaves its gradient without a single tap.
+TEST_P(Resize, ABoxMayLieAnywhere) {
+  for (int64_t seed = 0; seed < case_count(600); ++seed) {
+    Random random(seed + 5'000'000);
+    Problem problem = random_problem(random);
+    ResizeOptions& options = problem.options;
+    if (options.convention != Convention::exact) continue;
+    options.coordinates = Coordinates::tf_crop_and_resize;
+    options.box.clear();
+    for (const int64_t axis : options.axes) {
+      const auto size =
+          static_cast<double>((problem.backward ? problem.output : problem.input).shape[axis]);
+      options.box.push_back({random.real(-2 * size, 3 * size), random.real(-2 * size, 3 * size)});
+    }
+    ASSERT_TRUE(Solved(problem, random).is_right()) << "seed " << seed;
+  }
+}
+
 TEST_P(Resize, AnyCandidateAgreesWithTheReference) {
   std::string turned;
   for (int64_t seed = 0; seed < std::max<int64_t>(case_count(400), 200) && !HasFailure(); ++seed) {
