@@ -19,6 +19,8 @@ HERE = Path(__file__).parent
 # The library refuses what is over its limit, so a much larger allocation is one it did not check.
 ENVIRONMENT = {"BANDLOOM_MAX_MIB": "16", "BANDLOOM_NUM_THREADS": "1"}
 CAPS = ["-malloc_limit_mb=256", "-rss_limit_mb=2048", "-timeout=60", "-max_len=8192"]
+# Hints from comparisons hold addresses, and reloading goes by the clock: neither repeats.
+SHORT_RUN = ["-seed=1", "-runs=20000", "-use_cmp=0", "-reload=0"]
 
 
 def onnx_seeds(_folder):
@@ -100,14 +102,26 @@ SEEDS = {
 
 def fuzz(name, build, limit):
     """Inputs in `found` once showed a fault."""
-    folder = build / "fuzzing" / name
-    (corpus := folder / "corpus").mkdir(parents=True, exist_ok=True)
-    for i, seed in enumerate(SEEDS[name](folder)):
-        (corpus / f"seed-{i}").write_bytes(seed)
-    found = [path for path in [HERE / "found" / name] if path.exists()]
-    program = build / "tests/fuzz" / f"fuzz_{name}"
+    folder = build.resolve() / "fuzzing" / name
+    for part in ("corpus", "seeds"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    found = [path.read_bytes() for path in sorted(HERE.glob(f"found/{name}/*"))]
+    seeds = {f"seeds/{i}": seed for i, seed in enumerate([*SEEDS[name](folder), *found])}
+    for path, seed in seeds.items():
+        (folder / path).write_bytes(seed)
+    # A list, since a folder's order differs between file systems.
+    (folder / "seeds.txt").write_text(",".join(seeds))
+    program = build.resolve() / "tests/fuzz" / f"fuzz_{name}"
     result = subprocess.run(
-        [program, *CAPS, *limit, f"-artifact_prefix={folder}/", corpus, *found],
+        [
+            program,
+            *CAPS,
+            *limit,
+            "-seed_inputs=@seeds.txt",
+            f"-artifact_prefix={folder}/",
+            "corpus",
+        ],
+        cwd=folder,
         env=os.environ | ENVIRONMENT,
         capture_output=True,
     )
@@ -123,7 +137,7 @@ def main():
     parser.add_argument("--seconds", type=int, help="for each; by default a short seeded run")
     arguments = parser.parse_args()
     seconds = arguments.seconds
-    limit = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=20000"]
+    limit = [f"-max_total_time={seconds}"] if seconds else SHORT_RUN
     with ThreadPoolExecutor(bl.get_num_threads()) as pool:
         statuses = list(pool.map(lambda name: fuzz(name, arguments.build, limit), arguments.names))
     sys.exit(any(statuses))
