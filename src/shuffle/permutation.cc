@@ -98,7 +98,9 @@ void vectorise(Candidate& candidate, int64_t total_bytes, const ShuffleKernels& 
     candidate.cycles_per_unit = cycles_per_byte * static_cast<double>(unit);
   };
   const auto size = static_cast<uint64_t>(unit);
-  if (unit <= 8 && std::has_single_bit(size) && (weaves || tile.along.out_stride == unit)) {
+  // A lone stream is a plain copy that was too long to join into the unit.
+  if (streams > 1 && unit <= 8 && std::has_single_bit(size) &&
+      (weaves || tile.along.out_stride == unit)) {
     const int log = std::countr_zero(size);
     if (streams <= 4 && along_bytes >= 16) {
       const int64_t at_once = along_bytes >= kernels.vector_bytes ? kernels.vector_bytes : 16;

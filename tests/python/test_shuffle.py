@@ -36,6 +36,13 @@ def test_dcr_order_any_element_and_any_batch(rng, dtype, batch):
     assert np.array_equal(out, x)
 
 
+@pytest.mark.parametrize("width", [2, 3, 4, 8])
+def test_a_factor_of_one_copies_millions_of_short_rows(rng, width):
+    x = rng.integers(0, 256, (1, 5_000_001 // width, width), np.uint8)
+    assert np.array_equal(bl.pixel_shuffle(x, 1), x)
+    assert np.array_equal(bl.pixel_unshuffle(x, 1), x)
+
+
 def test_bad_arguments_are_named():
     x = np.zeros((1, 10, 4, 6), np.float32)
     with pytest.raises(ValueError, match=r"10 channels.* by 4"):
