@@ -99,7 +99,7 @@ void Band::skip_unused() {
   int64_t gaps = 0;
   for (size_t i = 0; i < taps.size(); ++i) {
     gaps += std::max<int64_t>(reach[i].begin - seen, 0);
-    seen = std::max({seen, reach[i].begin, reach[i].end});
+    seen = reach[i].end;
     dropped[i] = gaps;
   }
   if (dropped.back() == dropped.front()) return;

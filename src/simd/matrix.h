@@ -34,6 +34,13 @@ struct MatrixOf {
 using Matrix = MatrixOf<std::byte>;
 using ConstMatrix = MatrixOf<const std::byte>;
 
+/// Of a view with two axes. An empty one may be null, which takes no offset, so it has no strides.
+inline ConstMatrix matrix_of(const ConstView& view) {
+  const Layout& layout = view.layout;
+  if (layout.shape[0] == 0 || layout.shape[1] == 0) return {};
+  return {static_cast<const std::byte*>(view.data), layout.byte_strides[0], layout.byte_strides[1]};
+}
+
 /// Copies elements of 1, 2 or 4 bytes bit for bit.
 using MoveKernel = void (*)(ConstMatrix from, Matrix to, int64_t rows, int64_t columns);
 MoveKernel move_kernel(Isa isa, int64_t element_size);

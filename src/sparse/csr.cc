@@ -133,11 +133,6 @@ class RowWriter {
   std::vector<std::pair<int32_t, int64_t>> order_;
 };
 
-ConstMatrix matrix_of(const ConstView& dense) {
-  const Dims& strides = dense.layout.byte_strides;
-  return {static_cast<const std::byte*>(dense.data), strides[0], strides[1]};
-}
-
 int64_t length_of(CsrIndices indices) {
   return std::visit([](auto span) { return std::ssize(span); }, indices);
 }

@@ -32,17 +32,11 @@ void run_task(const SpmmProgram& program, int64_t index, const ConstView& x, con
   const int64_t width = pass->method->needs().chunk_columns;
   const int64_t column = pass->columns.begin + index / pass->shares() * width;
   const int64_t share = index % pass->shares();
-  const Dims& x_strides = x.layout.byte_strides;
   const Dims& y_strides = y.layout.byte_strides;
-  // An x without rows may be null, which takes no offset.
-  const detail::ConstMatrix whole_x =
-      x.layout.shape[0] == 0
-          ? detail::ConstMatrix{}
-          : detail::ConstMatrix{static_cast<const std::byte*>(x.data), x_strides[0], x_strides[1]};
   const detail::SpmmTask task{
       .rows = {pass->row_cuts[share], pass->row_cuts[share + 1]},
       .columns = std::min(width, pass->columns.end - column),
-      .x = whole_x.from(0, column),
+      .x = detail::matrix_of(x).from(0, column),
       .y = {static_cast<std::byte*>(y.data) + column * y_strides[1], y_strides[0], y_strides[1]},
       .packed_x = workspace + kCacheLine,
       .scratch = workspace + kCacheLine + program.packed_bytes};
