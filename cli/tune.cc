@@ -54,7 +54,8 @@ class Tuner {
   }
 
   static pipeline::Source upscaled(const Upscaler& upscaler, const ConstView& picture) {
-    return pipeline::upscaled(pipeline::rows_in(picture), upscaler, {}, DType::u8);
+    const Size size = pipeline::PictureShape::of(picture.layout).size.scaled(upscaler.scale());
+    return pipeline::upscaled(pipeline::rows_in(picture), upscaler, {}, size, DType::u8);
   }
 
   void tune_tensors(const std::string& name, const Model& model) const {
@@ -88,7 +89,7 @@ class Tuner {
   void measure(const std::string& label, const std::function<void()>& work) const {
     const TuneReport report = tune(work, arguments_.options);
     const auto in_ms = [](double seconds) { return std::round(1e5 * seconds) / 100; };
-    std::cout << label << ": " << in_ms(report.untuned_seconds) << " ms untuned, "
+    std::cout << detail::escaped(label) << ": " << in_ms(report.untuned_seconds) << " ms untuned, "
               << in_ms(report.tuned_seconds) << " ms tuned; " << report.candidates << " candidates"
               << (report.is_complete ? "\n" : ", until --max-seconds ran out\n");
     for (const TuneChoice& change : report.changes) {
@@ -116,7 +117,7 @@ void tune_models(const TuneArguments& arguments) {
   } else {
     tuner.tune_file(*arguments.model);
   }
-  std::cout << "saved in " << path->string() << '\n';
+  std::cout << "saved in " << detail::escaped(path->string()) << '\n';
 }
 
 }  // namespace

@@ -23,3 +23,4 @@
 #include "bandloom/tensor.h"
 #include "bandloom/tune.h"
 #include "bandloom/upscale.h"
+#include "bandloom/warnings.h"

@@ -43,7 +43,8 @@ struct UpscaleOptions {
 class Upscaler {
  public:
   /// Reads the scale, the channels and the layout from the graph. Throws Error unless it takes one
-  /// picture of 1 or 3 channels, and gives one like it.
+  /// picture of 1 or 3 channels, and gives one like it. Warns if the model plainly has another
+  /// white than `convention` says.
   explicit Upscaler(const Model& model, const PixelConvention& convention = {});
 
   /// Of "x2", "x3" or "x4".
@@ -66,6 +67,9 @@ class Upscaler {
 
  private:
   friend class pipeline::PictureModel;
+  struct Trusted {};
+  Upscaler(Trusted, const Model& model, const PixelConvention& convention);
+
   std::shared_ptr<const pipeline::PictureModel> model_;
 };
 

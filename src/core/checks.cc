@@ -74,6 +74,26 @@ std::string shown(std::string_view text) {
   return "'" + safe + (text.size() > kMaxLength ? "...'" : "'");
 }
 
+std::string escaped(std::string_view name) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  const auto at = [&](size_t i) { return i < name.size() ? static_cast<uint8_t>(name[i]) : 0; };
+  std::string safe;
+  for (size_t i = 0; i < name.size(); ++i) {
+    const int byte = at(i);
+    // UTF-8 spells the second set of controls, 80 to 9f, after a c2; Latin-1 has them bare.
+    const bool is_high_control = (byte == 0xc2 && (at(i + 1) & 0xe0) == 0x80) ||
+                                 ((byte & 0xe0) == 0x80 && (at(i - 1) == 0xc2 || at(i - 1) < 0x80));
+    if (byte == '\n') {
+      safe += "\\n";
+    } else if (byte < ' ' || byte == 0x7f || is_high_control) {
+      safe += {'\\', 'x', kDigits[byte >> 4], kDigits[byte & 15]};
+    } else {
+      safe += name[i];
+    }
+  }
+  return safe;
+}
+
 void check_layout(const Layout& layout, std::string_view name) {
   if (layout.byte_strides.size() != layout.shape.size()) {
     fail(name, " has ", layout.shape.size(), " sizes but ", layout.byte_strides.size(), " strides");

@@ -52,6 +52,14 @@ template <class Exception = Error, class... Parts>
 /// Quoted and short enough for a message, without bytes that a terminal would act on.
 std::string shown(std::string_view text);
 
+/// Whole, with each control character spelled out as in C, so that a name cannot act on a terminal
+/// or forge a line.
+std::string escaped(std::string_view name);
+/// The same, between apostrophes.
+inline std::string in_quotes(std::string_view name) {
+  return '\'' + escaped(name) + '\'';
+}
+
 inline void check_max_workers(int count) {
   if (count < 0) fail("max_workers is ", count, "; it must not be negative");
 }

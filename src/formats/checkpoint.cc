@@ -143,18 +143,21 @@ void Checkpoint::read_dense(const Tensor& tensor, void* data) const {
 SparseMatrix Checkpoint::read_sparse(const Tensor& tensor, std::optional<DType> dtype) const {
   const Shard& shard = shards_[tensor.shard];
   const TensorInfo& info = tensor.info;
-  return with_context(
-      detail::concat("cannot read ", shown(info.name), " of '", shard.path.string(), "'"), [&] {
-        if (tensor.sparse) return read_matrix(shard.file.get(), *tensor.sparse, dtype);
-        const std::optional<DType> type = float_type(info.type);
-        if (!type || info.shape.size() != 2) {
-          fail("it is ", info.type, " of shape ", info.shape, ", and no floating-point matrix");
-        }
-        const Buffer dense(info.bytes);
-        read_at(shard.file.get(), info.offset, dense.data(), info.bytes);
-        return SparseMatrix::from_dense({dense.data(), Layout::contiguous(*type, info.shape)},
-                                        dtype);
-      });
+  return with_context(detail::concat("cannot read ", shown(info.name), " of ",
+                                     detail::in_quotes(shard.path.string())),
+                      [&] {
+                        if (tensor.sparse)
+                          return read_matrix(shard.file.get(), *tensor.sparse, dtype);
+                        const std::optional<DType> type = float_type(info.type);
+                        if (!type || info.shape.size() != 2) {
+                          fail("it is ", info.type, " of shape ", info.shape,
+                               ", and no floating-point matrix");
+                        }
+                        const Buffer dense(info.bytes);
+                        read_at(shard.file.get(), info.offset, dense.data(), info.bytes);
+                        return SparseMatrix::from_dense(
+                            {dense.data(), Layout::contiguous(*type, info.shape)}, dtype);
+                      });
 }
 
 }  // namespace bandloom::formats

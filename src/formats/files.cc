@@ -154,7 +154,13 @@ void write_atomically(const std::filesystem::path& path,
   if (replaces && access(target.c_str(), W_OK) != 0) fail_with_errno();
 
   const TemporaryFile file(target);
-  if (replaces) fchmod(fileno(file.get()), old.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
+  if (replaces) {
+    // Only root may give a file away, but anyone may give it one of their groups.
+    const int descriptor = fileno(file.get());
+    [[maybe_unused]] const bool has_group =
+        fchown(descriptor, old.st_uid, old.st_gid) == 0 || fchown(descriptor, -1, old.st_gid) == 0;
+    fchmod(descriptor, old.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
+  }
   write(file.get());
   file.become(target, existing);
 }

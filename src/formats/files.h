@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "core/checks.h"
 #include "core/context.h"
 
 namespace bandloom::formats {
@@ -24,12 +25,12 @@ using detail::with_context;
 /// These two name the file in the errors of `action`.
 template <class Action>
 auto reading(const std::filesystem::path& path, const Action& action) {
-  return with_context("cannot read '" + path.string() + "'", action);
+  return with_context("cannot read " + detail::in_quotes(path.string()), action);
 }
 
 template <class Action>
 auto writing(const std::filesystem::path& path, const Action& action) {
-  return with_context("cannot write '" + path.string() + "'", action);
+  return with_context("cannot write " + detail::in_quotes(path.string()), action);
 }
 
 File open_for_reading(const std::filesystem::path& path);
@@ -45,7 +46,8 @@ std::filesystem::path temporary_beside(const std::filesystem::path& path);
 enum class Existing : uint8_t { replace, refuse };
 
 /// Calls `write` on a new file beside `path`, which takes its place once it is complete. A file
-/// that was there keeps its permissions, and a symbolic link is written through.
+/// that was there keeps its permissions and, where the system allows, its owner, and a symbolic
+/// link is written through.
 void write_atomically(const std::filesystem::path& path,
                       const std::function<void(std::FILE*)>& write,
                       Existing existing = Existing::replace);

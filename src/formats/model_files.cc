@@ -27,7 +27,7 @@ std::shared_ptr<const graph::Engine> engine_for(graph::Graph graph, const ModelO
 
 Model::Model(const std::filesystem::path& path, const ModelOptions& options)
     : file_(std::make_shared<formats::OnnxModel>(read_file(path))) {
-  engine_ = detail::with_context("cannot run '" + path.string() + "'",
+  engine_ = detail::with_context("cannot run " + detail::in_quotes(path.string()),
                                  [&] { return engine_for(file_->graph, options); });
 }
 
@@ -49,7 +49,8 @@ QuantizeReport quantize(const std::filesystem::path& model, const std::filesyste
                         const QuantizeOptions& options) {
   std::error_code ignored;
   if (std::filesystem::equivalent(model, out, ignored)) {
-    detail::fail("cannot write '", out.string(), "': it is the float model, which would be lost");
+    detail::fail("cannot write ", detail::in_quotes(out.string()),
+                 ": it is the float model, which would be lost");
   }
   formats::OnnxModel loaded = read_file(model);
   formats::reading(model, [&] { graph::prepare(loaded.graph); });

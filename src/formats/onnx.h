@@ -1,6 +1,7 @@
 // ONNX files, to and from graphs.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -15,6 +16,12 @@ namespace bandloom::formats {
 /// Protocol buffers hold no more. External data does not count.
 inline constexpr int64_t kMaxOnnxBytes = INT32_MAX;
 inline constexpr int64_t kLeastOpset = 9;
+/// That of onnx 1.24.
+inline constexpr int64_t kLatestOpset = 29;
+
+/// What we write as the doc string of a pool, for each `graph::Pooling`.
+inline constexpr std::array<std::string_view, 3> kPoolingNotes{"", "was an adaptive pool",
+                                                               "may have been an adaptive pool"};
 
 /// The path of the model, beside which external data may lie. Without one, there must be none.
 using Source = std::optional<std::filesystem::path>;

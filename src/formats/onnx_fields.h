@@ -25,7 +25,16 @@ enum : uint8_t {
 };
 }
 namespace node {
-enum : uint8_t { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7 };
+enum : uint8_t {
+  input = 1,
+  output = 2,
+  name = 3,
+  op_type = 4,
+  attribute = 5,
+  doc_string = 6,
+  domain = 7,
+  metadata_props = 9
+};
 }
 namespace attribute {
 enum : uint8_t { name = 1, f = 2, i = 3, s = 4, t = 5, floats = 7, ints = 8, type = 20 };

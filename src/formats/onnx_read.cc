@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/warnings.h"
 #include "formats/files.h"
 #include "formats/onnx.h"
 #include "formats/onnx_fields.h"
@@ -103,10 +104,37 @@ std::optional<Attribute> read_attribute(std::string_view message) {
   }
 }
 
+// torch has no adaptive pool to export, and writes a plain one. Its tracing exporter then leaves
+// out `ceil_mode`, and its default exporter records the line of Python that made each node.
+graph::Pooling pooling_of(const Node& node, std::string_view message, bool is_from_torch) {
+  using enum graph::Pooling;
+  const auto* const note =
+      std::ranges::find(kPoolingNotes, text_of(message, field::node::doc_string));
+  if (note != kPoolingNotes.begin() && note != kPoolingNotes.end()) {
+    return static_cast<graph::Pooling>(note - kPoolingNotes.begin());
+  }
+  if (!is_from_torch) return plain;
+  if (!node.has("auto_pad")) return node.has("ceil_mode") ? plain : adaptive;
+  if (node.is("MaxPool")) {
+    return node.name.find("with_indices") != std::string::npos && node.outputs.size() == 1
+               ? adaptive
+               : plain;
+  }
+  for (const std::string_view entry : all_of(message, field::node::metadata_props)) {
+    if (text_of(entry, field::entry::key) != "pkg.torch.onnx.stack_trace") continue;
+    const std::string trace = text_of(entry, field::entry::value);
+    const std::string_view frame = std::string_view(trace).substr(trace.rfind("File \"") + 1);
+    const auto has = [&](std::string_view text) { return frame.find(text) != frame.npos; };
+    if (has("adaptive_avg_pool") || (has("interpolate(") && !has("avg_pool"))) return adaptive;
+    if (has("avg_pool")) return plain;
+  }
+  return unknown;
+}
+
 class GraphReader {
  public:
-  GraphReader(graph::Graph& graph, const Source& source, int64_t opset)
-      : graph_(graph), source_(source), opset_(opset) {}
+  GraphReader(graph::Graph& graph, const Source& source, int64_t opset, bool is_from_torch)
+      : graph_(graph), source_(source), opset_(opset), is_from_torch_(is_from_torch) {}
 
   void read(std::string_view message) {
     namespace f = field::graph;
@@ -179,6 +207,10 @@ class GraphReader {
         if (tensor && name == "value") value = read_onnx_tensor(*tensor, source_).constant;
         if (auto plain = read_attribute(attribute)) node.attributes[name] = *std::move(plain);
       }
+      if (node.is("MaxPool") || node.is("AveragePool")) {
+        // Before opset 10 no pool has a `ceil_mode`.
+        node.pooling = pooling_of(node, message, is_from_torch_ && opset_ >= 10);
+      }
       add_upgraded(graph_, std::move(node), opset_, value);
     });
   }
@@ -186,6 +218,7 @@ class GraphReader {
   graph::Graph& graph_;
   const Source& source_;
   int64_t opset_;
+  bool is_from_torch_;
   std::unordered_map<std::string, int> ids_;
 };
 
@@ -228,7 +261,13 @@ OnnxModel read_onnx(std::string_view bytes, const Source& source) {
   for (const std::string_view entry : all_of(bytes, f::metadata_props)) {
     model.metadata[text_of(entry, field::entry::key)] = text_of(entry, field::entry::value);
   }
-  GraphReader(model.graph, source, opset).read(*graph);
+  GraphReader(model.graph, source, opset, text_of(bytes, f::producer_name) == "pytorch")
+      .read(*graph);
+  if (opset > kLatestOpset) {
+    detail::warn(detail::concat("the model's opset is ", opset,
+                                ", and the latest that is known is ", kLatestOpset,
+                                "; its operators are taken to mean what they did then"));
+  }
   return model;
 }
 

@@ -103,6 +103,9 @@ class GraphWriter {
     for (const int value : node.inputs) message.bytes(f::input, name_of(value));
     for (const int value : node.outputs) message.bytes(f::output, name_of(value));
     message.bytes(f::name, node.name).bytes(f::op_type, node.op).bytes(f::domain, node.domain);
+    if (node.pooling != graph::Pooling::plain) {
+      message.bytes(f::doc_string, kPoolingNotes.at(static_cast<size_t>(node.pooling)));
+    }
     for (const auto& [name, attribute] : node.attributes) {
       message.message(f::attribute, write_attribute(name, attribute));
     }
@@ -122,7 +125,11 @@ std::string write_onnx(const OnnxModel& model) {
   std::map<std::string, int64_t> opsets = model.opsets;
   int64_t& opset = opsets[""] = 19;
   for (const Node& node : model.graph.nodes) {
-    opset = std::max<int64_t>(opset, node.is("Swish") ? 24 : node.is("Gelu") ? 20 : 0);
+    const bool is_late = node.is("SpaceToDepth") && node.has("mode");
+    opset = std::max<int64_t>(opset, is_late            ? 28
+                                     : node.is("Swish") ? 24
+                                     : node.is("Gelu")  ? 20
+                                                        : 0);
   }
   FieldWriter out;
   out.integer(f::ir_version, opset > 20 ? 12 : 9).bytes(f::producer_name, "bandloom");

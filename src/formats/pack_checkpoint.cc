@@ -96,12 +96,14 @@ PackedCheckpoint pack_checkpoint(const fs::path& in, const fs::path& out, double
   const Checkpoint checkpoint(in);
   const bool has_folder = fs::is_directory(in) || in.extension() == ".json";
   if (!has_folder || out.extension() == ".safetensors") {
-    if (checkpoint.reads_from(out)) fail("cannot write '", out.string(), "': it is the input");
+    if (checkpoint.reads_from(out))
+      fail("cannot write ", detail::in_quotes(out.string()), ": it is the input");
     return write_weights(checkpoint, out, out, min_sparsity);
   }
   const fs::path folder = fs::weakly_canonical(fs::absolute(out) / "." / "x").parent_path();
   if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder))) {
-    fail("cannot write '", out.string(), "': it exists, and is not an empty folder");
+    fail("cannot write ", detail::in_quotes(out.string()),
+         ": it exists, and is not an empty folder");
   }
   // The long part goes to a file that has no name until it is whole. The folder is then filled
   // under another name, so that it too appears whole or not at all.

@@ -7,7 +7,7 @@
 #include "core/context.h"
 #include "core/scratch.h"
 #include "graph/ops/operator.h"
-#include "graph/passes/passes.h"
+#include "graph/sizes/free_sizes.h"
 
 namespace bandloom::graph {
 namespace {
@@ -41,10 +41,32 @@ void forget_unused_constants(Graph& graph) {
   }
 }
 
+std::vector<Dims> shapes_of(std::span<const ConstView> inputs) {
+  std::vector<Dims> shapes;
+  for (const ConstView& input : inputs) shapes.push_back(input.layout.shape);
+  return shapes;
+}
+
 std::string show_sizes(const Dims& shape) {
   std::vector<std::string> sizes;
   for (const int64_t size : shape) sizes.push_back(size == kAnySize ? "any" : concat(size));
   return concat(sizes);
+}
+
+// What keeps the first size that `shape` does not have; empty if the file alone does.
+std::string reason_for(const Port& port, const Dims& shape, const SizeRules& rules) {
+  if (shape.size() != port.shape->size()) return "";
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    const int64_t wanted = (*port.shape)[axis];
+    if (wanted == kAnySize || wanted == shape[axis]) continue;
+    const bool is_side = port.channel_axis && axis != port.channel_axis;
+    const std::string& node = axis == 0 ? rules.batch.fixed_by
+                              : is_side ? rules.sides.fixed_by
+                                        : "";
+    if (node.empty()) break;
+    return concat(". That is fixed by ", node, "; export the model with free axes");
+  }
+  return "";
 }
 
 }  // namespace
@@ -58,32 +80,12 @@ Engine::Engine(Graph graph, const ModelOptions& options)
     fail("precision is int8, but the model is not quantised; quantize makes one that is");
   }
   if (is_quantized && options.precision == Precision::f32) options_.precision = Precision::int8;
-  const std::vector<bool> decided = find_deciding_inputs(graph_);
-  const bool shapes_follow = std::ranges::count(decided, true) == 0;
-  if (shapes_follow) free_sizes(graph_);
-  forget_unused_constants(graph_);
-  decides_shapes_ = decided;
-
-  const auto has_batch_of_one = [](const Port& port) {
-    return port.shape && port.shape->size() >= 2 && (*port.shape)[0] == 1;
-  };
-  takes_one_image_ = shapes_follow && !graph_.inputs.empty() &&
-                     std::ranges::all_of(graph_.input_ports, has_batch_of_one) &&
-                     std::ranges::all_of(graph_.output_ports, [&](const Port& port) {
-                       return !port.shape || has_batch_of_one(port) ||
-                              (port.shape->size() >= 2 && (*port.shape)[0] == kAnySize);
-                     });
-  const bool reshapes = std::ranges::any_of(graph_.nodes, [&](const Node& node) {
-    return node.is("Reshape") && graph_.constant(node, 1) != nullptr;
-  });
-  for (std::vector<Port>* ports : {&graph_.input_ports, &graph_.output_ports}) {
-    for (Port& port : *ports) {
-      const bool is_picture = port.shape && port.shape->size() == 4;
-      if (port.shape && (takes_one_image_ || (is_picture && shapes_follow && !reshapes))) {
-        (*port.shape)[0] = kAnySize;
-      }
-    }
+  decides_shapes_ = find_deciding_inputs(graph_);
+  if (std::ranges::count(decides_shapes_, true) == 0) {
+    find_channel_axes(graph_);
+    free_sizes(graph_, *size_rules_);
   }
+  forget_unused_constants(graph_);
 }
 
 Target Engine::target(int max_workers) const {
@@ -109,9 +111,9 @@ void Engine::check_inputs(std::span<const ConstView> inputs) const {
     };
     if (port.shape && !std::ranges::equal(layout.shape, *port.shape, fits)) {
       fail("input ", shown(port.name), " has shape ", layout.shape, "; it must be ",
-           show_sizes(*port.shape));
+           show_sizes(*port.shape), reason_for(port, layout.shape, *size_rules_));
     }
-    if (takes_one_image_ && layout.shape[0] != inputs[0].layout.shape[0]) {
+    if (size_rules_->takes_one_image && layout.shape[0] != inputs[0].layout.shape[0]) {
       fail("the inputs have batches of ", inputs[0].layout.shape[0], " and ", layout.shape[0]);
     }
     if (decides_shapes_[i] && inputs[i].data == nullptr && layout.element_count() > 0) {
@@ -131,6 +133,8 @@ Program Engine::compile_for(std::span<const ConstView> inputs, const Target& tar
     if (decides_shapes_[i]) value.constant = copy_of(inputs[i]);
   }
   Program program = compile(std::move(graph), target);
+  program.size_rules = size_rules_;
+  program.model_shapes = shapes_of(inputs);
   if (!one_by_one) return program;
   program.repeats = inputs[0].layout.shape[0];
   for (std::vector<Layout>* layouts : {&program.inputs, &program.outputs}) {
@@ -162,7 +166,8 @@ std::shared_ptr<const Program> Engine::plan(std::span<const ConstView> inputs) c
     append(values->data.data(), values->layout.byte_count());
   }
   if (auto found = plans_.find(key)) return std::move(*found);
-  const bool one_by_one = takes_one_image_ && inputs[0].layout.shape[0] != 1;
+  size_rules_->check(shapes_of(inputs));
+  const bool one_by_one = size_rules_->takes_one_image && inputs[0].layout.shape[0] != 1;
   const std::string context =
       inputs.empty() ? "in the model" : concat("for an input of shape ", inputs[0].layout.shape);
   auto program = std::make_shared<const Program>(

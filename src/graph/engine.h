@@ -21,6 +21,7 @@ class Engine {
   Engine(Graph graph, const ModelOptions& options);
 
   const Graph& graph() const { return graph_; }
+  const std::shared_ptr<SizeRules>& size_rules() const { return size_rules_; }
   Precision precision() const { return options_.precision; }
   /// For the active instruction set. With 0, the model's own limit on workers holds.
   Target target(int max_workers = 0) const;
@@ -36,8 +37,7 @@ class Engine {
   Graph graph_;
   ModelOptions options_;
   std::vector<bool> decides_shapes_;  ///< of each input
-  /// Whether it was exported for a batch of one, which it may have baked in.
-  bool takes_one_image_ = false;
+  std::shared_ptr<SizeRules> size_rules_ = std::make_shared<SizeRules>();
   mutable WeightCache weights_;
   mutable detail::Recent<std::string, std::shared_ptr<const Program>> plans_;
 };

@@ -33,6 +33,9 @@ Layout checked_layout(DType dtype, Dims shape);
 struct Operator;
 struct Fused;
 
+/// What a pool was before it was exported, as far as the file tells.
+enum class Pooling : uint8_t { plain, adaptive, unknown };
+
 struct Node {
   std::string op;
   std::vector<int> inputs = {};
@@ -43,6 +46,7 @@ struct Node {
   std::shared_ptr<const CustomOp> custom = {};
   /// Of a product that has taken over its neighbours. Only the graph of one plan has these.
   std::shared_ptr<Fused> fused = {};
+  Pooling pooling = Pooling::plain;
 
   /// Whether it is that operator of ONNX's own, as the file has it.
   bool is(std::string_view type) const { return op == type && !custom && !fused; }

@@ -59,6 +59,7 @@ std::string Program::explain(std::span<const double> seconds) const {
     if (!seconds.empty()) text += concat(", ", std::round(1e6 * seconds[i]) / 1e3, " ms");
     text += ": " + stages[i]->explain();
   }
+  if (size_rules) text += size_rules->explain();
   if (repeats != 1) text += "the stages run once for each image\n";
   return concat(text, "on ", name_of(isa),
                 "; workspace: ", show_bytes(static_cast<int64_t>(workspace_size())),
@@ -70,6 +71,7 @@ void Program::run(std::span<const ConstView> in, std::span<const View> out,
                   std::span<double> seconds) const {
   check_views(*this, in, out);
   std::byte* const arena = detail::checked_workspace(workspace, workspace_size());
+  if (size_rules) size_rules->warn(model_shapes);
   std::vector<View> tensors(value_count);
   for (int64_t image = 0; image < repeats; ++image) {
     for (const Slot& slot : slots) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/sizes/freedom.h"
 #include "graph/stage.h"
 
 namespace bandloom::graph {
@@ -38,6 +39,9 @@ struct Program {
   size_t value_count = 0;
   int64_t arena_bytes = 0;
   int64_t stage_bytes = 0;  ///< after the arena
+  /// Of the model, with the shapes that its own inputs have in this program. May be null.
+  std::shared_ptr<const SizeRules> size_rules;
+  std::vector<Dims> model_shapes;
 
   size_t workspace_size() const;
   /// `seconds` is empty, or has the time of each stage.

@@ -72,7 +72,7 @@ Upscaler Upscaler::built_in(std::string_view name, Precision precision) {
     if (loaded.contains(key)) return loaded.at(key);
   }
   const auto [begin, end] = precision == Precision::int8 ? model->bytes : model->floats;
-  const Upscaler upscaler(Model::from_bytes({begin, end}, {precision}));
+  const Upscaler upscaler(Trusted{}, Model::from_bytes({begin, end}, {precision}), {});
   const std::scoped_lock lock(graph::shared_mutex());
   return loaded.emplace(key, upscaler).first->second;
 }

@@ -20,7 +20,8 @@ constexpr int64_t kProbeSide = 768;
 
 }  // namespace
 
-ModelGeometry::ModelGeometry(const graph::Graph& graph) {
+ModelGeometry::ModelGeometry(const graph::Engine& engine) : engine_(engine) {
+  const graph::Graph& graph = engine.graph();
   if (graph.inputs.size() != 1 || graph.outputs.empty()) {
     fail("the model has ", graph.inputs.size(), " inputs; an upscaler has one");
   }
@@ -38,7 +39,7 @@ ModelGeometry::ModelGeometry(const graph::Graph& graph) {
                std::max<int64_t>(shape[is_last ? 2 : 3], 0)};
       if (declared == kAnySize && is_last != seems_last) continue;
       try {
-        measure(graph);
+        measure();
         return;
       } catch (const Error&) {
         if (!first_error) first_error = std::current_exception();
@@ -49,17 +50,27 @@ ModelGeometry::ModelGeometry(const graph::Graph& graph) {
   fail("the model's input has shape ", shape, "; an upscaler takes pictures of 1 or 3 channels");
 }
 
-Dims ModelGeometry::output_shape(const graph::Graph& graph, Size size) const {
-  graph::Graph sized = graph;
-  sized.values[sized.inputs[0]].layout = graph::checked_layout(
-      graph.input_ports[0].dtype, takes_channels_last ? Dims{1, size.height, size.width, channels}
-                                                      : Dims{1, channels, size.height, size.width});
+Dims ModelGeometry::input_shape(Size size) const {
+  return takes_channels_last ? Dims{1, size.height, size.width, channels}
+                             : Dims{1, channels, size.height, size.width};
+}
+
+Size ModelGeometry::allowed_from(Size least) const {
+  const graph::SizeRules& rules = *engine_.size_rules();
+  return {fixed.height > 0 ? fixed.height : rules.fitting(0, least.height),
+          fixed.width > 0 ? fixed.width : rules.fitting(1, least.width)};
+}
+
+Dims ModelGeometry::output_shape(Size size) const {
+  graph::Graph sized = engine_.graph();
+  sized.values[sized.inputs[0]].layout =
+      graph::checked_layout(sized.input_ports[0].dtype, input_shape(size));
   graph::fold_constants(sized);
   return sized.shape(sized.outputs[0]);
 }
 
-Size ModelGeometry::output_size(const graph::Graph& graph, Size size) const {
-  const Dims shape = output_shape(graph, size);
+Size ModelGeometry::output_size(Size size) const {
+  const Dims shape = output_shape(size);
   if (shape.size() != 4 || shape[0] != 1 || shape[gives_channels_last ? 3 : 1] != channels) {
     fail("the model gives shape ", shape, ", which is no picture with the ", channels,
          " channels that it takes");
@@ -67,14 +78,12 @@ Size ModelGeometry::output_size(const graph::Graph& graph, Size size) const {
   return gives_channels_last ? Size{shape[1], shape[2]} : Size{shape[2], shape[3]};
 }
 
-void ModelGeometry::measure(const graph::Graph& graph) {
-  const auto probe = [&](int64_t length) {
-    return Size{fixed.height > 0 ? fixed.height : length, fixed.width > 0 ? fixed.width : length};
-  };
-  const Dims shape = output_shape(graph, probe(kProbeSide));
+void ModelGeometry::measure() {
+  const auto probe = [&](int64_t length) { return allowed_from({length, length}); };
+  const Dims shape = output_shape(probe(kProbeSide));
   gives_channels_last = shape.size() == 4 && shape[1] != channels;
   const std::array inputs{probe(kProbeSide), probe(2 * kProbeSide)};
-  const std::array outputs{output_size(graph, inputs[0]), output_size(graph, inputs[1])};
+  const std::array outputs{output_size(inputs[0]), output_size(inputs[1])};
   const int64_t growth = inputs[1].width - inputs[0].width;
   scale = growth > 0 ? static_cast<double>(outputs[1].width - outputs[0].width) /
                            static_cast<double>(growth)
@@ -94,19 +103,21 @@ bool ModelGeometry::is_as_expected(Size input, Size output) const {
          scale * static_cast<double>(input.width) == static_cast<double>(output.width + lost);
 }
 
-Size ModelGeometry::size_that_fits(const graph::Graph& graph, Size least) const {
+Size ModelGeometry::size_that_fits(Size least) const {
   if ((fixed.height > 0 && least.height > fixed.height) ||
       (fixed.width > 0 && least.width > fixed.width)) {
+    const std::string& node = engine_.size_rules()->sides.fixed_by;
     fail("the model takes at most ", fixed.width > 0 ? fixed.width : least.width, 'x',
          fixed.height > 0 ? fixed.height : least.height, ", and needs ", least.width, 'x',
-         least.height, " for this picture; export it with free height and width");
+         least.height, " for this picture", node.empty() ? "" : ". That is fixed by " + node,
+         "; export it with free height and width");
   }
   std::exception_ptr first_error;
   for (const int64_t multiple : kMultiples) {
-    const Size size{fixed.height > 0 ? fixed.height : detail::round_up(least.height, multiple),
-                    fixed.width > 0 ? fixed.width : detail::round_up(least.width, multiple)};
+    const Size size = allowed_from(
+        {detail::round_up(least.height, multiple), detail::round_up(least.width, multiple)});
     try {
-      if (is_as_expected(size, output_size(graph, size))) return size;
+      if (is_as_expected(size, output_size(size))) return size;
     } catch (const Error&) {
       if (!first_error) first_error = std::current_exception();
     }

@@ -1,17 +1,20 @@
 // What a graph does to the size of a picture, found by inferring its shapes.
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/engine.h"
 #include "pipeline/rows.h"
 
 namespace bandloom::pipeline {
 
 struct ModelGeometry {
-  /// Throws Error unless the graph takes one picture of 1 or 3 channels, and gives one like it.
-  explicit ModelGeometry(const graph::Graph& graph);
+  /// The engine must outlive it. Throws Error unless the graph takes one picture of 1 or 3
+  /// channels, and gives one like it.
+  explicit ModelGeometry(const graph::Engine& engine);
 
   /// The least size from `least` up that the model takes. Throws Error if there is none.
-  Size size_that_fits(const graph::Graph& graph, Size least) const;
+  Size size_that_fits(Size least) const;
+  /// Of the model's input, for one picture.
+  Dims input_shape(Size size) const;
 
   int64_t channels = 0;
   bool takes_channels_last = false;
@@ -23,10 +26,13 @@ struct ModelGeometry {
   Size fixed;
 
  private:
-  Dims output_shape(const graph::Graph& graph, Size size) const;
-  Size output_size(const graph::Graph& graph, Size size) const;
-  void measure(const graph::Graph& graph);
+  Size allowed_from(Size least) const;
+  Dims output_shape(Size size) const;
+  Size output_size(Size size) const;
+  void measure();
   bool is_as_expected(Size input, Size output) const;
+
+  const graph::Engine& engine_;
 };
 
 }  // namespace bandloom::pipeline

@@ -19,15 +19,14 @@ class Wrapper {
  public:
   Wrapper(const graph::Graph& model, const ModelGeometry& geometry,
           const PixelConvention& convention, const Job& job)
-      : model_(model),
-        graph_(model),
+      : graph_(model),
         geometry_(geometry),
         convention_(convention),
         job_(job),
         white_(white_of(graph_.input_ports[0].dtype)),
         model_size_(job.input.size.scaled(geometry.scale)) {}
 
-  graph::Graph wrap() && {
+  PictureGraph wrap() && {
     const auto& [size, channels, dtype] = job_.input;
     const int input =
         graph_.add_value(graph::checked_layout(dtype, {1, channels, size.height, size.width}));
@@ -41,7 +40,7 @@ class Wrapper {
     graph_.inputs = {input};
     graph_.outputs = {to_stored(y, job_.output_dtype, detail::full_scale(job_.output_dtype))};
     graph_.tidy();
-    return std::move(graph_);
+    return {std::move(graph_), padded_};
   }
 
  private:
@@ -114,12 +113,11 @@ class Wrapper {
         std::max(job_.margin, static_cast<int64_t>(std::ceil(half_lost / geometry_.scale)));
     // The crop must start on a pixel, also at a scale such as 1.5.
     if (margin > 0 && geometry_.scale != std::floor(geometry_.scale)) margin += -margin & 3;
-    const Size padded =
-        geometry_.size_that_fits(model_, {size.height + 2 * margin, size.width + 2 * margin});
-    if (padded == size && geometry_.lost == 0) return through_model(x);
+    padded_ = geometry_.size_that_fits({size.height + 2 * margin, size.width + 2 * margin});
+    if (padded_ == size && geometry_.lost == 0) return through_model(x);
 
-    Dims pads{margin, margin, padded.height - size.height - margin,
-              padded.width - size.width - margin};
+    Dims pads{margin, margin, padded_.height - size.height - margin,
+              padded_.width - size.width - margin};
     const Dims sides{size.height, size.width, size.height, size.width};
     // A mirror image ends where the picture does.
     Dims mirrored(4);
@@ -164,18 +162,18 @@ class Wrapper {
     return add("Min", {add("Max", {y, least}), largest_near(x)});
   }
 
-  const graph::Graph& model_;
   graph::Graph graph_;
   const ModelGeometry& geometry_;
   const PixelConvention& convention_;
   const Job& job_;
   double white_;
   Size model_size_;
+  Size padded_;
 };
 
 }  // namespace
 
-graph::Graph picture_graph(const graph::Graph& model, const ModelGeometry& geometry,
+PictureGraph picture_graph(const graph::Graph& model, const ModelGeometry& geometry,
                            const PixelConvention& convention, const Job& job) {
   return Wrapper(model, geometry, convention, job).wrap();
 }

@@ -22,7 +22,13 @@ struct Job {
   bool operator==(const Job&) const = default;
 };
 
-graph::Graph picture_graph(const graph::Graph& model, const ModelGeometry& geometry,
+struct PictureGraph {
+  graph::Graph graph;
+  /// Of the picture that the model itself gets.
+  Size padded;
+};
+
+PictureGraph picture_graph(const graph::Graph& model, const ModelGeometry& geometry,
                            const PixelConvention& convention, const Job& job);
 
 }  // namespace bandloom::pipeline

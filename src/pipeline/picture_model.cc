@@ -21,7 +21,7 @@ PictureModel::PictureModel(std::shared_ptr<const graph::Engine> engine,
                            const PixelConvention& convention)
     : engine_(std::move(engine)),
       convention_(convention),
-      geometry_(engine_->graph()),
+      geometry_(*engine_),
       programs_(graph::shared_mutex(), {kMaxPrograms}) {
   if (!(convention.max_value > 0) || std::isinf(convention.max_value)) {
     detail::fail("max_value is ", convention.max_value, "; it must be a finite number above 0");
@@ -48,7 +48,11 @@ std::shared_ptr<const graph::Program> PictureModel::program_for(Job job, int max
   const Size size = job.input.size;
   auto program = std::make_shared<const graph::Program>(
       detail::with_context(detail::concat("for a picture of ", size.width, 'x', size.height), [&] {
-        return graph::compile(picture_graph(engine_->graph(), geometry_, convention_, job), target);
+        auto [graph, padded] = picture_graph(engine_->graph(), geometry_, convention_, job);
+        graph::Program compiled = graph::compile(std::move(graph), target);
+        compiled.size_rules = engine_->size_rules();
+        compiled.model_shapes = {geometry_.input_shape(padded)};
+        return compiled;
       }));
   target.weights.drop_unused();
   programs_.add(key, program);

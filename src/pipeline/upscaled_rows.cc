@@ -120,10 +120,11 @@ class UpscaledRows final : public RowSource {
 
 }  // namespace
 
-Source upscaled(Source source, const Upscaler& upscaler, const UpscaleOptions& options, DType dtype,
-                int64_t band_bytes) {
+Source upscaled(Source source, const Upscaler& upscaler, const UpscaleOptions& options, Size size,
+                DType dtype, int64_t band_bytes) {
   PictureShape shape = source->shape;
-  const Dims sides = upscaler.output_shape({shape.size.height, shape.size.width}, options);
+  // That checks the options.
+  upscaler.output_shape({shape.size.height, shape.size.width}, options);
   const int workers = options.max_workers;
   if (shape.dtype != DType::u8 || shape.has_alpha() || options.denoise > 0) {
     source = converted(std::move(source), shape.dtype = DType::f32, workers);
@@ -134,8 +135,8 @@ Source upscaled(Source source, const Upscaler& upscaler, const UpscaleOptions& o
   }
   if (shape.has_alpha()) source = with_spread_colours(std::move(source), workers);
   return std::make_unique<UpscaledRows>(std::move(source), PictureModel::of(upscaler),
-                                        PictureShape{{sides[0], sides[1]}, shape.channels, dtype},
-                                        options, band_bytes);
+                                        PictureShape{size, shape.channels, dtype}, options,
+                                        band_bytes);
 }
 
 }  // namespace bandloom::pipeline

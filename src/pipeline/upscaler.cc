@@ -7,6 +7,7 @@
 #include "core/context.h"
 #include "pipeline/picture_model.h"
 #include "pipeline/upscaled_rows.h"
+#include "pipeline/white_check.h"
 
 namespace bandloom {
 namespace {
@@ -36,6 +37,11 @@ void check_type(const Layout& layout, const char* name) {
 }  // namespace
 
 Upscaler::Upscaler(const Model& model, const PixelConvention& convention)
+    : Upscaler(Trusted{}, model, convention) {
+  pipeline::check_white(model.engine_, convention);
+}
+
+Upscaler::Upscaler(Trusted /*tag*/, const Model& model, const PixelConvention& convention)
     : model_(std::make_shared<pipeline::PictureModel>(model.engine_, convention)) {}
 
 double Upscaler::scale() const {
@@ -78,9 +84,9 @@ void Upscaler::run(const ConstView& image, const View& output,
   detail::check_matches(output.layout, output.layout.dtype,
                         output_shape(image.layout.shape, options), "out");
   detail::check_disjoint(image, output, "image");
-  const pipeline::Source result =
-      pipeline::upscaled(pipeline::rows_in(with_channel_axis(image)), *this, options,
-                         output.layout.dtype, kArrayBandBytes);
+  const pipeline::Source result = pipeline::upscaled(
+      pipeline::rows_in(with_channel_axis(image)), *this, options,
+      {output.layout.shape[0], output.layout.shape[1]}, output.layout.dtype, kArrayBandBytes);
   pipeline::read_all(*result, with_channel_axis(output));
 }
 

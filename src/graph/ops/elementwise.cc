@@ -60,6 +60,13 @@ Wide remainder_of(Wide a, Wide b, Wide as_in_c) {
   return as_in_c == 0 && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+double real_remainder_of(double a, double b, double as_in_c) {
+  const double rest = std::fmod(a, b);
+  if (as_in_c != 0) return rest;
+  if (rest == 0) return std::copysign(0.0, b);
+  return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
 Wide wrapped_product(Wide a, Wide b, Wide /*unused*/) {
   return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
 }
@@ -71,7 +78,7 @@ constexpr std::array kEntries{
     Entry{"Mul", 2, [](D a, D b, D) { return a * b; }, wrapped_product},
     Entry{"Div", 2, [](D a, D b, D) { return a / b; },
           [](Wide a, Wide b, Wide) { return b == 0 ? 0 : a / b; }},
-    Entry{"Mod", 2, [](D a, D b, D) { return std::fmod(a, b); }, remainder_of},
+    Entry{"Mod", 2, real_remainder_of, remainder_of},
     Entry{"Pow", 2, [](D a, D b, D) { return std::pow(a, b); }},
     exact("Min", 2, [](auto a, auto b, auto) { return Lesser()(a, b); }),
     exact("Max", 2, [](auto a, auto b, auto) { return Greater()(a, b); }),

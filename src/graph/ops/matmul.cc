@@ -14,9 +14,12 @@ ConstView operand(const Call& call, size_t input) {
     fail<TypeError>("it takes float32, float16 or bfloat16, not ", view.layout.dtype);
   }
   if (call.node.op == "MatMul") return view;
-  if (call.rank(input) != 2) fail("shape ", call.shape(input), " is not that of a matrix");
-  if (call.node.integer(input == 0 ? "transA" : "transB", 0) != 0) {
-    view.layout = permuted(view.layout, {1, 0});
+  const int rank = call.rank(input);
+  if (input == 1 && rank != 2) fail("shape ", call.shape(input), " is not that of a matrix");
+  if (rank > 1 && call.node.integer(input == 0 ? "transA" : "transB", 0) != 0) {
+    Dims order = all_axes(rank);
+    std::swap(order[rank - 2], order[rank - 1]);
+    view.layout = permuted(view.layout, order);
   }
   return view;
 }

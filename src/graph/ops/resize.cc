@@ -52,8 +52,10 @@ double effective_scale(double scale, int64_t size) {
 }
 
 Layouts infer_resize(const Call& call) {
-  if (call.dtype() > DType::i32) fail<TypeError>("it does not take ", call.dtype());
   const ResizeOptions options = resize_options_of(call);
+  if (call.dtype() > DType::i32 && options.filter != Filter::nearest) {
+    fail<TypeError>("it takes ", call.dtype(), " only with mode nearest");
+  }
   const Dims shape = resize_shape(call.shape(), options);
   for (const int64_t axis : options.axes) {
     if (shape[axis] > kMaxSide) fail("it would give shape ", shape, "; a side's limit is 2^24");
@@ -67,7 +69,9 @@ void run(const Call& call, const ConstView& in, const View& out) {
 }
 
 void evaluate_resize(const Call& call) {
-  if (call.dtype() <= DType::u16) return run(call, call.in[0], call.out[0]);
+  if (call.dtype() <= DType::u16 || call.node.text("mode", "nearest") == "nearest") {
+    return run(call, call.in[0], call.out[0]);
+  }
   const Constant wide(Layout::contiguous(DType::f64, call.out[0].layout.shape));
   run(call, make_constant(DType::f64, call.shape(), call.reals(0))->view(), wide.view());
   const double most = call.dtype() == DType::i8 ? INT8_MAX : INT32_MAX;

@@ -18,7 +18,8 @@ bool start_fusing_matmul(const Graph& graph, Node& node) {
     fused.gain.assign(fused.channels, node.get("alpha", 1.0F));
   }
   if (node.has_input(2)) {
-    const auto bias = along_channels(graph, node.inputs[2], shape, 1);
+    const auto bias =
+        along_channels(graph, node.inputs[2], shape, static_cast<int>(shape.size()) - 1);
     if (!bias) return false;
     for (const float value : *bias) fused.bias.push_back(value * node.get("beta", 1.0F));
   }

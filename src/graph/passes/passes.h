@@ -9,13 +9,9 @@ namespace bandloom::graph {
 void widen_halves(Graph& graph);
 /// Infers the layouts that follow from those that are known, and computes what no input changes.
 void fold_constants(Graph& graph);
-/// Frees the height and the width in the ports, if nothing in the graph is tied to them.
-void free_sizes(Graph& graph);
 
 // The rest need every layout.
 
-/// Turns the sizes that an export wrote as constants back into those of pictures.
-void undo_baked_sizes(Graph& graph);
 /// Reshape, Transpose, Reshape as DepthToSpace or SpaceToDepth.
 void find_shuffles(Graph& graph);
 /// Moves Transposes to the ends of the graph, where they are only strides, or cancels them.
