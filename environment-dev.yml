@@ -3,7 +3,7 @@ channels:
   - conda-forge
 dependencies:
   - python 3.12.*
-  - nanobind >=2.4
+  - nanobind >=2.10
   - numpy >=2
   - ml_dtypes
   # Tests and linters

@@ -6,6 +6,10 @@ execute_process(
   COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
+# An earlier one asks for DLPack without a version, which cannot mark an array as read-only.
+if(nanobind_VERSION VERSION_LESS 2.10)
+  message(FATAL_ERROR "Building the package needs nanobind 2.10 or later")
+endif()
 
 file(GLOB module_sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${module_sources})

@@ -16,11 +16,13 @@ namespace bandloom {
 struct InterpolateOptions {
   Dims size = {};
   std::vector<double> scale_factor = {};
-  /// "nearest", "nearest-exact", "linear", "bilinear", "bicubic", "trilinear" or "area".
+  /// "nearest", "nearest-exact", "linear", "bilinear", "bicubic", "trilinear", "lanczos" or "area".
   std::string_view mode = "nearest";
   std::optional<bool> align_corners = {};
   bool recompute_scale_factor = false;
   bool antialias = false;
+  /// As in `ResizeOptions`.
+  bool fuses_coordinates = true;
 };
 
 /// The same resize as options for `resize_shape`, `ResizePlan` and `resize_backward`.

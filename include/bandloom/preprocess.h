@@ -45,6 +45,8 @@ struct PreprocessOptions {
   std::optional<PreprocessLike> like = {};
   /// 0 takes `get_num_threads()`.
   int max_workers = 0;
+  /// Of the Pillow that `like` resizes with; by default the newest.
+  std::optional<PeerVersion> pillow_version = {};
 };
 
 /// (N, C, H, W). Each image is u8 of shape (H, W, C) or (H, W). Throws Error if the images differ

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -23,6 +24,8 @@ enum class Filter : uint8_t {
   hamming,
   area,  ///< each pixel weighs as much as the output covers of it
   gaussian,
+  mks2013,  ///< Costella's Magic Kernel Sharp, which sharpens a little even at a scale of 1
+  mks2021,
 };
 
 /// Where an output lies in the input; ONNX Resize's `coordinate_transformation_mode`.
@@ -57,6 +60,14 @@ enum class Convention : uint8_t {
   torch,
   pillow,
   opencv,
+};
+
+/// A release of Pillow or OpenCV, such as {12, 3}.
+struct PeerVersion {
+  int major = 0;
+  int minor = 0;
+
+  auto operator<=>(const PeerVersion&) const = default;
 };
 
 /// A fractional part of an input axis, in pixels: the whole axis is {0, size}.
@@ -108,6 +119,12 @@ struct ResizeOptions {
 
   /// 0 takes `get_num_threads()`.
   int max_workers = 0;
+
+  /// Whose numbers Pillow's and OpenCV's conventions give; by default those of the newest release.
+  std::optional<PeerVersion> version = {};
+  /// Whether torch's convention places linear samples with a fused multiply-add. That is up to the
+  /// compiler that built torch, and moves a sample by up to half a float32 step of its coordinate.
+  bool fuses_coordinates = true;
 
   bool operator==(const ResizeOptions&) const = default;
 };

@@ -13,7 +13,7 @@ from bandloom._epilogue import Activation, Quantization
 from bandloom._interpolate import interpolate, resize_bilinear
 from bandloom._matmul import explain_matmul, matmul
 from bandloom._model import Model, Port, QuantizeReport, quantize, supported_operators
-from bandloom._native import PackedConv, PackedMatrix, TooLargeError
+from bandloom._native import BandloomWarning, PackedConv, PackedMatrix, TooLargeError
 from bandloom._native import version as __version__
 from bandloom._preprocess import preprocess
 from bandloom._resize import explain_resize, resize, resize_backward, resize_image
@@ -27,6 +27,7 @@ from bandloom._upscale import upscale
 
 __all__ = [
     "Activation",
+    "BandloomWarning",
     "Model",
     "PackedConv",
     "PackedMatrix",

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 version: str
 default_min_sparsity: float
 
+class BandloomWarning(UserWarning): ...
 class TooLargeError(MemoryError, ValueError): ...
 
 class PackedMatrix:

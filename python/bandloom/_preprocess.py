@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bandloom import _native, _pil
+from bandloom._peers import Version
 
 
 def preprocess(
@@ -14,6 +15,7 @@ def preprocess(
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
     like: str | None = None,
+    pillow_version: Version | None = None,
     letterbox: bool = False,
     fill: float | Sequence[float] = 0,
     filter: str | None = None,
@@ -32,6 +34,8 @@ def preprocess(
         mean: In 0..1; one for all channels or one for each.
         std: Likewise. Each level becomes `(level / 255 - mean) / std`.
         like: "torchvision" or "transformers" takes over that library's filter, rounding and crop.
+        pillow_version: The release of Pillow that `like` matches, such as "12.3". By default it is
+            the installed one, or else the newest.
         letterbox: Fits each image into `size` with its aspect kept, and centres it.
         fill: The level, 0 to 255, around an image that is letterboxed or smaller than `crop`.
         filter: As for `resize`; "linear" by default, but "cubic" like transformers.
@@ -65,6 +69,7 @@ def preprocess(
         "mean": mean,
         "std": std,
         "like": like,
+        "pillow_version": pillow_version,
         "letterbox": letterbox,
         "fill": fill,
         "filter": filter,

@@ -1,9 +1,11 @@
 """The general resize, its gradient, and its form for pictures."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from bandloom import _native
+from bandloom._peers import Version
 
 Array = TypeVar("Array")
 Box = Sequence[Sequence[float]]
@@ -27,6 +29,7 @@ def resize(
     aspect: str | None = None,
     box: Box | None = None,
     convention: str | None = None,
+    version: Version | None = None,
     out_dtype: object = None,
     memory_format: str | None = None,
     out: Array | None = None,
@@ -34,13 +37,13 @@ def resize(
     """Resize any axes of an array of any rank.
 
     Args:
-        x: float32, float16, bfloat16, float64, uint8 or uint16.
+        x: float32, float16, bfloat16, float64, uint8 or uint16. A nearest filter takes any type.
         size: The new length of each resized axis. Give this or `scale`.
         scale: A factor per axis; the new length is rounded down.
         axes: By default the last ones. Required with a scalar size or scale, and with two sizes
             for a 3-D array, which could be HWC or CHW.
         filter: "nearest", "nearest-exact", "box", "linear", "cubic", "mitchell", "lanczos2",
-            "lanczos3", "lanczos4", "hamming", "area" or "gaussian".
+            "lanczos3", "lanczos4", "hamming", "area", "gaussian", "mks2013" or "mks2021".
         antialias: Widens the filter on an axis that shrinks.
         cubic_a: Of "cubic"; -0.5 by default.
         sigma: Of "gaussian", in pixels; 0.5 by default.
@@ -53,6 +56,8 @@ def resize(
         aspect: ONNX's `keep_aspect_ratio_policy`: "stretch", "not_larger" or "not_smaller".
         box: The part of the input to show: a fractional (begin, end) in pixels per resized axis.
         convention: Whose numbers to give: "exact" (the default), "torch", "pillow" or "opencv".
+        version: The release of Pillow or OpenCV to match, such as "12.3". By default it is the
+            installed one, or else the newest.
         out_dtype: Another type for the result. Values are rounded and saturated, not rescaled.
         memory_format: "contiguous" or "channels_last"; by default that of `x`.
         out: Receives the result. It has the result's shape and type, and any strides.
@@ -73,6 +78,7 @@ def resize(
         "aspect": aspect,
         "box": box,
         "convention": convention,
+        "version": version,
     }
     result: Array = _native.resize(x, options, out, out_dtype, memory_format, None)
     return result
@@ -113,7 +119,7 @@ def _axes_of_gradient(
         return list(axes) if hasattr(axes, "__iter__") else [axes]
     changed = [axis for axis, length in enumerate(shape) if length != input_shape[axis]]
     mixes_at_scale_one = (
-        options.get("filter") in {"gaussian", "mitchell"}
+        options.get("filter") in {"gaussian", "mitchell", "mks2013", "mks2021"}
         or options.get("coordinates") == "tf_half_pixel_for_nn"
         or options.get("box") is not None
     )
@@ -170,6 +176,13 @@ def resize_image(
     if len(shape) not in {2, 3}:
         raise ValueError(f"image has shape {tuple(shape)}; it must be (H, W) or (H, W, C)")
     channels = shape[2] if len(shape) == 3 else 1
+    if channels > 4 and shape[0] <= 4:
+        warnings.warn(
+            f"image has shape {tuple(shape)}, which looks like (C, H, W), but is resized as "
+            "(H, W, C); move its channels last, or use resize with axes=(1, 2)",
+            _native.BandloomWarning,
+            stacklevel=2,
+        )
     if alpha is None:
         alpha = channels in {2, 4}
     elif alpha and channels not in {2, 4}:

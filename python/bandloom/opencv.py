@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandloom import _native
+from bandloom._peers import Version, release
 
 __all__ = [
     "INTER_AREA",
@@ -45,11 +46,14 @@ def resize(
     fx: float = 0,
     fy: float = 0,
     interpolation: int = INTER_LINEAR,
+    *,
+    version: Version | None = None,
 ) -> NDArray[Any]:
     """Resize (H, W) or (H, W, C) to `dsize`, which is (width, height), as `cv2.resize`.
 
     With a `dsize` of None or (0, 0), `fx` and `fy` give the size. As in OpenCV, one channel gives
-    a 2-D result, and `dst` is used only if it has the result's shape and type.
+    a 2-D result, and `dst` is used only if it has the result's shape and type. `version`, such as
+    4 or 5, gives the pixels of another release than the installed one, or than the newest.
     """
     if interpolation not in _FILTERS:
         raise ValueError(f"interpolation is {interpolation!r}; it must be one of {list(_FILTERS)}")
@@ -66,6 +70,7 @@ def resize(
         "axes": (0, 1),
         "filter": _FILTERS[interpolation],
         "convention": "opencv",
+        "version": version,
     }
     if dsize is not None and tuple(dsize) != (0, 0):
         options["size"] = (dsize[1], dsize[0])
@@ -76,7 +81,9 @@ def resize(
 
     if not isinstance(dst, np.ndarray):
         dst = None  # OpenCV ignores a flag in this place too.
-    if src.dtype.kind == "i":
+    if interpolation in {INTER_NEAREST, INTER_NEAREST_EXACT}:
+        src = _as_opencv_holds(src, version)
+    if src.dtype.kind == "i" and interpolation not in {INTER_NEAREST, INTER_NEAREST_EXACT}:
         result = _resize_signed(src, options)
     elif dst is not None and _receives(dst, src, dsize):
         result = _native.resize(src, options, dst, None, None, None)
@@ -86,6 +93,14 @@ def resize(
         return result
     dst[...] = result
     return dst
+
+
+def _as_opencv_holds(labels: NDArray[Any], version: Version | None) -> NDArray[Any]:
+    """OpenCV 4 makes int32 of int64. We follow it unless that would change a value."""
+    if labels.dtype != np.int64 or (release("cv2", version) or (5, 0)) >= (5, 0):
+        return labels
+    narrow = labels.astype(np.int32)
+    return narrow if np.array_equal(narrow, labels) else labels
 
 
 def _receives(dst: NDArray[Any], src: NDArray[Any], dsize: Sequence[int] | None) -> bool:

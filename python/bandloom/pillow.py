@@ -8,6 +8,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bandloom import _native, _pil
+from bandloom._peers import Version
+
+__all__ = ["MKS2013", "MKS2021", "resize"]
+
+# Pillow has these filters from release 13 on.
+MKS2013 = 6
+MKS2021 = 7
 
 _FILTERS: dict[int, str] = {
     Image.Resampling.NEAREST: "nearest",
@@ -16,10 +23,10 @@ _FILTERS: dict[int, str] = {
     Image.Resampling.BICUBIC: "cubic",
     Image.Resampling.BOX: "box",
     Image.Resampling.HAMMING: "hamming",
+    MKS2013: "mks2013",
+    MKS2021: "mks2021",
 }
 # Their values are indices or bits, which cannot be mixed.
-__all__ = ["resize"]
-
 _UNMIXABLE_MODES = {"1", "P", "PA"}
 _OPAQUE = 0xFF000000  # the least opaque pixel, read as a little-endian word
 
@@ -30,11 +37,14 @@ def resize(
     resample: int | None = None,
     box: Sequence[float] | None = None,
     reducing_gap: float | None = None,
+    *,
+    version: Version | None = None,
 ) -> Image.Image:
     """Return `image` resized to `size`, which is (width, height), as `Image.resize`.
 
     `resample` is bicubic by default, and `box` is (left, top, right, bottom) in the source.
-    `reducing_gap`, which lets Pillow approximate, is ignored.
+    `reducing_gap`, which lets Pillow approximate, is ignored. `version`, such as "12.3", gives the
+    bits of another release than the installed one.
     """
     if not isinstance(image, Image.Image):
         raise TypeError(f"image is a {type(image).__name__}; it must be a PIL image")
@@ -58,6 +68,7 @@ def resize(
         # Pillow holds the box in single precision, and checks it in that.
         "box": np.array([[top, bottom], [left, right]], np.float32).tolist(),
         "convention": "pillow",
+        "version": version,
     }
     pixels = None if image.mode in {"1", "F"} or image.mode[0] == "I" else _pil.bytes_of(image)
     result = None if pixels is None else _resize_in_place(image.mode, pixels, size, options)

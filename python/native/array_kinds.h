@@ -21,7 +21,8 @@ Array from_numpy(nb::handle object, std::string_view name, Access access, Elemen
 /// With a `bits_of`, the array has that NumPy array's type, and lacks the layout's last axis.
 Array new_numpy(const Layout& layout, nb::handle bits_of);
 
-/// Never imports torch: whoever has a tensor has done that.
+/// These two never import torch: whoever has a tensor has done that.
+bool is_torch_loaded();
 bool is_torch(nb::handle object);
 Array from_torch(nb::handle object, std::string_view name, Access access, Elements elements);
 Array new_torch(const Layout& layout, nb::handle bits_of);

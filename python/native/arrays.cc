@@ -40,6 +40,13 @@ Array from_dlpack(nb::handle object, std::string_view name) {
                      "; it must be a NumPy array, a torch tensor or a DLPack producer, on the CPU",
                      Tensor::ReadOnly ? "" : " and writable"});
   }
+  // A producer may export a copy, and not all say so. Two exports of its own memory are the same.
+  if (Tensor again; !Tensor::ReadOnly && tensor->size() > 0 &&
+                    !PyCapsule_CheckExact(object.ptr()) &&
+                    (!nb::try_cast(object, again, false) || again.data() != tensor->data())) {
+    fail({name, " is a ", nb::inst_name(object).c_str(),
+          ", which exports a copy of its memory, so it would be left unwritten"});
+  }
   const size_t rank = tensor->ndim();
   const View view{const_cast<void*>(static_cast<const void*>(tensor->data())),
                   Layout::strided(dlpack_dtype(tensor->dtype(), name),
@@ -54,9 +61,10 @@ Array from_dlpack(nb::handle object, std::string_view name) {
 }  // namespace
 
 void unsupported_type(std::string_view name, std::string_view type) {
-  fail<TypeError>({name, " has type ", type,
-                   "; it must be float32, float16, bfloat16 or uint8; or float64 or uint16 to "
-                   "resize, int8 to multiply, or int32 for an integer bias"});
+  fail<TypeError>(
+      {name, " has type ", type,
+       "; it must be float32, float16, bfloat16 or uint8; or float64 or uint16 to "
+       "resize, int8 to multiply, or int32 for an integer bias. A nearest filter takes any type"});
 }
 
 void split_into_bits(Layout& layout, int64_t element_size) {
@@ -77,6 +85,7 @@ Array as_array(nb::handle object, std::string_view name, Access access, Elements
     array.view.layout.shape.push_back(1);
     array.view.layout.byte_strides.push_back(size_of(array.view.layout.dtype));
   }
+  array.has_bits = elements == Elements::bits;
   return array;
 }
 
@@ -107,10 +116,13 @@ std::string dtype_name(nb::handle dtype) {
   return text.substr(text.starts_with("torch.") ? text.find('.') + 1 : 0);
 }
 
-DType as_dtype(nb::handle dtype, std::string_view name) {
+DType as_dtype(nb::handle dtype, std::string_view name, Elements elements) {
   const std::string given = dtype_name(dtype);
   for (const DType known : std::span(kDTypes).first(kShortNames.size())) {
     if (given == name_of(known) || given == kShortNames[static_cast<size_t>(known)]) return known;
+  }
+  for (const DType known : kDTypes) {
+    if (elements == Elements::any && given == name_of(known)) return known;
   }
   unsupported_type(name, given);
 }

@@ -27,6 +27,8 @@ struct Array {
   nb::object object;
   nb::object keeper;  // of the memory, where `object` alone is not
   View view;
+  /// It was asked for with `Elements::bits`.
+  bool has_bits = false;
 };
 
 void import_numpy();
@@ -44,7 +46,7 @@ nb::object finish(const Array& result, const Array& model, bool was_given);
 /// Such as "float16", for a type of NumPy or of torch.
 std::string dtype_name(nb::handle dtype);
 /// Takes the types of NumPy and torch, and names such as "float16" and "f16".
-DType as_dtype(nb::handle dtype, std::string_view name);
+DType as_dtype(nb::handle dtype, std::string_view name, Elements elements = Elements::numbers);
 /// Of an argument called "dtype", which may be None.
 std::optional<DType> as_optional_dtype(nb::handle dtype);
 

@@ -28,6 +28,15 @@ std::shared_ptr<PyObject> share(nb::handle object) {
           }};
 }
 
+// Nothing lies between the call and the handler, so a thread that Python ends there destroys
+// nothing.
+nb::object call_python(nb::handle function, const nb::tuple& arguments) {
+  PyObject* const result =
+      or_sleep_for_ever([&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 nb::dict as_dict(const Attributes& attributes) {
   nb::dict dict;
   for (const auto& [name, attribute] : attributes) {
@@ -55,7 +64,8 @@ void compute(nb::handle function, std::span<const ConstView> inputs, std::span<c
   }
   nb::list types;
   for (const View& output : outputs) types.append(name_of(output.layout.dtype));
-  const auto results = nb::cast<nb::list>(function(arrays, as_dict(attributes), types));
+  const auto results =
+      nb::cast<nb::list>(call_python(function, nb::make_tuple(arrays, as_dict(attributes), types)));
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Array result = as_array(results[i], "the operator's result", Access::read, Elements::any);
     const Layout& wanted = outputs[i].layout;
@@ -71,7 +81,7 @@ std::vector<Layout> infer(nb::handle rule, std::span<const Layout> inputs,
   for (const Layout& input : inputs)
     given.append(nb::make_tuple(name_of(input.dtype), input.shape));
   std::vector<Layout> outputs;
-  for (const nb::handle output : rule(given, as_dict(attributes))) {
+  for (const nb::handle output : call_python(rule, nb::make_tuple(given, as_dict(attributes)))) {
     const DType dtype =
         as_array(output[0], "the operator's output", Access::read, Elements::any).view.layout.dtype;
     outputs.push_back({dtype, as_integers(output[1], "the operator's shape"), {}});

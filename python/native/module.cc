@@ -14,6 +14,7 @@
 #include "core/memory_limit.h"
 #include "errors.h"
 #include "module.h"
+#include "unlocked.h"
 
 namespace bandloom::python {
 namespace {
@@ -69,11 +70,31 @@ void register_errors(nb::module_& module) {
       too_large);
 }
 
+// Made once, and never released.
+PyObject* warning_type = nullptr;
+
+void register_warnings(nb::module_& module) {
+  warning_type = PyErr_NewExceptionWithDoc(
+      "bandloom.BandloomWarning", "A call goes on, but its result rests on something uncertain.",
+      PyExc_UserWarning, nullptr);
+  module.attr("BandloomWarning") = nb::handle(warning_type);
+  set_warning_handler([](std::string_view message) {
+    const Locked locked;
+    // The first frame is the package's own.
+    const nb::object text = decoded(message);
+    if (or_sleep_for_ever([&] { return PyErr_WarnFormat(warning_type, 2, "%U", text.ptr()); }) !=
+        0) {
+      throw nb::python_error();
+    }
+  });
+}
+
 void define_all(nb::module_& module) {
   // A daemon thread or a kept traceback may hold our objects at exit, and that is no fault.
   nb::set_leak_warnings(false);
   import_numpy();
   register_errors(module);
+  register_warnings(module);
   define_resize(module);
   define_shuffle(module);
   define_preprocess(module);
@@ -94,7 +115,9 @@ void define_all(nb::module_& module) {
   module.def(
       "shape_of",
       [](nb::handle array, std::string_view name) {
-        return as_array(array, name, Access::read).view.layout.shape;
+        Dims shape = as_array(array, name, Access::read, Elements::bits).view.layout.shape;
+        shape.pop_back();
+        return shape;
       },
       nb::arg().none(), nb::arg());
   module.def("arrow_bytes", arrow_bytes);

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <numeric>
 #include <utility>
 
 #include "arguments.h"
@@ -40,27 +41,73 @@ nb::object run_resize(const Array& source, const ResizeOptions& options, const D
   return finish(result, source, !out.is_none());
 }
 
+// A nearest filter takes even the types that C++ has no name for, such as complex numbers.
+Array resized_array(nb::handle x, std::string_view name, nb::handle filter, bool backward) {
+  const bool picks = !backward && nb::isinstance<nb::str>(filter) &&
+                     as_text(filter, "filter").starts_with("nearest");
+  if (!picks) return as_array(x, name, Access::read);
+  try {
+    return as_array(x, name, Access::read, Elements::any);
+  } catch (const TypeError&) {
+    return as_array(x, name, Access::read, Elements::bits);
+  }
+}
+
+Dims shape_of(const Array& array) {
+  const Dims& shape = array.view.layout.shape;
+  return {shape.begin(), shape.end() - (array.has_bits ? 1 : 0)};
+}
+
+nb::object pick_bits(const Array& source, ResizeOptions options, nb::handle out,
+                     nb::handle out_dtype, nb::handle memory_format) {
+  if (!out_dtype.is_none() || options.fill != 0) {
+    fail<TypeError>({"x has type ", dtype_name(source.object.attr("dtype")),
+                     ", which takes neither out_dtype nor fill"});
+  }
+  Dims shape = resize_shape(shape_of(source), options);
+  const int64_t rank = std::ssize(shape);
+  shape.push_back(source.view.layout.shape.back());
+  if (options.axes.empty()) {
+    options.axes.resize(options.size.size() + options.scale.size());
+    std::iota(options.axes.begin(), options.axes.end(), -std::ssize(options.axes));
+  }
+  for (int64_t& axis : options.axes) axis += axis < 0 ? rank : 0;
+  options.alpha = false;
+  options.channel_axis.reset();
+  const Array result =
+      bits_result(out, source, bits_layout(source.view.layout, shape, memory_format));
+  {
+    const Unlocked unlocked;
+    resize(source.view, result.view, options);
+  }
+  return finish(result, source, !out.is_none());
+}
+
 nb::object interpolate_array(nb::handle x, nb::handle size, nb::handle scale_factor,
                              nb::handle mode, nb::handle align_corners,
                              nb::handle recompute_scale_factor, nb::handle antialias,
                              nb::handle out, nb::handle input_shape) {
-  const Array source = as_array(x, "x", Access::read);
   const bool backward = !input_shape.is_none();
+  const Array source = resized_array(x, "x", mode, backward);
   const Dims original = as_integers(input_shape, "input_shape");
   const ResizeOptions options =
-      to_resize_options(backward ? original : source.view.layout.shape,
+      to_resize_options(backward ? original : shape_of(source),
                         interpolate_options(size, scale_factor, mode, align_corners,
                                             recompute_scale_factor, antialias));
+  if (source.has_bits) return pick_bits(source, options, out, nb::none(), nb::none());
   return run_resize(source, options, backward ? &original : nullptr, out, nb::none(), nb::none());
 }
 
 nb::object resize_array(nb::handle x, const nb::dict& keywords, nb::handle out,
                         nb::handle out_dtype, nb::handle memory_format, nb::handle input_shape) {
   const bool backward = !input_shape.is_none();
-  const Array source = as_array(x, backward ? "grad" : "x", Access::read);
+  const Array source =
+      resized_array(x, backward ? "grad" : "x", keyword(keywords, "filter"), backward);
   const Dims original = as_integers(input_shape, "input_shape");
-  return run_resize(source, resize_options(keywords, source.view.layout.rank()),
-                    backward ? &original : nullptr, out, out_dtype, memory_format);
+  const ResizeOptions options =
+      resize_options(keywords, source.view.layout.rank() - (source.has_bits ? 1 : 0));
+  if (source.has_bits) return pick_bits(source, options, out, out_dtype, memory_format);
+  return run_resize(source, options, backward ? &original : nullptr, out, out_dtype, memory_format);
 }
 
 struct PlannedResize {
@@ -72,9 +119,9 @@ struct PlannedResize {
 // With `stored`, a type's name and strides, only the shape is that of `x`.
 PlannedResize plan_resize(nb::handle x, nb::handle stored, const nb::dict& keywords,
                           nb::handle out_dtype, nb::handle memory_format) {
-  Layout input = as_array(x, "x", Access::read).view.layout;
+  Layout input = as_array(x, "x", Access::read, Elements::any).view.layout;
   if (!stored.is_none()) {
-    input.dtype = as_dtype(stored[0], "the pickle's type");
+    input.dtype = as_dtype(stored[0], "the pickle's type", Elements::any);
     input.byte_strides = as_integers(stored[1], "the pickle's strides");
     if (input.byte_strides.size() != input.shape.size()) fail({"the pickle is damaged"});
   }
@@ -86,7 +133,7 @@ PlannedResize plan_resize(nb::handle x, nb::handle stored, const nb::dict& keywo
 }
 
 nb::object run_planned(const PlannedResize& planned, nb::handle x, nb::handle out) {
-  const Array source = as_array(x, "x", Access::read);
+  const Array source = as_array(x, "x", Access::read, Elements::any);
   const Array result = result_array(out, source, planned.output);
   {
     const Unlocked unlocked;

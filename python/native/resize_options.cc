@@ -1,5 +1,6 @@
 #include "resize_options.h"
 
+#include "array_kinds.h"
 #include "errors.h"
 
 namespace bandloom::python {
@@ -15,6 +16,24 @@ ImageSize as_image_size(nb::handle value, std::string_view name) {
   const Dims sides = as_integers(value, name);
   if (sides.empty() || sides.size() > 2) wrong_type(value, name, "(height, width)");
   return {sides.front(), sides.back()};
+}
+
+nb::object peers_module() {
+  return nb::module_::import_("bandloom._peers");
+}
+
+// Of what the caller pinned, or else of what is installed; empty for the newest.
+std::optional<PeerVersion> version_of(const char* package, nb::handle pinned) {
+  const Dims numbers = as_integers(peers_module().attr("release")(package, pinned), "version");
+  if (numbers.empty()) return std::nullopt;
+  return PeerVersion{static_cast<int>(numbers[0]), static_cast<int>(numbers[1])};
+}
+
+// Without torch in the process, there is nothing to follow.
+bool torch_fuses_coordinates() {
+  static std::optional<bool> answer;
+  if (!answer && is_torch_loaded()) answer = nb::cast<bool>(peers_module().attr("torch_fuses")());
+  return answer.value_or(true);
 }
 
 void set_option(ResizeOptions& options, std::string_view name, nb::handle value) {
@@ -54,17 +73,17 @@ void set_option(ResizeOptions& options, std::string_view name, nb::handle value)
     if (options.alpha) options.channel_axis = -1;
   } else if (name == "linear_light") {
     options.linear_light = as_flag(value, name);
-  } else {
+  } else if (name != "version") {
     fail<TypeError>({"'", name, "' is not an option of resize"});
   }
 }
+
+}  // namespace
 
 nb::handle keyword(const nb::dict& keywords, const char* name) {
   PyObject* const value = PyDict_GetItemString(keywords.ptr(), name);
   return value != nullptr ? value : Py_None;
 }
-
-}  // namespace
 
 InterpolateOptions interpolate_options(nb::handle size, nb::handle scale_factor, nb::handle mode,
                                        nb::handle align_corners, nb::handle recompute_scale_factor,
@@ -75,6 +94,7 @@ InterpolateOptions interpolate_options(nb::handle size, nb::handle scale_factor,
       .mode = as_text(mode, "mode"),
       .recompute_scale_factor = as_flag(recompute_scale_factor, "recompute_scale_factor"),
       .antialias = as_flag(antialias, "antialias")};
+  options.fuses_coordinates = !options.mode.ends_with("linear") || torch_fuses_coordinates();
   if (!align_corners.is_none()) options.align_corners = as_flag(align_corners, "align_corners");
   return options;
 }
@@ -87,6 +107,15 @@ ResizeOptions resize_options(const nb::dict& keywords, int rank) {
   if (!keyword(keywords, "edge").is_none() && !keyword(keywords, "exclude_outside").is_none()) {
     fail({"give edge or exclude_outside, not both"});
   }
+  const nb::handle version = keyword(keywords, "version");
+  // OpenCV takes a while to import, and only this filter differs between its releases.
+  if (options.convention == Convention::opencv && options.filter == Filter::nearest_exact) {
+    options.version = version_of("cv2", version);
+  } else if (options.convention == Convention::pillow || !version.is_none()) {
+    options.version = version_of("PIL", version);
+  }
+  if (options.convention == Convention::torch)
+    options.fuses_coordinates = torch_fuses_coordinates();
   if (options.size.empty() == options.scale.empty()) return options;
   const char* const name = options.size.empty() ? "scale" : "size";
   const nb::handle given = keyword(keywords, name);
@@ -121,6 +150,9 @@ PreprocessOptions preprocess_options(const nb::dict& keywords) {
   if (!get("crop").is_none()) options.crop = as_image_size(get("crop"), "crop");
   if (!get("filter").is_none()) options.filter = as_option<Filter>(get("filter"), "filter");
   if (!get("like").is_none()) options.like = as_option<PreprocessLike>(get("like"), "like");
+  if (options.like || !get("pillow_version").is_none()) {
+    options.pillow_version = version_of("PIL", get("pillow_version"));
+  }
   return options;
 }
 

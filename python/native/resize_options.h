@@ -4,6 +4,9 @@
 
 namespace bandloom::python {
 
+/// None if it is absent.
+nb::handle keyword(const nb::dict& keywords, const char* name);
+
 InterpolateOptions interpolate_options(nb::handle size, nb::handle scale_factor, nb::handle mode,
                                        nb::handle align_corners, nb::handle recompute_scale_factor,
                                        nb::handle antialias);

@@ -14,7 +14,8 @@ std::string show_shape(const Dims& shape) {
 }
 
 Layout result_layout(const Layout& input, Dims shape, nb::handle dtype, nb::handle memory_format) {
-  const DType type = dtype.is_none() ? input.dtype : as_dtype(dtype, "out_dtype");
+  const bool stays = dtype.is_none() || dtype_name(dtype) == name_of(input.dtype);
+  const DType type = stays ? input.dtype : as_dtype(dtype, "out_dtype");
   if (memory_format.is_none()) return Layout::like(input, type, std::move(shape));
   const std::string_view format = as_text(memory_format, "memory_format");
   if (format == "contiguous") return Layout::contiguous(type, std::move(shape));
@@ -24,11 +25,43 @@ Layout result_layout(const Layout& input, Dims shape, nb::handle dtype, nb::hand
 
 Array result_array(nb::handle out, const Array& model, const Layout& layout) {
   if (out.is_none()) return new_array(model, layout);
-  Array result = as_array(out, "out", Access::write);
+  Array result = as_array(out, "out", Access::write, Elements::any);
   if (result.view.layout.dtype != layout.dtype) {
     fail<TypeError>({"out has type ", name_of(result.view.layout.dtype),
                      ", but the result has type ", name_of(layout.dtype),
                      "; out_dtype chooses another"});
+  }
+  return result;
+}
+
+Layout bits_layout(const Layout& input, const Dims& shape, nb::handle memory_format) {
+  Layout elements = input;
+  elements.shape.pop_back();
+  elements.byte_strides.pop_back();
+  Layout layout =
+      result_layout(elements, {shape.begin(), shape.end() - 1}, nb::none(), memory_format);
+  for (int64_t& stride : layout.byte_strides) stride *= shape.back();
+  layout.byte_strides.push_back(size_of(input.dtype));
+  layout.shape = shape;
+  return layout;
+}
+
+Array bits_result(nb::handle out, const Array& model, const Layout& layout) {
+  if (out.is_none()) return new_array(model, layout, Elements::bits);
+  Array result = as_array(out, "out", Access::write, Elements::bits);
+  const nb::handle x = model.object;
+  if (nb::hasattr(out, "dtype") && nb::hasattr(x, "dtype") &&
+      !nb::object(out.attr("dtype")).is(nb::object(x.attr("dtype")))) {
+    const std::string given = dtype_name(out.attr("dtype"));
+    const std::string needed = dtype_name(x.attr("dtype"));
+    if (given != needed) fail<TypeError>({"out has type ", given, ", but x has type ", needed});
+  }
+  const auto show_elements = [](const Dims& shape) {
+    return show_shape({shape.begin(), shape.end() - 1});
+  };
+  if (result.view.layout.shape != layout.shape) {
+    fail({"out has shape ", show_elements(result.view.layout.shape), ", but must have ",
+          show_elements(layout.shape)});
   }
   return result;
 }

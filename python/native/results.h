@@ -7,6 +7,11 @@
 
 namespace bandloom::python {
 
+/// For `Elements::bits`: the bits of an element stay innermost, whatever the order of the rest.
+Layout bits_layout(const Layout& input, const Dims& shape, nb::handle memory_format);
+/// `out`, or a new array of the type of `model`, whose argument is called x.
+Array bits_result(nb::handle out, const Array& model, const Layout& layout);
+
 std::string show_shape(const Dims& shape);
 
 /// `dtype` and `memory_format` are the arguments of those names; None follows `input`.

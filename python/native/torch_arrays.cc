@@ -25,15 +25,22 @@ struct Torch {
   nb::handle empty_strided;
   nb::handle cpu;
   nb::handle increment_version;
+  nb::handle forward_ad;
+  /// Each is false or 0 unless something may be recording torch's operators.
+  std::array<nb::handle, 3> watchers;
   std::array<nb::handle, kDTypes.size()> dtypes;  // in the order of `DType`
 
+  nb::handle current_level = interned("_current_level");
   nb::handle data_ptr = interned("data_ptr");
   nb::handle dtype = interned("dtype");
   nb::handle is_cpu = interned("is_cpu");
   nb::handle is_neg = interned("is_neg");
   nb::handle layout = interned("layout");
+  nb::handle nbytes = interned("nbytes");
   nb::handle requires_grad = interned("requires_grad");
   nb::handle shape = interned("shape");
+  nb::handle storage = interned("untyped_storage");
+  nb::handle storage_offset = interned("storage_offset");
   nb::handle stride = interned("stride");
   nb::handle allocation_keywords = nb::make_tuple(dtype, interned("device")).release();
 
@@ -44,7 +51,12 @@ struct Torch {
         empty_strided(nb::object(torch.attr("empty_strided")).release()),
         cpu(torch.attr("device")("cpu").release()),
         increment_version(
-            nb::object(torch.attr("autograd").attr("graph").attr("increment_version")).release()) {
+            nb::object(torch.attr("autograd").attr("graph").attr("increment_version")).release()),
+        forward_ad(nb::object(torch.attr("autograd").attr("forward_ad")).release()) {
+    std::ranges::transform(
+        std::array{"_is_tracing", "_len_torch_dispatch_stack", "_len_torch_function_stack"},
+        watchers.begin(),
+        [&](const char* name) { return nb::object(torch.attr("_C").attr(name)).release(); });
     for (const DType type : kDTypes) {
       const std::string name(name_of(type));
       dtypes[static_cast<size_t>(type)] = nb::getattr(torch, name.c_str(), nb::none()).release();
@@ -81,17 +93,52 @@ void check_usable(nb::handle tensor, std::string_view name) {
           " requires a gradient; detach it or use torch.no_grad(). Only the functions of "
           "bandloom.torch have gradients"});
   }
+  const auto is_on = [](nb::handle watcher) { return PyObject_IsTrue(watcher().ptr()) != 0; };
+  if (std::ranges::any_of(torch.watchers, is_on) ||
+      nb::cast<int>(torch.forward_ad.attr(torch.current_level)) >= 0) {
+    nb::module_::import_("bandloom._peers").attr("check_unrecorded")(tensor, decoded(name));
+  }
+}
+
+// A fake tensor or a wrapper has an address that is only its offset, and storage can be shrunk.
+void* checked_data_of(nb::handle tensor, const Layout& layout, int64_t element_size,
+                      std::string_view name) {
+  if (layout.element_count() == 0) return nullptr;
+  const Torch& torch = *loaded_torch;
+  const int64_t offset = nb::cast<int64_t>(tensor.attr(torch.storage_offset)()) * element_size;
+  int64_t end = offset + size_of(layout.dtype);
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    end += (layout.shape[axis] - 1) * layout.byte_strides[axis];
+  }
+  try {
+    void* const data = data_of(tensor);
+    if (reinterpret_cast<intptr_t>(data) > offset &&
+        nb::cast<int64_t>(tensor.attr(torch.storage)().attr(torch.nbytes)()) >= end) {
+      return data;
+    }
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_RuntimeError)) throw;
+  }
+  fail(
+      {name, " is a ", nb::inst_name(tensor).c_str(),
+       " without memory of its own: it is fake, a wrapper or inside torch.func, or its storage was "
+       "freed. bandloom.torch has functions that torch can trace"});
 }
 
 }  // namespace
 
-bool is_torch(nb::handle object) {
+bool is_torch_loaded() {
   if (loaded_torch == nullptr) {
     PyObject* const module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
-    if (module == nullptr || !nb::hasattr(module, "empty_strided")) return false;
+    if (module == nullptr || !nb::hasattr(module, "func")) return false;
     loaded_torch = new Torch(module);
   }
-  return PyObject_TypeCheck(object.ptr(),
+  return true;
+}
+
+bool is_torch(nb::handle object) {
+  return is_torch_loaded() &&
+         PyObject_TypeCheck(object.ptr(),
                             reinterpret_cast<PyTypeObject*>(loaded_torch->tensor_type.ptr())) != 0;
 }
 
@@ -118,7 +165,7 @@ Array from_torch(nb::handle object, std::string_view name, Access access, Elemen
   layout.byte_strides = as_integers(array.keeper.attr(torch.stride)(), name);
   for (int64_t& stride : layout.byte_strides) stride *= size;
   if (elements == Elements::bits) split_into_bits(layout, size);
-  array.view.data = data_of(array.keeper);
+  array.view.data = checked_data_of(array.keeper, layout, size, name);
   return array;
 }
 

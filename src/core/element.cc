@@ -24,8 +24,9 @@ void write(T value, void* address) {
 template <class T>
 T saturate(double value) {
   if (std::isnan(value)) return 0;
-  return static_cast<T>(
-      std::nearbyint(std::clamp<double>(value, hwy::LimitsMin<T>(), hwy::LimitsMax<T>())));
+  // A double rounds the largest of 64 bits up.
+  if (value >= static_cast<double>(hwy::LimitsMax<T>())) return hwy::LimitsMax<T>();
+  return static_cast<T>(std::nearbyint(std::max<double>(value, hwy::LimitsMin<T>())));
 }
 
 }  // namespace
@@ -74,6 +75,21 @@ void store_element(double value, void* address, DType dtype) {
       break;
     case DType::i32:
       write(saturate<int32_t>(value), address);
+      break;
+    case DType::i16:
+      write(saturate<int16_t>(value), address);
+      break;
+    case DType::u32:
+      write(saturate<uint32_t>(value), address);
+      break;
+    case DType::i64:
+      write(saturate<int64_t>(value), address);
+      break;
+    case DType::u64:
+      write(saturate<uint64_t>(value), address);
+      break;
+    case DType::boolean:
+      write(static_cast<uint8_t>(value != 0), address);
       break;
     default:
       write(value, address);

@@ -14,9 +14,9 @@ using namespace std::string_view_literals;
 
 // Each list is in the order of its enumeration.
 constexpr auto names(Filter /*tag*/) {
-  return std::array{"nearest"sv,  "nearest-exact"sv, "box"sv,      "linear"sv,
-                    "cubic"sv,    "mitchell"sv,      "lanczos2"sv, "lanczos3"sv,
-                    "lanczos4"sv, "hamming"sv,       "area"sv,     "gaussian"sv};
+  return std::array{"nearest"sv,  "nearest-exact"sv, "box"sv,      "linear"sv,   "cubic"sv,
+                    "mitchell"sv, "lanczos2"sv,      "lanczos3"sv, "lanczos4"sv, "hamming"sv,
+                    "area"sv,     "gaussian"sv,      "mks2013"sv,  "mks2021"sv};
 }
 constexpr auto names(Coordinates /*tag*/) {
   return std::array{"half_pixel"sv,        "half_pixel_symmetric"sv, "pytorch_half_pixel"sv,

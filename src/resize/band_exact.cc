@@ -54,7 +54,7 @@ class Placement {
     const Interval box = axis.box.value_or(Interval{0, static_cast<double>(axis.in_size)});
     const double extent = box.end - box.begin;
     const auto out_size = static_cast<double>(axis.out_size);
-    // ONNX places samples by the unrounded length of the output.
+    // ONNX places samples by the unrounded length of the output, unless it aligns the corners.
     const double length = axis.scale ? *axis.scale * axis.extent : out_size;
     const bool single = axis.out_size == 1;
     shrink_ = axis.extent / length;
@@ -69,7 +69,7 @@ class Placement {
     }
     const bool by_factor = axis.scale && length != out_size;
     real_ = line_for<double>(coordinates, by_factor ? 1 : extent, by_factor ? *axis.scale : length,
-                             extent - 1, length - 1, single);
+                             extent - 1, out_size - 1, single);
     origin_ = box.begin;
     if (coordinates == Coordinates::half_pixel_symmetric) {
       origin_ += extent / 2 * (1 - out_size / length);

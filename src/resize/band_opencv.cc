@@ -15,7 +15,7 @@ double output_per_input(const AxisGeometry& axis) {
                              static_cast<double>(axis.in_size));
 }
 
-// INTER_NEAREST_EXACT goes by the sizes even when given a factor. OpenCV steps in 16.16 fixed
+// INTER_NEAREST_EXACT goes by the sizes even when given a factor. OpenCV 4 steps in 16.16 fixed
 // point, which drifts on a long axis, so that decides only the ties.
 Band centred_nearest_band(const AxisGeometry& axis) {
   using Wide = __int128_t;
@@ -97,7 +97,9 @@ Band opencv_band(const AxisGeometry& axis, const ResizeOptions& options,
     case Filter::nearest:
       return pick_band(axis, [&](int64_t i) { return static_cast<double>(i) * step; });
     case Filter::nearest_exact:
-      return centred_nearest_band(axis);
+      if (options.version && *options.version < PeerVersion{5}) return centred_nearest_band(axis);
+      return walking_nearest_band(
+          axis, 0, static_cast<double>(axis.in_size) / static_cast<double>(axis.out_size));
     case Filter::area:
       // OpenCV averages only if no axis grows, and so skips pixels. We decide for each axis.
       return scale > 1 ? growing_area_band(axis, scale) : shrinking_area_band(axis, step);

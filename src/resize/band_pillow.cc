@@ -21,12 +21,13 @@ double pillow_weight(const FilterShape& shape, double x) {
   return std::sin(angle) / angle * (0.54F + 0.46F * std::cos(angle));
 }
 
-// Pillow finds each centre by adding the step to the last one, so the error accumulates.
-Band pillow_nearest_band(const AxisGeometry& axis, double origin, double step) {
+}  // namespace
+
+Band walking_nearest_band(const AxisGeometry& axis, double origin, double step) {
   // A crop does not shorten the walk, so its table does not bound it. Pillow's sides are ints.
   if (axis.out_size > std::numeric_limits<int32_t>::max()) {
     fail<TooLargeError>("an output of size ", axis.out_size, " on axis ", axis.axis,
-                        " is too large for Pillow's nearest filter; the limit is 2^31 - 1");
+                        " is too large for this peer's nearest filter; the limit is 2^31 - 1");
   }
   double x = origin + step * 0.5;
   int64_t reached = 0;
@@ -40,7 +41,14 @@ Band pillow_nearest_band(const AxisGeometry& axis, double origin, double step) {
   });
 }
 
-}  // namespace
+// Each release rounds between its passes, so their order decides its bits.
+bool pillow_goes_width_first(const AxisGeometry& height, const AxisGeometry& width,
+                             std::optional<PeerVersion> version) {
+  const int64_t lost_rows = height.in_size - height.out_size;
+  if (lost_rows <= 0 || (version && *version < PeerVersion{12, 2})) return true;
+  if (version && *version < PeerVersion{13}) return height.in_size <= 100 * width.in_size;
+  return lost_rows <= 2 * (width.in_size - width.out_size);
+}
 
 Band pillow_band(const AxisGeometry& axis, const ResizeOptions& options) {
   // Pillow holds the box in f32.
@@ -48,7 +56,7 @@ Band pillow_band(const AxisGeometry& axis, const ResizeOptions& options) {
   const auto limit =
       axis.box ? static_cast<float>(axis.box->end) : static_cast<float>(axis.in_size);
   const double step = static_cast<double>(limit - origin) / static_cast<double>(axis.out_size);
-  if (is_nearest(options.filter)) return pillow_nearest_band(axis, origin, step);
+  if (is_nearest(options.filter)) return walking_nearest_band(axis, origin, step);
   if (axis.in_size == axis.out_size && origin == 0 && limit == static_cast<float>(axis.in_size)) {
     return pick_band(axis, std::identity{});
   }

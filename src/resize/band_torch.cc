@@ -70,13 +70,15 @@ std::array<double, 4> cubic_weights(Real t) {
 }
 
 template <class Real>
-Band interpolating_band(const AxisGeometry& axis, bool cubic, bool align_corners) {
+Band interpolating_band(const AxisGeometry& axis, bool cubic, bool align_corners, bool fuses) {
   if (!cubic && axis.in_size == axis.out_size) return pick_band(axis, std::identity{});
   const Real step = input_per_output<Real>(axis, align_corners);
   BandBuilder builder(axis.in_size, Edge::clamp, axis.crop.size(), cubic ? 4 : 2);
   for (int64_t i = axis.crop.begin; i < axis.crop.end; ++i) {
     const auto index = static_cast<Real>(i);
-    Real x = align_corners ? step * index : std::fma(step, index + Real{0.5}, Real{-0.5});
+    const Real centre = index + Real{0.5};
+    Real x = fuses ? std::fma(step, centre, Real{-0.5}) : step * centre - Real{0.5};
+    if (align_corners) x = step * index;
     if (!cubic) x = std::max<Real>(x, 0);
     const int64_t left = std::min(static_cast<int64_t>(floor_in_f32(x)), axis.in_size - 1);
     const Real t = std::clamp<Real>(x - static_cast<Real>(left), 0, 1);
@@ -123,7 +125,10 @@ Band band_in(const AxisGeometry& axis, const ResizeOptions& options, bool small)
     return nearest_band<Real>(axis, options.filter == Filter::nearest_exact, small);
   }
   if (options.antialias) return antialiased_band<Real>(axis, options.filter, align_corners);
-  return interpolating_band<Real>(axis, options.filter == Filter::cubic, align_corners);
+  // Its kernels for bicubic and for small pictures fuse in every build that was tried.
+  const bool cubic = options.filter == Filter::cubic;
+  return interpolating_band<Real>(axis, cubic, align_corners,
+                                  options.fuses_coordinates || cubic || small);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // From options to a program: checks, bands, and the planner's stages.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -40,6 +41,18 @@ void check_channel_options(const Dims& shape, const std::vector<AxisGeometry>& a
   }
 }
 
+// The kernels that pick move bits, so they serve every type of the same size.
+DType kernels_type(const Layout& layout, bool only_picks, const char* name) {
+  if (layout.dtype <= DType::u16) return layout.dtype;
+  if (!only_picks) {
+    fail<TypeError>(name, " has type ", layout.dtype,
+                    "; it must be float32, float16, bfloat16, float64, uint8 or uint16, unless the "
+                    "filter is a nearest one and the type stays");
+  }
+  const int64_t size = size_of(layout.dtype);
+  return size == 1 ? DType::u8 : size == 2 ? DType::u16 : size == 4 ? DType::f32 : DType::f64;
+}
+
 Region whole(const Dims& shape) {
   Region region;
   for (const int64_t size : shape) region.push_back({0, size});
@@ -61,12 +74,10 @@ std::shared_ptr<const ResizeProgram> compile(const Layout& input, const Layout& 
   const bool forward = direction == Direction::forward;
   const Layout& original = forward ? input : output;
   const Layout& result = forward ? output : input;
-  for (const Layout* layout : {&input, &output}) {
-    if (layout->dtype > DType::u16) {
-      fail<TypeError>(layout == &input ? "the input" : "out", " has type ", layout->dtype,
-                      "; it must be float32, float16, bfloat16, float64, uint8 or uint16");
-    }
-  }
+  const bool only_picks = forward && is_nearest(options.filter) && input.dtype == output.dtype &&
+                          options.gain.empty() && options.offset.empty();
+  const std::array types{kernels_type(input, only_picks, "the input"),
+                         kernels_type(output, only_picks, "out")};
   check_layout(original, forward ? "the input" : "out");
   const std::vector<AxisGeometry> geometry = resolve_geometry(original.shape, options);
   Dims result_shape = original.shape;
@@ -77,6 +88,8 @@ std::shared_ptr<const ResizeProgram> compile(const Layout& input, const Layout& 
   auto program = std::make_shared<ResizeProgram>();
   program->input = input;
   program->output = output;
+  program->given_input = std::exchange(program->input.dtype, types[0]);
+  program->given_output = std::exchange(program->output.dtype, types[1]);
   program->whole_input = whole(input.shape);
   program->whole_output = whole(output.shape);
   program->isa = active_isa();
@@ -88,7 +101,10 @@ std::shared_ptr<const ResizeProgram> compile(const Layout& input, const Layout& 
     Band band = band_for(axis, geometry, options, input.dtype);
     if (!forward) band = transpose(band);
     taps.push_back(band.max_taps);
-    resized.push_back({axis.axis, band.in_size, band.out_size()});
+    resized.push_back({.index = axis.axis,
+                       .in_size = band.in_size,
+                       .out_size = band.out_size(),
+                       .geometry = axis});
     if (!band.is_identity()) resized.back().band = std::move(band);
   }
   const Choices choices = Choices::of("resize on ", name_of(program->isa), ": ", input, " to ",

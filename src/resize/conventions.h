@@ -13,6 +13,10 @@ Band torch_band(const AxisGeometry& axis, const ResizeOptions& options,
                 const std::vector<AxisGeometry>& all_axes, DType dtype);
 
 Band pillow_band(const AxisGeometry& axis, const ResizeOptions& options);
+bool pillow_goes_width_first(const AxisGeometry& height, const AxisGeometry& width,
+                             std::optional<PeerVersion> version);
+/// Pillow and OpenCV 5 find each centre by adding the step to the last, so the error accumulates.
+Band walking_nearest_band(const AxisGeometry& axis, double origin, double step);
 
 /// `all_axes` matters because OpenCV copies a picture whose size stays.
 Band opencv_band(const AxisGeometry& axis, const ResizeOptions& options,

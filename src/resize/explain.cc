@@ -20,7 +20,7 @@ std::string describe(std::string_view role, const Axis& axis) {
 
 std::string explain(const ResizeProgram& program) {
   std::string text =
-      concat(program.input.dtype, ' ', program.input.shape, " to ", program.output.dtype, ' ',
+      concat(program.given_input, ' ', program.input.shape, " to ", program.given_output, ' ',
              program.output.shape, " on ", name_of(program.isa), '\n');
   if (program.steps.empty()) return text + "  the output is empty\n";
   for (const Axis& axis : program.planes) text += describe("planes", axis);

@@ -29,6 +29,21 @@ double mitchell(double x) {
   return (x - 2) * (x - 2) * (8 - 7 * x) / 18;
 }
 
+// Costella's kernels are parabolas that join at the half-integers.
+double magic_kernel_2013(double x) {
+  if (x < 0.5) return 17.0 / 16 - 7.0 / 4 * (x * x);
+  if (x < 1.5) return (1 - x) * (7.0 / 4 - x);
+  return -1.0 / 8 * ((x - 2.5) * (x - 2.5));
+}
+
+double magic_kernel_2021(double x) {
+  if (x < 0.5) return 577.0 / 576 - 239.0 / 144 * (x * x);
+  if (x < 1.5) return 35.0 / 36 * (x - 1) * (x - 239.0 / 140);
+  if (x < 2.5) return 1.0 / 6 * (x - 2) * (65.0 / 24 - x);
+  if (x < 3.5) return 1.0 / 36 * (x - 3) * (x - 15.0 / 4);
+  return -1.0 / 288 * ((x - 4.5) * (x - 4.5));
+}
+
 }  // namespace
 
 double FilterShape::radius() const {
@@ -44,6 +59,10 @@ double FilterShape::radius() const {
       return 3;
     case Filter::lanczos4:
       return 4;
+    case Filter::mks2013:
+      return 2.5;
+    case Filter::mks2021:
+      return 4.5;
     case Filter::gaussian:
       return std::max(0.5, kGaussianRadiusInSigmas * sigma);
     default:
@@ -67,6 +86,10 @@ double FilterShape::operator()(double x) const {
     case Filter::lanczos3:
     case Filter::lanczos4:
       return sinc(distance) * sinc(distance / radius());
+    case Filter::mks2013:
+      return magic_kernel_2013(distance);
+    case Filter::mks2021:
+      return magic_kernel_2021(distance);
     case Filter::gaussian:
       return std::exp(-0.5 * (x / sigma) * (x / sigma));
     default:

@@ -29,13 +29,22 @@ void check_convention(const ResizeOptions& options) {
       fail(peer, "'s convention has no box");
     }
   };
+  if (options.version && options.convention != Convention::pillow &&
+      options.convention != Convention::opencv) {
+    fail("version applies only to Pillow's and OpenCV's conventions");
+  }
   using enum Filter;
+  if (options.convention == Convention::torch && options.filter == lanczos3 &&
+      (!options.antialias || options.coordinates)) {
+    fail("torch's lanczos needs antialias, and takes no align_corners");
+  }
   switch (options.convention) {
     case Convention::torch:
-      allow("torch", {nearest, nearest_exact, linear, cubic, area});
+      allow("torch", {nearest, nearest_exact, linear, cubic, lanczos3, area});
       break;
     case Convention::pillow:
-      allow("Pillow", {nearest, nearest_exact, box, linear, hamming, cubic, lanczos3});
+      allow("Pillow",
+            {nearest, nearest_exact, box, linear, hamming, cubic, lanczos3, mks2013, mks2021});
       break;
     case Convention::opencv:
       allow("OpenCV", {nearest, nearest_exact, linear, cubic, area, lanczos4});

@@ -19,13 +19,14 @@ struct Mode {
   size_t rank;  // of the input; 0 for any
 };
 
-constexpr std::array<Mode, 7> kModes{{
+constexpr std::array<Mode, 8> kModes{{
     {"nearest", Filter::nearest, 0},
     {"nearest-exact", Filter::nearest_exact, 0},
     {"linear", Filter::linear, 3},
     {"bilinear", Filter::linear, 4},
     {"trilinear", Filter::linear, 5},
     {"bicubic", Filter::cubic, 0},
+    {"lanczos", Filter::lanczos3, 0},
     {"area", Filter::area, 0},
 }};
 
@@ -75,11 +76,12 @@ ResizeOptions to_resize_options(const Dims& input_shape, const InterpolateOption
                        .scale = per_axis(options.scale_factor, axes, "scale_factor"),
                        .filter = filter_for(options.mode, input_shape),
                        .antialias = options.antialias,
-                       .convention = Convention::torch};
-  const bool interpolates = result.filter == Filter::linear || result.filter == Filter::cubic;
+                       .convention = Convention::torch,
+                       .fuses_coordinates = options.fuses_coordinates};
+  const bool interpolates = !detail::is_nearest(result.filter) && result.filter != Filter::area;
   if (!interpolates && (options.align_corners.has_value() || options.antialias)) {
     fail(options.antialias ? "antialias" : "align_corners", " is set with mode '", options.mode,
-         "'; it applies only to linear, bilinear, bicubic and trilinear");
+         "'; it applies only to linear, bilinear, bicubic, trilinear and lanczos");
   }
   if (options.align_corners.value_or(false)) result.coordinates = Coordinates::align_corners;
   if (options.recompute_scale_factor) {

@@ -85,8 +85,8 @@ std::string ResizePlan::explain() const {
 void ResizePlan::run(const ConstView& input, const View& output, std::span<std::byte> workspace,
                      Executor& executor) const {
   const ResizeProgram& program = *program_;
-  detail::check_matches(input.layout, program.input.dtype, program.input.shape, "the input");
-  detail::check_matches(output.layout, program.output.dtype, program.output.shape, "out");
+  detail::check_matches(input.layout, program.given_input, program.input.shape, "the input");
+  detail::check_matches(output.layout, program.given_output, program.output.shape, "out");
   check_and_run(program, {input, program.whole_input, output, program.whole_output, nullptr},
                 workspace, workspace_size(), executor);
 }
@@ -108,8 +108,8 @@ void ResizePlan::run_region(const Region& output_region, const ConstView& input,
                             std::span<std::byte> workspace, Executor& executor) const {
   const ResizeProgram& program = *program_;
   const Region needed = input_region(output_region);
-  detail::check_matches(input.layout, program.input.dtype, shape_of(needed), "the input");
-  detail::check_matches(output.layout, program.output.dtype, shape_of(output_region), "out");
+  detail::check_matches(input.layout, program.given_input, shape_of(needed), "the input");
+  detail::check_matches(output.layout, program.given_output, shape_of(output_region), "out");
   check_and_run(program, {input, needed, output, output_region, nullptr}, workspace,
                 workspace_size(), executor);
 }

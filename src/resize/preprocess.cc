@@ -62,6 +62,7 @@ void check_options(const PreprocessOptions& options, int64_t images, int64_t cha
   for (const ImageSize size : options.sizes) check_size(size, "size");
   if (options.crop) check_size(*options.crop, "crop");
   if (options.letterbox && options.sizes.empty()) fail("letterbox needs a (height, width) as size");
+  if (options.pillow_version && !options.like) fail("pillow_version applies only with like");
   if (options.like && !options.antialias) fail("like always antialiases; leave antialias out");
   const auto check = [&](const std::vector<double>& values, const char* name, double least,
                          double most) {
@@ -142,7 +143,8 @@ ResizeOptions shared_options(const PreprocessOptions& options, int64_t channels)
       .antialias = options.antialias,
       .convention = options.like ? Convention::pillow : Convention::exact,
       .channel_axis = 2,
-      .fixed_point = true};
+      .fixed_point = true,
+      .version = options.pillow_version};
   if (resize.filter == Filter::nearest) resize.filter = Filter::nearest_exact;
   for (int64_t channel = 0; channel < channels; ++channel) {
     const double deviation = entry(options.std, channel, 1);

@@ -19,6 +19,7 @@
 #include "bandloom/resize_options.h"
 #include "core/choices.h"
 #include "resize/band.h"
+#include "resize/geometry.h"
 #include "resize/kernels/kernels.h"
 #include "resize/pack.h"
 
@@ -33,6 +34,8 @@ struct Axis {
   int64_t out_size = 1;
   std::optional<Band> band = {};
   PackedBand packed = {};
+  /// Of one that is resized, before any crop.
+  AxisGeometry geometry = {};
 
   bool is_filtered() const { return band && !band->is_pick(); }
   Range positions(Range outputs) const { return band ? band->positions(outputs) : outputs; }
@@ -86,6 +89,9 @@ struct WorkspaceLayout {
 struct ResizeProgram {
   Layout input;
   Layout output;
+  /// Of the caller's views. The layouts have another of the same size if elements are only picked.
+  DType given_input = DType::f32;
+  DType given_output = DType::f32;
   Region whole_input;
   Region whole_output;
   Isa isa = Isa::scalar;

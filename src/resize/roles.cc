@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/element.h"
+#include "resize/conventions.h"
 #include "resize/program.h"
 
 namespace bandloom::detail {
@@ -27,8 +28,7 @@ bool width_first(const Axis& height, const Axis& width, const ResizeOptions& opt
       return true;  // as torch, whose order decides the result where a sum cancels
     }
     if (options.convention == Convention::pillow && dtype == DType::u8) {
-      // Pillow makes this one exception, for speed, and rounds in between.
-      return height.in_size <= 100 * width.in_size || height.out_size >= height.in_size;
+      return pillow_goes_width_first(height.geometry, width.geometry, options.version);
     }
   }
   // Bytes whose taps fit a window of 64 stay 16 bits wide to the end; others are widened first.

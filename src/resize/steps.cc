@@ -339,7 +339,7 @@ class ChainBuilder {
   void fill_job() {
     if (program_.x.band) program_.x_view = program_.x.packed.view(*program_.x.band);
     if (program_.y.band) program_.y_view = program_.y.packed.view(*program_.y.band);
-    store_element(options_.fill, program_.fill.data(), program_.input.dtype);
+    store_element(options_.fill, program_.fill.data(), program_.given_input);
     if (affine_) {
       const auto repeat = sum() == DType::f64 ? repeat_channels<double> : repeat_channels<float>;
       const int64_t count = channels_ * kernels_.vector_bytes / size_of(sum());

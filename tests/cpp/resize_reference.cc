@@ -29,8 +29,8 @@ void choose_filter(Random& random, ResizeOptions& options) {
   }
   if (options.convention != Convention::exact) return;
   if (random.one_in(2)) {
-    options.filter =
-        random.pick({box, mitchell, lanczos2, lanczos3, lanczos4, hamming, area, gaussian});
+    options.filter = random.pick(
+        {box, mitchell, lanczos2, lanczos3, lanczos4, hamming, area, gaussian, mks2013, mks2021});
   }
   options.sigma = random.real(0.2, 2);
   if (random.one_in(2)) options.edge = static_cast<Edge>(random.between(0, 4));

@@ -70,7 +70,7 @@ void run_if_small(const Plan& plan, const Layout& input, const Layout& output) {
 void plan_resize(Arguments& any) {
   const Layout input = any.layout(any.up_to(DType::u16), any.shape(1 + any.below(5)));
   const int64_t axes = 1 + any.below(3);
-  ResizeOptions options{.filter = any.up_to(Filter::gaussian),
+  ResizeOptions options{.filter = any.up_to(Filter::mks2021),
                         .antialias = any.below(2) == 1,
                         .max_workers = any.workers()};
   const bool has_scales = any.below(2) == 1;
@@ -121,7 +121,7 @@ void plan_preprocess(Arguments& any) {
   if (any.rarely()) options.std.assign(any.below(4), any.real());
   if (any.rarely()) options.fill.assign(any.below(4), any.real());
   const Layout batch = any.layout(DType::f32, preprocess_shape(images, options));
-  if (any.below(2) == 1) options.filter = any.up_to(Filter::gaussian);
+  if (any.below(2) == 1) options.filter = any.up_to(Filter::mks2021);
   if (is_small(batch.shape)) preprocess(images, Filled(batch).view, options);
 }
 

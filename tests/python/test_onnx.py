@@ -1,12 +1,13 @@
 """`resize` against the reference implementation of ONNX Resize."""
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
-from support import largest_difference, seeds
+from support import largest_difference, release_of, seeds
 
 import bandloom as bl
 
@@ -49,7 +50,15 @@ def onnx_resize(x, roi=None, scales=None, sizes=None, **attributes):
 def test_modes_match_the_reference(coordinates, seed, mode, antialias, exclude_outside):
     rng = np.random.default_rng(seed)
     by_size = mode != "nearest" and rng.integers(2) == 0
-    x = exact_input(rng) if by_size else rng.random(rng.integers(2, 14, 2))
+    # Before 1.24, the reference aligned the corners of an output of a fractional size.
+    if coordinates in {"align_corners", "tf_crop_and_resize"} and release_of(onnx) < (1, 24):
+        assume(mode != "nearest")
+        by_size = True
+    x = (
+        exact_input(rng)
+        if by_size or coordinates == "align_corners"
+        else rng.random(rng.integers(2, 14, 2))
+    )
     # Irrational factors avoid ties, which the reference decides by its rounding errors.
     scales = (rng.integers(2, 20, 2) + rng.uniform(0.1, 0.9, 2)) / x.shape
     sizes = (scales * x.shape).astype(np.int64)
@@ -61,7 +70,8 @@ def test_modes_match_the_reference(coordinates, seed, mode, antialias, exclude_o
     if mode == "nearest":
         antialias = exclude_outside = False
         # The last sample then lies exactly on the last pixel.
-        assume(coordinates != "align_corners" or not by_size)
+        assume(coordinates != "align_corners" or rounding.startswith("round"))
+        assume(coordinates != "align_corners" or all(sizes % 2 == 0))
     expected = onnx_resize(
         x,
         roi,
@@ -75,8 +85,8 @@ def test_modes_match_the_reference(coordinates, seed, mode, antialias, exclude_o
         exclude_outside=int(exclude_outside and (antialias or mode == "cubic")),
         extrapolation_value=7.0,
     )
-    if mode == "nearest" and coordinates == "half_pixel_symmetric":
-        assume(all(sizes % 2 == 0))  # or the middle sample is a tie
+    if coordinates == "half_pixel_symmetric" and not by_size:
+        assume(all(sizes % 2 == 0))  # or the middle sample is a tie, or on a whole coordinate
     actual = bl.resize(
         x,
         sizes if by_size else None,

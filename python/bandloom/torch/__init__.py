@@ -6,6 +6,7 @@ from bandloom.torch._accelerate import (
     PixelUnshuffle,
     Upsample,
     accelerate,
+    restore,
 )
 from bandloom.torch._functional import interpolate, pixel_shuffle, pixel_unshuffle
 from bandloom.torch._load import load
@@ -24,4 +25,5 @@ __all__ = [
     "pixel_shuffle",
     "pixel_unshuffle",
     "prune",
+    "restore",
 ]

@@ -68,7 +68,15 @@ _LAYERS: dict[type[nn.Module], type[nn.Module]] = {
     nn.PixelUnshuffle: PixelUnshuffle,
 }
 _OURS = {SparseLinear, *_LAYERS.values()}
+_TORCHS: dict[type[nn.Module], type[nn.Module]] = {
+    Upsample: nn.Upsample,
+    PixelShuffle: nn.PixelShuffle,
+    PixelUnshuffle: nn.PixelUnshuffle,
+}
 _MARK = "_redirects_to_bandloom"
+# An attribute of a swapped layer that had a subclass of the type in `_TORCHS`.
+_FORMER_TYPE = "_type_before_bandloom"
+_INTERPOLATE_KEYWORDS = frozenset(inspect.signature(interpolate).parameters)
 _FUNCTION_NAMES = ("interpolate", "pixel_shuffle", "pixel_unshuffle")
 
 
@@ -80,7 +88,8 @@ class _Redirect(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        if func is torch_interpolate:
+        # A later torch may have more arguments.
+        if func is torch_interpolate and all(key in _INTERPOLATE_KEYWORDS for key in kwargs or ()):
             func = interpolate
         elif func is torch.pixel_shuffle:
             func = pixel_shuffle
@@ -157,6 +166,11 @@ def _functions_named_by(kind: type[nn.Module]) -> list[str]:
     return [name for name in _FUNCTION_NAMES if name in names]
 
 
+def _check_module(module: object) -> None:
+    if not isinstance(module, nn.Module):
+        raise TypeError(f"module is a {type(module).__name__}; it must be a torch.nn.Module")
+
+
 def accelerate(
     module: nn.Module, *, min_sparsity: float = default_min_sparsity
 ) -> AccelerateReport:
@@ -170,8 +184,7 @@ def accelerate(
     becomes a `SparseLinear`, and its dense weight is freed. A weight that is tied to an embedding
     stays dense. Hooks and the state dict stay as they are.
     """
-    if not isinstance(module, nn.Module):
-        raise TypeError(f"module is a {type(module).__name__}; it must be a torch.nn.Module")
+    _check_module(module)
     if isinstance(module, torch.jit.ScriptModule):
         raise TypeError("module is TorchScript, which runs no Python; pass the original module")
     if not 0 <= min_sparsity <= 1:
@@ -184,6 +197,8 @@ def accelerate(
         kind = type(layer)
         if kind in _LAYERS:
             layer.__class__ = _LAYERS[kind]
+            if kind is not _TORCHS[_LAYERS[kind]]:
+                setattr(layer, _FORMER_TYPE, kind.__name__)
             report.layers[name] = kind.__name__
         elif kind not in _OURS and not isinstance(layer, torch.jit.ScriptModule):
             if functions := _functions_named_by(kind):
@@ -191,3 +206,17 @@ def accelerate(
             if (functions or (redirects_all and layer is module)) and not hasattr(kind, _MARK):
                 layer.__class__ = _redirecting(kind)  # type: ignore[arg-type]
     return report
+
+
+def restore(module: nn.Module) -> None:
+    """Give `module` torch's own resizes and shuffles back, in place, as before `accelerate`.
+
+    Its pickles then need no Bandloom, unless it has sparse layers, which stay as they are.
+    """
+    _check_module(module)
+    for layer in module.modules():
+        kind = type(layer)
+        if kind in _TORCHS:
+            layer.__class__ = getattr(nn, vars(layer).pop(_FORMER_TYPE, _TORCHS[kind].__name__))
+        elif _MARK in vars(kind):
+            layer.__class__ = kind.__bases__[0]

@@ -24,6 +24,15 @@ _RESIZABLE_TYPES = (
     torch.uint8,
     torch.uint16,
 )
+_NEAREST_MODES = ("nearest", "nearest-exact")
+_MODES = (*_NEAREST_MODES, "linear", "bilinear", "bicubic", "trilinear", "lanczos", "area")
+
+
+def is_being_saved() -> bool:
+    """Whether torch is making a graph that will run without this package."""
+    # torch tells an export from a compilation since 2.7.
+    exports = hasattr(torch.compiler, "is_exporting") and torch.compiler.is_exporting()
+    return bool(exports or torch.jit.is_tracing())  # type: ignore[attr-defined, no-untyped-call]
 
 
 def _is_ours(x: Tensor) -> bool:
@@ -34,10 +43,9 @@ def _is_ours(x: Tensor) -> bool:
         raise TypeError(f"input is a {type(x).__name__}; it must be a tensor")
     if not x.is_cpu or x.layout != torch.strided or x.is_quantized or x.is_nested:
         return False
-    # A trace should not depend on this package; and torch gives custom operators no forward-mode
-    # derivative and no rules for `torch.func`.
+    # torch gives custom operators no forward-mode derivative and no rules for `torch.func`.
     return not (
-        torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+        is_being_saved()
         or torch.autograd.forward_ad._current_level >= 0
         or torch._C._are_functorch_transforms_active()
     )
@@ -73,12 +81,19 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> Tensor:
-    """`torch.nn.functional.interpolate`. A tensor that is not on the CPU goes to torch."""
+    """`torch.nn.functional.interpolate`. Other devices, and modes that we lack, go to torch."""
     result: Tensor
-    if not _is_ours(input) or input.dtype not in _RESIZABLE_TYPES:
-        result = torch_interpolate(
-            input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
-        )
+    options = (size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
+    if not _is_ours(input) or not (
+        input.dtype in _RESIZABLE_TYPES or (mode in _NEAREST_MODES and not input.requires_grad)
+    ):
+        result = torch_interpolate(input, *options)
+        return result
+    if mode not in _MODES:
+        try:
+            result = torch_interpolate(input, *options)
+        except NotImplementedError as error:
+            raise ValueError(f"mode is {mode!r}, which torch refuses too: {error}") from None
         return result
     axes = input.dim() - 2
     if axes not in {1, 2, 3}:

@@ -1,6 +1,7 @@
 """A linear layer whose weight is a `SparseMatrix`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch.utils._pytree import tree_map_only
 
 from bandloom import _native
 from bandloom._sparse_matrix import SparseMatrix
+from bandloom.torch._functional import is_being_saved
 from bandloom.torch._threads import on_torch_threads
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
@@ -31,6 +33,11 @@ class SharedMatrix:
         out = torch.empty(self.matrix.shape, dtype=self.dtype, device="cpu")
         self.matrix.to_dense(out=out)
         return out
+
+    def constant(self) -> Tensor:
+        """`dense`, where torch is tracing. Its tracers see only their own thread."""
+        with ThreadPoolExecutor(1) as untraced:
+            return untraced.submit(self.dense).result()
 
 
 class _LazyWeight(Tensor):
@@ -115,8 +122,8 @@ class _Product(torch.autograd.Function):
 
 
 def _linear(x: Tensor, bias: Tensor | None, matrix: SparseMatrix) -> Tensor:
-    if torch._C._get_tracing_state() or x.is_nested:
-        raise RuntimeError("SparseLinear takes no nested tensor, and cannot be traced")
+    if x.is_nested:
+        raise RuntimeError("SparseLinear takes no nested tensor")
     if torch.autograd.forward_ad._current_level >= 0:
         raise RuntimeError("SparseLinear has no forward-mode derivative")
     if torch.is_autocast_enabled("cpu"):
@@ -174,6 +181,9 @@ class SparseLinear(nn.Module):
 
     def forward(self, input: Tensor) -> Tensor:
         """Multiply an `input` of shape (..., in_features). The result has its type."""
+        if is_being_saved():
+            # The graph gets the dense weight as a constant.
+            return nn.functional.linear(input, self._shared.constant(), self.bias)
         linear = torch.compiler.disable(_linear) if torch.compiler.is_compiling() else _linear  # type: ignore[no-untyped-call]
         y: Tensor = linear(input, self._parameters["bias"], self._shared.matrix)
         return y
