@@ -23,7 +23,7 @@ constexpr int64_t kCropSide = 128;
 constexpr int64_t kSideUnit = 16;
 
 std::vector<fs::path> files_in(const fs::path& folder) {
-  if (!fs::is_directory(folder)) fail("'", folder.string(), "' is not a folder");
+  if (!fs::is_directory(folder)) fail(detail::in_quotes(folder.string()), " is not a folder");
   std::vector<fs::path> files;
   for (const auto& entry :
        fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied)) {
@@ -103,7 +103,7 @@ std::vector<graph::ConstantPtr> calibration_crops(const fs::path& folder, const 
       std::cerr << "bandloom: " << error.what() << "; it is left out\n";
     }
   }
-  if (crops.empty()) fail("'", folder.string(), "' has no picture that can be read");
+  if (crops.empty()) fail(detail::in_quotes(folder.string()), " has no picture that can be read");
   return crops;
 }
 

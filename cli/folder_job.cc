@@ -1,5 +1,6 @@
 // Every picture of a folder. One that fails is named, and the rest go on.
 #include <algorithm>
+#include <cerrno>
 #include <iostream>
 #include <mutex>
 #include <utility>
@@ -25,7 +26,9 @@ constexpr double kSmallPixels = 20e6;
 void create_folder(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
-  if (error) detail::fail("cannot make the folder '", path.string(), "': ", error.message());
+  if (error)
+    detail::fail("cannot make the folder ", detail::in_quotes(path.string()), ": ",
+                 error.message());
 }
 
 struct Task {
@@ -41,7 +44,7 @@ class FolderJob {
   void run() {
     const image::FolderPlan plan = image::plan_folder(files_.input, files_.output, files_.format);
     if (plan.entries.empty() && plan.errors.empty())
-      detail::fail("'", files_.input, "' has no pictures");
+      detail::fail(detail::in_quotes(files_.input), " has no pictures");
     create_folder(files_.output);
     for (const std::string& error : plan.errors) note_failure(error);
     for (const image::FolderEntry& entry : plan.entries) attempt(entry, [&] { add(entry); });
@@ -60,7 +63,7 @@ class FolderJob {
     if (!tasks_.empty()) show(true);
     progress_.clear();
     if (!files_.quiet) {
-      std::cout << files_.output << ": " << written_ << " written, " << skipped_
+      std::cout << detail::escaped(files_.output) << ": " << written_ << " written, " << skipped_
                 << " skipped as done, " << failed_ << " failed, " << plan.other_files
                 << " not pictures, in " << show_duration(progress_.seconds()) << '\n';
     }
@@ -79,23 +82,28 @@ class FolderJob {
     try {
       action();
     } catch (const std::exception& error) {
-      const std::string message = error.what();
-      const bool names_it = message.find(entry.input.string()) != std::string::npos;
-      note_failure(names_it ? message : entry.input.string() + ": " + message);
+      // The standard library's errors have names as they are.
+      const std::string message = detail::escaped(error.what());
+      const std::string name = detail::escaped(entry.input.string());
+      note_failure(message.find(name) != std::string::npos ? message : name + ": " + message);
     }
   }
 
-  // An output exists only once it is complete.
+  // An output exists only once it is complete. Another run may finish it at any time.
+  bool skips(const image::FolderEntry& entry) {
+    if (files_.force || !fs::is_regular_file(entry.output)) return false;
+    const std::scoped_lock lock(mutex_);
+    ++skipped_;
+    return true;
+  }
+
   void add(const image::FolderEntry& entry) {
     if (entry.is_renamed) {
-      progress_.say(concat("warning: ", entry.input.string(), ": its output is '",
-                           entry.output.string(),
-                           "', since another picture would have the same name"));
+      progress_.say(concat("warning: ", detail::escaped(entry.input.string()), ": its output is ",
+                           detail::in_quotes(entry.output.string()),
+                           ", since another picture would have the same name"));
     }
-    if (!files_.force && fs::is_regular_file(entry.output)) {
-      ++skipped_;
-      return;
-    }
+    if (skips(entry)) return;
     const pipeline::Size size =
         image::PictureFile(image::Input(entry.input), files_.options.max_pixels).shape.size;
     tasks_.push_back({&entry, size.pixels() + transform_.size_for(size).pixels()});
@@ -111,12 +119,18 @@ class FolderJob {
       show(false);
     };
     attempt(entry, [&] {
+      if (skips(entry)) return;
       create_folder(entry.output.parent_path());
-      const image::JobReport report =
-          image::transform_picture(image::Input(entry.input), entry.output, transform_,
-                                   options_for(files_, entry.format, threads), advance);
+      image::JobReport report;
+      try {
+        report = image::transform_picture(image::Input(entry.input), entry.output, transform_,
+                                          options_for(files_, entry.format, threads), advance);
+      } catch (const FileError& error) {
+        if (error.code() == EEXIST && skips(entry)) return;
+        throw;
+      }
       for (const std::string& warning : report.warnings) {
-        progress_.say("warning: " + entry.input.string() + ": " + warning);
+        progress_.say("warning: " + detail::escaped(entry.input.string()) + ": " + warning);
       }
       const std::scoped_lock lock(mutex_);
       ++written_;
@@ -135,8 +149,8 @@ class FolderJob {
   Progress progress_;
   std::vector<Task> tasks_;
   double all_pixels_ = 0;
-  int64_t skipped_ = 0;
   std::mutex mutex_;  ///< for the rest
+  int64_t skipped_ = 0;
   double done_pixels_ = 0;
   int64_t written_ = 0;
   int64_t failed_ = 0;
@@ -148,7 +162,8 @@ void run_folder(const Files& files, const image::Transform& transform) {
   std::error_code ignored;
   if (image::is_standard_stream(files.output) ||
       (fs::exists(files.output, ignored) && !fs::is_directory(files.output, ignored))) {
-    throw WrongCall("'" + files.input + "' is a folder, but '" + files.output + "' is not");
+    throw WrongCall(detail::in_quotes(files.input) + " is a folder, but " +
+                    detail::in_quotes(files.output) + " is not");
   }
   if (fs::equivalent(files.input, files.output, ignored)) {
     throw WrongCall(

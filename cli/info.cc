@@ -4,6 +4,7 @@
 #include "bandloom/executor.h"
 #include "bandloom/tune.h"
 #include "commands.h"
+#include "core/checks.h"
 
 namespace bandloom::cli {
 namespace {
@@ -18,7 +19,8 @@ void print_info() {
             << cpu.l3_bytes / 1024 << " KiB\ninstruction set: " << name_of(active) << "\ncan run:";
   for (const Isa isa : cpu.isas) std::cout << ' ' << name_of(isa);
   std::cout << "\nusable cores: " << cpu.usable_cores << "\nthreads: " << threads
-            << "\ntuning cache: " << default_tuning_path().value_or("none").string() << '\n';
+            << "\ntuning cache: "
+            << detail::escaped(default_tuning_path().value_or("none").string()) << '\n';
 }
 
 }  // namespace

@@ -25,14 +25,15 @@ std::optional<Format> output_format(const Files& files) {
   }
   std::error_code ignored;
   if (fs::is_directory(files.output, ignored)) {
-    throw WrongCall("'" + files.output + "' is a folder, but '" + files.input + "' is not");
+    throw WrongCall(detail::in_quotes(files.output) + " is a folder, but " +
+                    detail::in_quotes(files.input) + " is not");
   }
   const std::optional<Format> format =
       files.format ? files.format : image::format_of_name(files.output);
   if (!format) {
     throw WrongCall(
-        "cannot write '" + files.output +
-        "': its name must end in .png, .jpg, .webp, .tif or .y4m, unless --format is given");
+        "cannot write " + detail::in_quotes(files.output) +
+        ": its name must end in .png, .jpg, .webp, .tif or .y4m, unless --format is given");
   }
   if (!files.force) refuse_to_replace(files.output);
   return format;
@@ -43,7 +44,7 @@ std::optional<Format> output_format(const Files& files) {
 void refuse_to_replace(const std::string& output) {
   std::error_code ignored;
   if (fs::exists(fs::symlink_status(output, ignored)) && !fs::is_directory(output, ignored)) {
-    detail::fail("'", output, "' exists; --force replaces it");
+    detail::fail(detail::in_quotes(output), " exists; --force replaces it");
   }
 }
 
@@ -85,12 +86,12 @@ void run_job(const Files& files, const image::Transform& transform, const std::s
                                       : image::transform_picture(std::move(input), files.output,
                                                                  transform, options, show_share);
   for (const std::string& warning : report.warnings)
-    progress.say("warning: " + files.input + ": " + warning);
+    progress.say("warning: " + detail::escaped(files.input) + ": " + warning);
   if (files.quiet) return;
   progress.clear();
   (is_video || image::is_standard_stream(files.output) ? std::cerr : std::cout)
-      << files.output << ": " << report.before.width << 'x' << report.before.height << " to "
-      << report.after.width << 'x' << report.after.height << ", " << method << ", "
+      << detail::escaped(files.output) << ": " << report.before.width << 'x' << report.before.height
+      << " to " << report.after.width << 'x' << report.after.height << ", " << method << ", "
       << (frames.empty() ? "" : frames + ", ") << "in " << show_duration(progress.seconds())
       << '\n';
 }

@@ -1,10 +1,15 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <exception>
+#include <filesystem>
 #include <iostream>
 #include <string>
 
 #include "bandloom/cpu.h"
 #include "bandloom/tune.h"
 #include "commands.h"
+#include "core/checks.h"
 #include "jobs.h"
 #include "signals.h"
 
@@ -19,6 +24,10 @@ int run(int argc, char** argv) {
       "bandloom");
   program.set_version_flag("--version", "bandloom " + std::string(bandloom::version()));
   program.require_subcommand(0, 1);
+  program.failure_message([](const CLI::App* command, const CLI::Error& error) {
+    return CLI::FailureMessage::simple(
+        command, CLI::Error(error.get_name(), bandloom::detail::escaped(error.what())));
+  });
   bandloom::cli::add_resize_command(program);
   bandloom::cli::add_upscale_command(program);
   bandloom::cli::add_compare_command(program);
@@ -45,17 +54,32 @@ int run(int argc, char** argv) {
   return kWrongCall;
 }
 
+// A stream that was closed on purpose is no fault.
+void check_reports() {
+  if (!std::cout.flush() && fcntl(STDOUT_FILENO, F_GETFD) != -1) {
+    bandloom::detail::fail("cannot write the report to standard output");
+  }
+  if (!std::cerr && fcntl(STDERR_FILENO, F_GETFD) != -1) {
+    bandloom::detail::fail("cannot write the report to standard error");
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   try {
     bandloom::cli::clean_up_on_signals();
-    return run(argc, argv);
+    const int status = run(argc, argv);
+    if (status == 0) check_reports();
+    return status;
   } catch (const bandloom::cli::WrongCall& error) {
     std::cerr << "bandloom: " << error.what() << '\n';
     return kWrongCall;
   } catch (const std::bad_alloc&) {
     std::cerr << "bandloom: out of memory\n";
+    return kFailedJob;
+  } catch (const std::filesystem::filesystem_error& error) {
+    std::cerr << "bandloom: " << bandloom::detail::escaped(error.what()) << '\n';
     return kFailedJob;
   } catch (const std::exception& error) {
     std::cerr << "bandloom: " << error.what() << '\n';

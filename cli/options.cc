@@ -5,6 +5,24 @@
 #include <string>
 
 namespace bandloom::cli {
+namespace {
+
+void add_matrix(CLI::App& command, const char* flag, std::optional<image::ColourMatrix>& matrix,
+                const char* help) {
+  command
+      .add_option_function<std::string>(
+          flag,
+          [&](const std::string& name) {
+            using enum image::ColourMatrix;
+            matrix = name.ends_with("601") ? bt601 : name.ends_with("709") ? bt709 : bt2020;
+          },
+          help)
+      ->transform(
+          CLI::IsMember({"bt601", "bt709", "bt2020", "601", "709", "2020"}, CLI::ignore_case)
+              .description("bt601|bt709|bt2020"));
+}
+
+}  // namespace
 
 CLI::Validator positive_number() {
   return {[](const std::string& text) {
@@ -61,7 +79,8 @@ void add_file_options(CLI::App& command, Files& files) {
       [&](const std::string& name) {
         files.format = image::format_named(name);
         if (!files.format)
-          throw WrongCall("--format is '" + name + "'; it must be png, jpeg, webp, tiff or y4m");
+          throw WrongCall("--format is " + detail::in_quotes(name) +
+                          "; it must be png, jpeg, webp, tiff or y4m");
       },
       "png, jpeg, webp, tiff or y4m; by default OUT's extension says");
   command
@@ -74,19 +93,10 @@ void add_file_options(CLI::App& command, Files& files) {
   add_force(command, files.force);
   command.add_flag("-q,--quiet", files.quiet, "Show only warnings and errors");
   add_pixel_limit(command, files.options.max_pixels);
-  command
-      .add_option_function<std::string>(
-          "--matrix",
-          [&](const std::string& name) {
-            using enum image::ColourMatrix;
-            files.video.matrix = name.ends_with("601")   ? bt601
-                                 : name.ends_with("709") ? bt709
-                                                         : bt2020;
-          },
-          "Of a video's colours; by default bt709 from 720 lines up, else bt601")
-      ->transform(
-          CLI::IsMember({"bt601", "bt709", "bt2020", "601", "709", "2020"}, CLI::ignore_case)
-              .description("bt601|bt709|bt2020"));
+  add_matrix(command, "--matrix", files.video.matrix,
+             "Of a video's colours; by default bt709 from 1280 wide or over 576 high, else bt601");
+  add_matrix(command, "--output-matrix", files.video.output_matrix,
+             "By default --matrix, or else what players assume at the output's size");
   command
       .add_option_function<std::string>(
           "--range",

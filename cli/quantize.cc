@@ -33,9 +33,9 @@ void quantize_model(const QuantizeArguments& arguments) {
   for (const auto& crop : crops) samples.push_back({crop->view()});
   const QuantizeReport report =
       quantize(arguments.model, arguments.output, samples, arguments.options);
-  std::cout << arguments.output << ": " << report.quantized_layers << " layers in int8 and "
-            << report.float_layers.size() << " in float; " << std::round(10 * report.psnr) / 10
-            << " dB against the float model\n";
+  std::cout << detail::escaped(arguments.output) << ": " << report.quantized_layers
+            << " layers in int8 and " << report.float_layers.size() << " in float; "
+            << std::round(10 * report.psnr) / 10 << " dB against the float model\n";
   for (const std::string& layer : report.float_layers) std::cout << "  in float: " << layer << '\n';
 }
 

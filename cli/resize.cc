@@ -36,8 +36,9 @@ void resize_files(const ResizeArguments& arguments) {
     return arguments.fit || bounds.pixels() == 0 ? fitted(size, bounds) : bounds;
   };
   const Filter filter = parsed([&] { return parse_option<Filter>(arguments.filter, "--filter"); });
-  run_job(arguments.files, image::resizing(size_for, filter, arguments.linear_light),
-          std::string(name_of(filter)));
+  image::Transform transform = image::resizing(size_for, filter, arguments.linear_light);
+  if (arguments.size) transform.named_sides = bounds;
+  run_job(arguments.files, transform, std::string(name_of(filter)));
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ void add_resize_command(CLI::App& program) {
   command
       .add_option("--filter", arguments->filter,
                   "nearest, box, linear, cubic, mitchell, lanczos2, lanczos3, lanczos4, hamming, "
-                  "area or gaussian")
+                  "area, gaussian, mks2013 or mks2021")
       ->capture_default_str();
   command.add_flag("--linear-light", arguments->linear_light, "Mix sRGB colours as light does");
   add_file_options(command, arguments->files);

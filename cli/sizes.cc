@@ -2,13 +2,14 @@
 
 #include <charconv>
 
+#include "core/checks.h"
 #include "jobs.h"
 
 namespace bandloom::cli {
 
 Size parse_size(std::string_view text, const std::string& flag, bool may_omit_a_side) {
   const auto wrong = [&] {
-    return WrongCall(flag + " is '" + std::string(text) + "'; it must be WxH" +
+    return WrongCall(flag + " is " + detail::in_quotes(text) + "; it must be WxH" +
                      (may_omit_a_side ? ", Wx or xH" : "") + ", with whole numbers of at least 1");
   };
   const auto side = [&](std::string_view digits) {

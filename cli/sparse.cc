@@ -43,9 +43,9 @@ void pack_model(const SparseArguments& arguments) {
   }
   const formats::PackedCheckpoint packed =
       formats::pack_checkpoint(arguments.input, arguments.output, arguments.min_sparsity);
-  std::cout << arguments.output << ": " << packed.packed_tensors << " of " << packed.tensors
-            << " tensors packed, " << packed.bytes_before << " to " << packed.bytes_after
-            << " bytes\n";
+  std::cout << detail::escaped(arguments.output) << ": " << packed.packed_tensors << " of "
+            << packed.tensors << " tensors packed, " << packed.bytes_before << " to "
+            << packed.bytes_after << " bytes\n";
   if (packed.packed_tensors == 0) {
     std::cerr << "bandloom: no matrix has " << 100 * arguments.min_sparsity
               << "% zeros; prune the model first\n";
@@ -66,7 +66,7 @@ void pack(const SparseArguments& arguments) {
   if (!arguments.dtype.empty()) options.dtype = dtypes().at(arguments.dtype);
   const SparseMatrix matrix = load_sparse(arguments.input, options);
   save_sparse(arguments.output, matrix);
-  std::cout << arguments.output << ": " << matrix.explain() << '\n';
+  std::cout << detail::escaped(arguments.output) << ": " << matrix.explain() << '\n';
 }
 
 void describe_model(const std::filesystem::path& path) {

@@ -31,10 +31,11 @@ std::function<Upscaler(DType)> load(const std::string& name, std::optional<Preci
   }
   std::error_code ignored;
   if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name, ignored)) {
-    throw WrongCall("--model is '" + name + "'; it must be x2, x3, x4 or an ONNX file");
+    throw WrongCall("--model is " + detail::in_quotes(name) +
+                    "; it must be x2, x3, x4 or an ONNX file");
   }
   const Model model(name, {precision.value_or(Precision::f32)});
-  Upscaler upscaler = detail::with_context("cannot upscale with '" + name + "'",
+  Upscaler upscaler = detail::with_context("cannot upscale with " + detail::in_quotes(name),
                                            [&] { return Upscaler(model, convention); });
   return [=](DType) { return upscaler; };
 }
@@ -45,7 +46,7 @@ void upscale_files(const UpscaleArguments& arguments) {
   const std::string name = arguments.model.value_or(std::string(Upscaler::name_for(options.scale)));
   run_job(arguments.files,
           image::upscaling(load(name, arguments.precision, arguments.convention), options),
-          "model " + name);
+          "model " + detail::escaped(name));
 }
 
 }  // namespace

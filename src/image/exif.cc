@@ -24,8 +24,14 @@ constexpr uint16_t kGps = 0x8825;
 constexpr uint16_t kPixelX = 0xA002;
 constexpr uint16_t kPixelY = 0xA003;
 constexpr uint16_t kInteroperability = 0xA005;
+constexpr uint16_t kInteroperabilityIndex = 0x0001;
+constexpr uint16_t kPictures = 0xB002;
 // Description, make, model, software, date, artist and copyright.
 constexpr std::array<uint16_t, 7> kTexts{0x010E, 0x010F, 0x0110, 0x0131, 0x0132, 0x013B, 0x8298};
+// A document's, a page's and a computer's name; a rating in two forms; Windows' title, comment,
+// author, keywords and subject; Photoshop's layers.
+constexpr std::array<uint16_t, 11> kOtherRemarks{0x010D, 0x011D, 0x013C, 0x4746, 0x4749, 0x9C9B,
+                                                 0x9C9C, 0x9C9D, 0x9C9E, 0x9C9F, 0x935C};
 }  // namespace tag
 
 constexpr uint16_t kAscii = 2;
@@ -70,6 +76,10 @@ class Reader {
       : Reader(data.size(), [data](uint64_t at, std::span<uint8_t> to) {
           std::ranges::copy(data.subspan(at, to.size()), to.begin());
         }) {}
+  explicit Reader(std::FILE* file)
+      : Reader(formats::file_size(file), [file](uint64_t at, std::span<uint8_t> to) {
+          formats::read_at(file, static_cast<int64_t>(at), to.data(), std::ssize(to));
+        }) {}
 
   bool is_little() const { return is_little_; }
 
@@ -98,9 +108,10 @@ class Reader {
 
   uint64_t main_offset() const { return number(2, 2) == 42 ? number(4, 4) : 0; }
   Directory main() const { return directory(main_offset()); }
-  Directory under(uint16_t tag) const {
-    return directory(static_cast<uint64_t>(value(main(), tag, 0)));
+  Directory under(const Directory& parent, uint16_t tag) const {
+    return directory(static_cast<uint64_t>(value(parent, tag, 0)));
   }
+  Directory under(uint16_t tag) const { return under(main(), tag); }
 
  private:
   Directory directory(uint64_t at) const {
@@ -181,12 +192,39 @@ Directory texts_of(const Reader& reader) {
   return fields;
 }
 
+bool has_other_remarks(const Reader& reader) {
+  return std::ranges::any_of(reader.main(), [](const Field& field) {
+    return std::ranges::count(tag::kOtherRemarks, field.tag) > 0;
+  });
+}
+
 }  // namespace
 
-int exif_orientation(std::span<const uint8_t> exif) {
+std::optional<int> exif_orientation(std::span<const uint8_t> exif) {
   const Reader reader(exif);
-  const double value = reader.value(reader.main(), tag::kOrientation, 1);
-  return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
+  const double value = reader.value(reader.main(), tag::kOrientation, 0);
+  return value >= 1 && value <= 8 ? std::optional(static_cast<int>(value)) : std::nullopt;
+}
+
+bool exif_says_adobe_rgb(std::span<const uint8_t> exif) {
+  const Reader reader(exif);
+  const Directory fields = reader.under(reader.under(tag::kPhoto), tag::kInteroperability);
+  const Field* const index = find(fields, tag::kInteroperabilityIndex);
+  return index != nullptr && reader.bytes(index->value, 3) == Bytes{'R', '0', '3'};
+}
+
+bool lists_only_previews(std::span<const uint8_t> index) {
+  // An entry starts with flags and a type; the first is the picture itself.
+  constexpr uint64_t kPictureBytes = 16;
+  constexpr uint64_t kLargeThumbnails = 1;
+  const Reader reader(index);
+  const Directory main = reader.main();
+  const Field* const entries = find(main, tag::kPictures);
+  if (entries == nullptr) return false;
+  for (uint64_t at = kPictureBytes; at < entries->bytes(); at += kPictureBytes) {
+    if ((reader.number(entries->value + at, 4) >> 16 & 0xFF) != kLargeThumbnails) return false;
+  }
+  return true;
 }
 
 std::optional<Density> exif_density(std::span<const uint8_t> exif) {
@@ -214,7 +252,7 @@ void update_exif(Bytes& exif, pipeline::Size size, const std::optional<Density>&
     write(field->entry + 4, 1, 4);
     write(field->entry + 8, value, kTypeBytes.at(type));
   };
-  if (exif_orientation(exif) != 1) {
+  if (exif_orientation(exif).value_or(1) != 1) {
     // The next directory is the thumbnail's, which would now be shown turned.
     write(reader.main_offset() + 2 + reader.number(reader.main_offset(), 2) * kEntryBytes, 0, 4);
     set_integer(main, tag::kOrientation, 1);
@@ -236,15 +274,21 @@ void update_exif(Bytes& exif, pipeline::Size size, const std::optional<Density>&
 }
 
 Bytes exif_of_tiff(std::FILE* file) {
-  const Reader reader(formats::file_size(file), [&](uint64_t at, std::span<uint8_t> to) {
-    formats::read_at(file, static_cast<int64_t>(at), to.data(), std::ssize(to));
-  });
+  const Reader reader(file);
   Bytes exif{'I', 'I', 42, 0, 0, 0, 0, 0};
   const std::map<uint16_t, uint32_t> pointers = append_subdirectories(exif, 0, reader);
   const Directory texts = texts_of(reader);
   if (texts.empty() && pointers.empty()) return {};
   put(exif, 4, append_directory(exif, 0, reader, texts, pointers), 4);
   return exif;
+}
+
+bool has_fields_that_tiff_drops(std::FILE* file) {
+  return has_other_remarks(Reader(file));
+}
+
+bool has_fields_that_tiff_drops(std::span<const uint8_t> exif) {
+  return has_other_remarks(Reader(exif));
 }
 
 TiffExif exif_for_tiff(std::span<const uint8_t> exif, uint32_t offset) {

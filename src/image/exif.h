@@ -12,8 +12,12 @@
 
 namespace bandloom::image {
 
-int exif_orientation(std::span<const uint8_t> exif);
+std::optional<int> exif_orientation(std::span<const uint8_t> exif);
 std::optional<Density> exif_density(std::span<const uint8_t> exif);
+/// Cameras say so with the interoperability index R03, and store no profile.
+bool exif_says_adobe_rgb(std::span<const uint8_t> exif);
+/// Of the index of a JPEG's further pictures, which has EXIF's form.
+bool lists_only_previews(std::span<const uint8_t> index);
 
 /// For an upright picture of this size. It edits in place, because makers' notes hold offsets that
 /// nobody else can follow.
@@ -21,6 +25,10 @@ void update_exif(Bytes& exif, pipeline::Size size, const std::optional<Density>&
 
 /// A TIFF file has the same fields among its own. Empty if it has none.
 Bytes exif_of_tiff(std::FILE* file);
+
+/// Whether that, or `exif_for_tiff`, leaves out a field that someone has filled in.
+bool has_fields_that_tiff_drops(std::FILE* file);
+bool has_fields_that_tiff_drops(std::span<const uint8_t> exif);
 
 /// The other way round, for a little-endian file.
 struct TiffExif {

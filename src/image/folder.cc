@@ -31,7 +31,9 @@ class Planner {
       if (!entry->path().filename().string().starts_with('.'))
         names.push_back(entry->path().filename());
     }
-    if (error) plan.errors.push_back("cannot read '" + input.string() + "': " + error.message());
+    if (error)
+      plan.errors.push_back("cannot read " + detail::in_quotes(input.string()) + ": " +
+                            error.message());
     std::ranges::sort(names);
     for (const fs::path& name : names) {
       const fs::file_status status = fs::status(input / name, error);
@@ -107,8 +109,8 @@ void protect_inputs(FolderPlan& plan) {
   std::erase_if(plan.entries, [&](const FolderEntry& entry) {
     const fs::path real = fs::canonical(entry.output, ignored);
     if (real.empty() || !inputs.contains(real)) return false;
-    plan.errors.push_back(entry.input.string() + ": its output '" + entry.output.string() +
-                          "' is one of the inputs");
+    plan.errors.push_back(detail::escaped(entry.input.string()) + ": its output " +
+                          detail::in_quotes(entry.output.string()) + " is one of the inputs");
     return true;
   });
 }

@@ -7,6 +7,7 @@
 
 #include "core/checks.h"
 #include "image/exif.h"
+#include "image/xmp.h"
 
 namespace bandloom::image {
 namespace {
@@ -22,13 +23,25 @@ std::string_view as_text(const Bytes& bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// A property is an attribute or an element.
-void set_xmp_number(std::string& xmp, const std::string& name, const std::string& value) {
-  for (const std::string& opening : {name + "=\"", name + "='", '<' + name + '>'}) {
-    const size_t found = xmp.find(opening);
-    if (found == std::string::npos) continue;
-    const size_t first = found + opening.size();
-    xmp.replace(first, xmp.find_first_not_of("0123456789/", first) - first, value);
+void update_xmp(std::string& xmp, pipeline::Size before, pipeline::Size after) {
+  forget_attachments(xmp);
+  set_xmp_number(xmp, kXmpTiff, "Orientation", "1");
+  set_xmp_number(xmp, kXmpTiff, "ImageWidth", std::to_string(after.width));
+  set_xmp_number(xmp, kXmpTiff, "ImageLength", std::to_string(after.height));
+  set_xmp_number(xmp, kXmpExif, "PixelXDimension", std::to_string(after.width));
+  set_xmp_number(xmp, kXmpExif, "PixelYDimension", std::to_string(after.height));
+  const auto rescale = [&](const char* name, int64_t from, int64_t to) {
+    if (const std::optional<int> pixels = xmp_integer(xmp, kXmpPanorama, name)) {
+      set_xmp_number(xmp, kXmpPanorama, name, std::to_string((*pixels * to + from / 2) / from));
+    }
+  };
+  for (const char* name :
+       {"CroppedAreaImageWidthPixels", "FullPanoWidthPixels", "CroppedAreaLeftPixels"}) {
+    rescale(name, before.width, after.width);
+  }
+  for (const char* name :
+       {"CroppedAreaImageHeightPixels", "FullPanoHeightPixels", "CroppedAreaTopPixels"}) {
+    rescale(name, before.height, after.height);
   }
 }
 
@@ -69,25 +82,26 @@ void Metadata::adopt_exif(Bytes data) {
   if (!density) density = exif_density(exif);
 }
 
-void Metadata::update(pipeline::Size upright, pipeline::Size result) {
+void Metadata::update(pipeline::Size upright, pipeline::Size result, Warnings& warnings) {
   if (density) {
     if (orientation >= 5) std::swap(density->x, density->y);
     density->x *= static_cast<double>(result.width) / static_cast<double>(upright.width);
     density->y *= static_cast<double>(result.height) / static_cast<double>(upright.height);
   }
   update_exif(exif, result, density);
-  if (orientation != 1) set_xmp_number(xmp, "tiff:Orientation", "1");
-  for (const char* name : {"exif:PixelXDimension", "tiff:ImageWidth"}) {
-    set_xmp_number(xmp, name, std::to_string(result.width));
+  update_xmp(xmp, upright, result);
+  if (geo.places_pixels() && orientation.value_or(1) != 1) {
+    warnings.emplace_back("its georeference is left out, since the picture is turned");
+    geo = {.nodata = geo.nodata};
   }
-  for (const char* name : {"exif:PixelYDimension", "tiff:ImageLength"}) {
-    set_xmp_number(xmp, name, std::to_string(result.height));
-  }
-  orientation = 1;
+  geo.rescale(upright, result);
+  orientation.reset();
   if (!density || !density->has_unit) return;
-  set_xmp_number(xmp, "tiff:XResolution", detail::concat(std::llround(100 * density->x), "/100"));
-  set_xmp_number(xmp, "tiff:YResolution", detail::concat(std::llround(100 * density->y), "/100"));
-  set_xmp_number(xmp, "tiff:ResolutionUnit", "2");
+  set_xmp_number(xmp, kXmpTiff, "XResolution",
+                 detail::concat(std::llround(100 * density->x), "/100"));
+  set_xmp_number(xmp, kXmpTiff, "YResolution",
+                 detail::concat(std::llround(100 * density->y), "/100"));
+  set_xmp_number(xmp, kXmpTiff, "ResolutionUnit", "2");
   for (Extra& extra : extras) {
     if (extra.kind == "APP13") set_photoshop_density(extra.data, *density);
   }
@@ -114,6 +128,19 @@ void Metadata::fit(Format format, int64_t colours, Warnings& warnings) {
     lose("a damaged ICC profile");
     icc_profile.clear();
   }
+  if (format != Format::jpeg && icc_profile.empty() && exif_says_adobe_rgb(exif)) {
+    lose("the camera's mark of Adobe RGB, so colours may shift");
+  }
+  if (format == Format::tiff && has_fields_that_tiff_drops(exif)) {
+    lose("some fields of EXIF's main directory, such as a rating or keywords");
+  }
+  if (format != Format::tiff) {
+    if (geo.places_pixels()) lose("the georeference");
+    if (!geo.nodata.empty()) lose("the nodata value");
+    if (sample_type == DType::i8 || sample_type == DType::i16) {
+      lose("signed samples, so they are shifted up by half their range");
+    }
+  }
   if (format == Format::webp && density && density->has_unit && !exif_density(exif))
     lose("the DPI");
   if (format != Format::jpeg) return;
@@ -134,7 +161,16 @@ void Metadata::strip(Warnings& warnings) {
       profile.find("s\0R\0G\0B"sv) == profile.npos) {
     warnings.emplace_back("the ICC profile that was stripped is not sRGB, so colours may shift");
   }
+  if (std::ranges::any_of(extras, &Extra::sets_colours) ||
+      (profile.empty() && exif_says_adobe_rgb(exif))) {
+    warnings.emplace_back("the colour space that was stripped is not sRGB, so colours may shift");
+  }
+  if (geo.places_pixels() || !geo.nodata.empty()) {
+    warnings.emplace_back("the georeference and any nodata value were stripped");
+  }
+  const std::optional<DType> kept = sample_type;
   *this = {};
+  sample_type = kept;
 }
 
 }  // namespace bandloom::image

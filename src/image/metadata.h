@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "image/format.h"
+#include "image/georeference.h"
 
 namespace bandloom::image {
 
@@ -31,6 +32,8 @@ struct Extra {
   Bytes data;
   /// For a warning. Empty if its loss changes nothing.
   std::string meaning;
+  /// Without it, the picture would be shown in other colours.
+  bool sets_colours = false;
 };
 
 struct Metadata {
@@ -40,13 +43,17 @@ struct Metadata {
   std::string xmp;
   std::optional<Density> density;
   std::vector<Extra> extras;
-  /// EXIF's. The pixels are turned, so that the output needs none.
-  int orientation = 1;
+  Georeference geo;
+  /// EXIF's or XMP's, if the file has one. The pixels are turned, so that the output needs none.
+  std::optional<int> orientation;
+  /// Of a TIFF's integers that are signed or have 32 bits. Those of 8 and 16 bits flow as unsigned
+  /// ones, shifted by half their range, and those of 32 as floats of the same value.
+  std::optional<DType> sample_type;
 
   /// Takes what the file's own fields do not say from the EXIF data, with or without JPEG's prefix.
   void adopt_exif(Bytes data);
   /// For the upright picture at another size. The density grows with it, so a print keeps its size.
-  void update(pipeline::Size upright, pipeline::Size result);
+  void update(pipeline::Size upright, pipeline::Size result, Warnings& warnings);
   /// Drops what `format` cannot hold with a picture of so many colours.
   void fit(Format format, int64_t colours, Warnings& warnings);
   void strip(Warnings& warnings);

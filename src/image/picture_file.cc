@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/checks.h"
+#include "image/xmp.h"
 
 namespace bandloom::image {
 namespace {
@@ -40,6 +41,11 @@ PictureFile::PictureFile(Input input, int64_t max_pixels) : context_(input.conte
     shape = decoder_->shape;
     check_pixels(shape.size, static_cast<double>(max_pixels));
   });
+  Metadata& found = decoder_->metadata;
+  if (const int turn = xmp_integer(found.xmp, kXmpTiff, "Orientation").value_or(0);
+      !found.orientation && turn >= 1 && turn <= 8) {
+    found.orientation = turn;
+  }
   if (metadata().orientation >= 5) std::swap(shape.size.height, shape.size.width);
 }
 
@@ -48,14 +54,15 @@ ConstView PictureFile::load() {
     detail::with_context(context_, [&] {
       const View stored = pixels_.rows(decoder_->shape, decoder_->shape.size.height);
       decoder_->read(stored);
-      loaded_ = pipeline::rows_in(upright(stored, metadata().orientation));
+      loaded_ = pipeline::rows_in(upright(stored, metadata().orientation.value_or(1)));
     });
   }
   return *loaded_->whole();
 }
 
 std::optional<ConstView> PictureFile::whole() {
-  if (!loaded_ && !decoder_->needs_whole && metadata().orientation == 1) return std::nullopt;
+  if (!loaded_ && !decoder_->needs_whole && metadata().orientation.value_or(1) == 1)
+    return std::nullopt;
   return load();
 }
 

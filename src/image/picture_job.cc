@@ -43,13 +43,24 @@ pipeline::Size checked_size(pipeline::Size size, const Transform& transform,
 JobReport transform_picture(Input input, const std::filesystem::path& output,
                             const Transform& transform, const JobOptions& options,
                             const ProgressCallback& progress) {
+  const bool replaces_input = input.is(output);
   auto file = std::make_unique<PictureFile>(std::move(input), options.max_pixels);
+  if (replaces_input && file->has_more()) {
+    detail::fail(writing_context(output),
+                 ": it is the input, whose further pictures or video "
+                 "would be lost for good; choose another name");
+  }
   const pipeline::PictureShape shape = file->shape;
   JobReport report{shape.size, checked_size(shape.size, transform, output, options),
                    file->warnings()};
   Metadata metadata = file->metadata();
+  if (!metadata.geo.nodata.empty() && transform.mixes) {
+    report.warnings.push_back(detail::concat(
+        "its nodata value, ", detail::shown(metadata.geo.nodata),
+        ", is blended into the pixels around it; only resize with --filter nearest avoids that"));
+  }
   if (options.strips_metadata) metadata.strip(report.warnings);
-  metadata.update(report.before, report.after);
+  metadata.update(report.before, report.after, report.warnings);
 
   const Format format = options.output.format;
   const DType stored = stored_type(format, shape.dtype);
@@ -59,8 +70,9 @@ JobReport transform_picture(Input input, const std::filesystem::path& output,
         shape.dtype == DType::f32 ? "floats is lost, with what is outside 0 to 1"
                                   : "16 bits is lost"));
   }
-  WatchedRows rows(transform.apply(std::move(file), {shape.dtype, stored, options.output.threads}),
-                   progress);
+  WatchedRows rows(
+      transform.apply(std::move(file), {report.after, shape.dtype, stored, options.output.threads}),
+      progress);
   for (std::string& warning : write_picture(rows, std::move(metadata), output, options.output)) {
     report.warnings.push_back(std::move(warning));
   }

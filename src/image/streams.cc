@@ -1,5 +1,6 @@
 #include "image/streams.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <utility>
@@ -33,7 +34,7 @@ void rewind_file(std::FILE* file) {
 
 Input::Input(const std::filesystem::path& name)
     : context(is_standard_stream(name) ? "cannot read standard input"
-                                       : "cannot read '" + name.string() + "'"),
+                                       : "cannot read " + detail::in_quotes(name.string())),
       first_bytes(kSignatureBytes, '\0') {
   detail::with_context(context, [&] {
     file = is_standard_stream(name) ? formats::File(fdopen(dup(STDIN_FILENO), "rb"))
@@ -53,6 +54,14 @@ Format Input::known_format() const {
       ": it is no PNG, JPEG, WebP, TIFF or Y4M file; `ffmpeg -i in.mp4 in.y4m` converts a video");
 }
 
+bool Input::is(const std::filesystem::path& path) const {
+  struct stat own{};
+  struct stat other{};
+  return !is_standard_stream(path) && fstat(fileno(file.get()), &own) == 0 &&
+         stat(path.c_str(), &other) == 0 && own.st_dev == other.st_dev &&
+         own.st_ino == other.st_ino;
+}
+
 formats::File Input::seekable() && {
   if (ftello(file.get()) == std::ssize(first_bytes) && fseeko(file.get(), 0, SEEK_SET) == 0) {
     return std::move(file);
@@ -66,7 +75,7 @@ formats::File Input::seekable() && {
 
 std::string writing_context(const std::filesystem::path& path) {
   return is_standard_stream(path) ? "cannot write standard output"
-                                  : "cannot write '" + path.string() + "'";
+                                  : "cannot write " + detail::in_quotes(path.string());
 }
 
 void write_output(const std::filesystem::path& path, formats::Existing existing, bool seeks,

@@ -30,6 +30,7 @@ struct Input {
 
   /// Throws an Error that says why, if there is none.
   Format known_format() const;
+  bool is(const std::filesystem::path& path) const;
   /// The file at its start. What comes from a pipe is first copied to a temporary file.
   formats::File seekable() &&;
 };

@@ -4,6 +4,7 @@
 
 #include "pipeline/resized_rows.h"
 #include "pipeline/upscaled_rows.h"
+#include "resize/geometry.h"
 
 namespace bandloom::image {
 
@@ -11,17 +12,19 @@ using pipeline::Size;
 using pipeline::Source;
 
 Transform resizing(const std::function<Size(Size)>& size_for, Filter filter, bool linear_light) {
-  return {size_for, [=](Source source, const Transform::Request& request) {
+  return {size_for,
+          [=](Source source, const Transform::Request& request) {
             const pipeline::PictureShape shape = source->shape;
             // Rounding down would shift a picture by half a pixel.
             source = pipeline::resized(
-                std::move(source), size_for(shape.size), shape.dtype,
+                std::move(source), request.size, shape.dtype,
                 {.filter = filter == Filter::nearest ? Filter::nearest_exact : filter,
                  .alpha = shape.has_alpha(),
                  .linear_light = linear_light,
                  .max_workers = request.threads});
             return pipeline::converted(std::move(source), request.result_type, request.threads);
-          }};
+          },
+          !detail::is_nearest(filter)};
 }
 
 Transform upscaling(const std::function<Upscaler(DType)>& upscaler_for,
@@ -33,7 +36,7 @@ Transform upscaling(const std::function<Upscaler(DType)>& upscaler_for,
             UpscaleOptions own = options;
             own.max_workers = request.threads;
             return pipeline::upscaled(std::move(source), upscaler_for(request.depth), own,
-                                      request.result_type);
+                                      request.size, request.result_type);
           }};
 }
 

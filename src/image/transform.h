@@ -11,6 +11,8 @@ namespace bandloom::image {
 
 struct Transform {
   struct Request {
+    /// What `size_for` gives, or within a pixel of that.
+    pipeline::Size size;
     /// Of the samples in the input file. Those of video arrive as floats all the same.
     DType depth;
     DType result_type;
@@ -19,6 +21,10 @@ struct Transform {
 
   std::function<pipeline::Size(pipeline::Size)> size_for;
   std::function<pipeline::Source(pipeline::Source, const Request&)> apply;
+  /// False if each output is a copy of one pixel.
+  bool mixes = true;
+  /// The sides that the user has named; 0 for one that follows from a factor.
+  pipeline::Size named_sides = {};
 };
 
 Transform resizing(const std::function<pipeline::Size(pipeline::Size)>& size_for, Filter filter,

@@ -93,6 +93,11 @@ SEEDS = {
     "smtx": lambda _: [b"2, 4, 3\n0 2 3\n0 3 1\n"],
     "safetensors": safetensors_seeds,
     "exif": exif_seeds,
+    "xmp": lambda _: [
+        b'<r xmlns:t="http://ns.adobe.com/tiff/1.0/" t:Orientation="6" GCamera:MotionPhoto="1"/>',
+        b"<r><tiff:Orientation>3</tiff:Orientation><Container:Directory><i Item:Mime='v'/>"
+        b"</Container:Directory><hdrgm:Version/></r>",
+    ],
     "y4m": lambda _: [
         b"YUV4MPEG2 W2 H2 F25:1 Ip A4:3 C420mpeg2 XCOLORRANGE=FULL\nFRAME\n123456",
         b"YUV4MPEG2 W1 H1 C444p10\nFRAME Ip\n123456",

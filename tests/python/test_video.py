@@ -1,10 +1,11 @@
+import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from graphs import Graph, psnr
-from support import PROGRAM, largest_difference, run, succeed
+from support import PROGRAM, ROOT, largest_difference, run, succeed
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
@@ -110,3 +111,51 @@ def test_bad_video_is_refused(header, cause):
     assert (result.returncode, result.stdout) == (1, "")
     assert cause in result.stderr
     assert not Path("out.y4m").exists()
+
+
+def colour_in_a_player(path, size):
+    """Of a file without tags."""
+    matrix = "bt709" if size[0] >= 1280 or size[1] > 576 else "bt601"
+    filters = f"scale=in_color_matrix={matrix}:flags=accurate_rnd+full_chroma_int,format=rgb24"
+    command = [*FFMPEG, "-i", path, "-vf", filters, "-frames:v", "1", "-f", "rawvideo", "-"]
+    return np.frombuffer(subprocess.check_output(command), np.uint8).reshape(*size[::-1], 3)[9, 9]
+
+
+@pytest.mark.parametrize(("size", "matrix"), [((640, 480), "bt601"), ((1280, 536), "bt709")])
+def test_the_recipe_of_the_manual_keeps_the_colours(size, matrix):
+    source = ["-f", "lavfi", "-i", "color=0x28c83c:s={}x{},format=rgb24".format(*size)]
+    filters = f"scale=out_color_matrix={matrix},format=yuv420p,setparams=colorspace=unknown"
+    subprocess.run([*FFMPEG, *source, "-vf", filters, "-frames:v", "1", "in.mp4"], check=True)
+    page = (ROOT / "docs/cli.md").read_text("utf-8")
+    [recipe] = [line for line in page.splitlines() if line.startswith("ffmpeg -i in.mp4")]
+    path = f"{PROGRAM.parent}:{os.environ['PATH']}"
+    subprocess.run(["sh", "-c", recipe], check=True, env=os.environ | {"PATH": path})
+    colour = colour_in_a_player("out.mp4", (2 * size[0], 2 * size[1]))
+    assert largest_difference(colour, [40, 200, 60]) <= 4
+
+
+@pytest.mark.parametrize(
+    ("size", "arguments", "luma", "says"),
+    [
+        ("W1280 H536", ["--scale", 0.5], 133, "taken as BT.709 and become BT.601"),
+        ("W640 H578", ["--scale", 2], 149, ""),
+        ("W640 H576", ["--scale", 2, "--matrix", "bt601"], 149, ""),
+        ("W64 H64", ["--scale", 1, "--matrix", "709", "--output-matrix", "601"], 133, ""),
+    ],
+)
+def test_the_matrix_of_the_output(size, arguments, luma, says):
+    shape = [int(side[1:]) for side in size.split()][::-1]
+    write(f"{size} C444", *(np.full(shape, level) for level in (149, 83, 65)))
+    stderr = succeed("resize", "in.y4m", "out.y4m", "-q", *arguments).stderr
+    assert says in stderr if says else not stderr
+    # The colour is (40, 200, 60), whose luma is 149 in BT.709 and 133 in BT.601.
+    assert abs(int(read("out.y4m")[1][0, 0]) - luma) <= 1
+
+
+@pytest.mark.parametrize("command", ["resize", "upscale"])
+def test_sides_are_ones_that_an_encoder_takes(command):
+    write("W426 H238 A1:1 C420mpeg2", np.full(426 * 238 * 3 // 2, 128))
+    assert "638x356, not 639x357" in succeed(command, "in.y4m", "out.y4m", "--scale", 1.5).stderr
+    assert {"W638", "H356", "A1:1"} <= set(read("out.y4m")[0])
+    assert "odd side" in succeed("resize", "in.y4m", "odd.y4m", "--size", "639x").stderr
+    assert {"W639", "H356"} <= set(read("odd.y4m")[0])

@@ -17,9 +17,19 @@ class Decoder : public pipeline::RowSource {
   Warnings warnings;
   /// All rows must be read in one call.
   bool needs_whole = false;
+  /// The file holds other pictures or a video too, which a warning names.
+  bool has_more = false;
+
+ protected:
+  void leave_out(std::string warning) {
+    warnings.push_back(std::move(warning));
+    has_more = true;
+  }
 };
 
 inline constexpr std::string_view kInksWarning = "CMYK becomes RGB, without colour management";
+inline constexpr std::string_view kCredentialsWarning =
+    "its content credentials, which sign the old pixels, are left out";
 
 std::unique_ptr<Decoder> png_decoder(std::FILE* file);
 std::unique_ptr<Decoder> jpeg_decoder(std::FILE* file);

@@ -3,11 +3,41 @@
 
 #include "image/codecs/codecs.h"
 #include "image/codecs/jpeg_session.h"
+#include "image/exif.h"
+#include "image/xmp.h"
 
 namespace bandloom::image {
 namespace {
 
 constexpr int kProfileMarker = JPEG_APP0 + 2;
+constexpr int kCredentialsMarker = JPEG_APP0 + 11;
+
+// Whether something of worth follows the end marker, such as a Motion Photo's video. The pixels
+// begin at `start`, and that marker cannot occur inside them.
+bool has_trailer(std::FILE* file, int64_t start) {
+  // Less is padding, or a phone's own notes.
+  constexpr int64_t kLeastBytes = 4096;
+  constexpr std::string_view kEnd = "\xFF\xD9";
+  const int64_t resume = ftello(file);
+  const int64_t size = formats::file_size(file);
+  const auto bytes_at = [&](int64_t at, int64_t count) {
+    std::string bytes(std::clamp<int64_t>(size - at, 0, count), '\0');
+    formats::read_at(file, at, bytes.data(), std::ssize(bytes));
+    return bytes;
+  };
+  bool has_one = false;
+  constexpr int64_t kPiece = 1 << 16;
+  for (int64_t at = bytes_at(size - 2, 2) == kEnd ? size : start; at < size; at += kPiece) {
+    const size_t found = bytes_at(at, kPiece + 1).find(kEnd);
+    if (found == std::string::npos) continue;
+    const std::string rest = bytes_at(at + static_cast<int64_t>(found) + 2, kLeastBytes);
+    has_one = rest.find("ftyp") != std::string::npos ||
+              (std::ssize(rest) == kLeastBytes && rest.find_first_not_of(rest[0]) != rest.npos);
+    break;
+  }
+  if (fseeko(file, resume, SEEK_SET) != 0) formats::fail_with_errno();
+  return has_one;
+}
 
 // Adobe's convention, which every program follows, stores 255 for no ink.
 void cmyk_to_rgb(const uint8_t* cmyk, uint8_t* rgb, int64_t pixels) {
@@ -22,7 +52,8 @@ class JpegDecoder final : public Decoder {
     jpeg_decompress_struct& codec = session_.codec;
     jpeg_create_decompress(&codec);
     jpeg_stdio_src(&codec, file);
-    for (const int marker : {kExifMarker, kProfileMarker, kIptcMarker, JPEG_COM}) {
+    for (const int marker :
+         {kExifMarker, kProfileMarker, kCredentialsMarker, kIptcMarker, JPEG_COM}) {
       jpeg_save_markers(&codec, marker, 0xFFFF);
     }
     jpeg_read_header(&codec, TRUE);
@@ -39,6 +70,15 @@ class JpegDecoder final : public Decoder {
     }
     for (const auto* marker = codec.marker_list; marker != nullptr; marker = marker->next)
       keep(*marker);
+    if (lists_attachments(metadata.xmp)) {
+      leave_out(
+          "what is attached to the picture, such as a Motion Photo's video or an HDR gain "
+          "map, is left out");
+    }
+    const int64_t start = ftello(file) - static_cast<int64_t>(codec.src->bytes_in_buffer);
+    if (!has_more && !has_previews_ && has_trailer(file, start)) {
+      leave_out("what follows the picture, such as a Motion Photo's video, is left out");
+    }
     if (!metadata.density && density.x != density.y && density.x * density.y > 0)
       metadata.density = density;
 
@@ -77,16 +117,23 @@ class JpegDecoder final : public Decoder {
     } else if (text.starts_with(kJpegXmpPrefix)) {
       metadata.xmp = text.substr(kJpegXmpPrefix.size());
     } else if (text.starts_with("http://ns.adobe.com/xmp/extension/")) {
-      const std::string warning = "its extended XMP data is left out";
-      if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+      warn_once("its extended XMP data is left out");
+    } else if (marker.marker == kCredentialsMarker && text.starts_with("JP")) {
+      warn_once(kCredentialsWarning);
     } else if (text.starts_with("MPF")) {
-      warnings.emplace_back(
-          "its further pictures, such as a preview or an HDR gain map, are left out");
+      warn_once("its further pictures, such as a preview or an HDR gain map, are left out");
+      has_previews_ = data.size() > 4 && lists_only_previews(std::span(data).subspan(4));
+      has_more = !has_previews_;
     }
+  }
+
+  void warn_once(std::string_view warning) {
+    if (std::ranges::count(warnings, warning) == 0) warnings.emplace_back(warning);
   }
 
   JpegSession<jpeg_decompress_struct> session_;
   Bytes inks_;
+  bool has_previews_ = false;
 };
 
 }  // namespace

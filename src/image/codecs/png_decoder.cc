@@ -1,16 +1,13 @@
-#include <zlib-ng.h>
-
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdlib>
-#include <sstream>
 #include <string>
 #include <utility>
 
 #include "formats/files.h"
 #include "image/codecs/codecs.h"
 #include "image/codecs/png_session.h"
+#include "image/codecs/png_text.h"
 
 namespace bandloom::image {
 namespace {
@@ -24,33 +21,18 @@ void read_bytes(png_structp png, png_bytep data, size_t size) {
   detail::fail("the file is cut short");
 }
 
-// ImageMagick and GIMP store EXIF as text: a name and a size on a line each, then hexadecimal
-// digits.
-Bytes exif_in_text(std::string_view kind, std::string_view chunk) {
-  if (!chunk.starts_with("Raw profile type exif") && !chunk.starts_with("Raw profile type APP1")) {
-    return {};
-  }
-  std::string text(chunk.substr(chunk.find('\0') + 1));
-  if (kind == "zTXt" && !text.empty()) {
-    size_t size = 1 << 20;
-    std::string inflated(size, '\0');
-    if (zng_uncompress(reinterpret_cast<uint8_t*>(inflated.data()), &size,
-                       reinterpret_cast<const uint8_t*>(text.data()) + 1,
-                       text.size() - 1) != Z_OK) {
-      return {};
-    }
-    text = inflated.substr(0, size);
-  }
-  std::istringstream words(text);
-  std::string name;
-  size_t size = 0;
-  words >> name >> size;
-  Bytes exif;
-  for (std::array<char, 2> digits{}; exif.size() < size && words >> digits[0] >> digits[1];) {
-    std::from_chars(digits.data(), digits.data() + 2, exif.emplace_back(), 16);
-  }
-  const bool is_exif = exif.size() == size && size > 8 && (exif[0] == 'E' || exif[0] == exif[1]);
-  return is_exif ? exif : Bytes();
+// Other formats are taken to be sRGB. The chunks have numbers of 4 bytes, in units of 1e-5.
+bool says_srgb(std::string_view kind, const Bytes& data) {
+  const auto holds = [&](std::initializer_list<int64_t> numbers) {
+    size_t at = 0;
+    return data.size() == 4 * numbers.size() && std::ranges::all_of(numbers, [&](int64_t number) {
+             const uint8_t* const bytes = &data[4 * at++];
+             return std::abs(png_get_uint_32(bytes) - number) < 100;
+           });
+  };
+  if (kind == "gAMA") return holds({45455});
+  if (kind == "cHRM") return holds({31270, 32900, 64000, 33000, 30000, 60000, 15000, 6000});
+  return kind == "sRGB" || (kind == "cICP" && data == Bytes{1, 13, 0, 1});
 }
 
 class PngDecoder final : public Decoder {
@@ -84,12 +66,12 @@ class PngDecoder final : public Decoder {
       metadata.icc_profile.assign(profile, profile + size);
       // The profile overrides these.
       std::erase_if(metadata.extras, [](const Extra& extra) { return extra.kind == "sRGB"; });
-      for (Extra& extra : metadata.extras) {
-        if (extra.kind == "gAMA" || extra.kind == "cHRM") extra.meaning.clear();
-      }
+      override_gamma_and_primaries();
     } else if (has_profile_) {
       warnings.emplace_back("its ICC profile is damaged or of other channels, and is left out");
     }
+    if (std::ranges::count(metadata.extras, "sRGB", &Extra::kind) > 0)
+      override_gamma_and_primaries();
   }
 
   void read(const View& rows) override {
@@ -110,6 +92,14 @@ class PngDecoder final : public Decoder {
   }
 
  private:
+  void override_gamma_and_primaries() {
+    for (Extra& extra : metadata.extras) {
+      if (extra.kind != "gAMA" && extra.kind != "cHRM") continue;
+      extra.meaning.clear();
+      extra.sets_colours = false;
+    }
+  }
+
   // libpng would show those after the pixels too late: EXIF may be there, and turn them.
   void read_other_chunks() {
     const int64_t end = formats::file_size(file_);
@@ -122,9 +112,11 @@ class PngDecoder final : public Decoder {
       const int64_t first = std::exchange(at, at + size + 12) + 8;
       if (kind == "IEND" || at > end) return;
       if (kind == "iCCP") has_profile_ = true;
-      if (kind == "acTL") warnings.emplace_back("only the first picture of its animation is read");
-      constexpr std::array<std::string_view, 9> kKept{"eXIf", "pHYs", "tEXt", "zTXt", "iTXt",
-                                                      "gAMA", "cHRM", "sRGB", "cICP"};
+      if (kind == "caBX") warnings.emplace_back(kCredentialsWarning);
+      if (kind == "acTL") leave_out("only the first picture of its animation is read");
+      constexpr std::array<std::string_view, 13> kKept{"eXIf", "pHYs", "tEXt", "zTXt", "iTXt",
+                                                       "gAMA", "cHRM", "sRGB", "cICP", "mDCV",
+                                                       "cLLI", "mDCv", "cLLi"};
       if (std::ranges::count(kKept, kind) == 0) continue;
       kept += size + 12;
       if (kept > kMostMetadataBytes) detail::fail("its metadata is over the limit of 64 MiB");
@@ -150,15 +142,18 @@ class PngDecoder final : public Decoder {
       metadata.density = {factor * number(0), factor * number(4), data[8] == 1};
       return;
     }
-    if (kind == "iTXt" && text.starts_with(kPngXmpPrefix)) {
-      metadata.xmp = text.substr(kPngXmpPrefix.size());
+    if (std::string xmp = xmp_in_text(kind, text); !xmp.empty()) {
+      metadata.xmp = std::move(xmp);
       return;
     }
-    // Other formats are taken to be sRGB, which has this gamma and this red, in units of 1e-5.
-    const bool is_srgb = kind == "sRGB" || (kind == "gAMA" && std::abs(number(0) - 45455) < 100) ||
-                         (kind == "cHRM" && std::abs(number(8) - 64000) < 100);
-    const char* const meaning = kind.ends_with("Xt") ? "PNG's text" : "PNG's colour space";
-    metadata.extras.push_back({Format::png, kind, std::move(data), is_srgb ? "" : meaning});
+    const bool is_text = kind.ends_with("Xt");
+    const bool is_light = kind.starts_with("mDC") || kind.starts_with("cLL");
+    const bool sets_colours = !is_text && !is_light && !says_srgb(kind, data);
+    const char* const meaning = is_text        ? "PNG's text"
+                                : is_light     ? "PNG's HDR light levels"
+                                : sets_colours ? "PNG's colour space"
+                                               : "";
+    metadata.extras.push_back({Format::png, kind, std::move(data), meaning, sets_colours});
   }
 
   std::FILE* file_;

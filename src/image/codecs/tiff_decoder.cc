@@ -1,10 +1,14 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "core/checks.h"
 #include "formats/files.h"
+#include "image/codecs/tiff_checksums.h"
+#include "image/codecs/tiff_geography.h"
 #include "image/codecs/tiff_samples.h"
 #include "image/exif.h"
 
@@ -21,7 +25,8 @@ class TiffDecoder final : public Decoder {
  public:
   // The EXIF data is read first, so that libtiff finds the file where it left it.
   explicit TiffDecoder(std::FILE* file)
-      : TiffDecoder(file, exif_of_tiff(file), is_canon_raw(file)) {}
+      : TiffDecoder(file, exif_of_tiff(file), is_canon_raw(file),
+                    has_fields_that_tiff_drops(file)) {}
 
   void read(const View& rows) override {
     if (!samples_) return read_through_rgba(rows);
@@ -47,7 +52,8 @@ class TiffDecoder final : public Decoder {
     return mark == std::array{'C', 'R', '\2'};
   }
 
-  TiffDecoder(std::FILE* file, Bytes exif, bool is_raw) : tiff_(file, "rm") {
+  TiffDecoder(std::FILE* file, Bytes exif, bool is_raw, bool has_remarks)
+      : file_(file), tiff_(file, "rm") {
     // The first picture of such a file is only a preview.
     if (is_raw || (tiff_.field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0) {
       fail("it is a camera's raw file, or starts with a preview; develop or export it first");
@@ -67,12 +73,18 @@ class TiffDecoder final : public Decoder {
     }
     read_metadata(photometric);
     metadata.exif = std::move(exif);
-    if (TIFFLastDirectory(tiff_.get()) == 0) warnings.emplace_back("only its first page is read");
+    if (has_remarks) {
+      warnings.emplace_back(
+          "some of its fields, such as a rating or Photoshop's layers, are left out");
+    }
+    is_deflated_ = compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE;
+    if (TIFFLastDirectory(tiff_.get()) == 0) leave_out("only its first page is read");
     lay_out_blocks(is_planar || !TiffSamples::knows(photometric));
     if (TiffSamples::knows(photometric)) {
       samples_.emplace(tiff_, photometric, warnings);
       shape.channels = samples_->channels();
       shape.dtype = samples_->dtype();
+      metadata.sample_type = samples_->unusual_type();
       return;
     }
     std::array<char, 1024> reason{};
@@ -95,7 +107,17 @@ class TiffDecoder final : public Decoder {
     if (!bytes_of(TIFFTAG_RICHTIFFIPTC).empty()) warnings.emplace_back("its IPTC data is left out");
     const Bytes xmp = bytes_of(TIFFTAG_XMLPACKET);
     metadata.xmp.assign(xmp.begin(), xmp.end());
-    metadata.orientation = std::clamp<int>(tiff_.field<uint16_t>(TIFFTAG_ORIENTATION), 1, 8);
+    if (uint16_t turn = 0; TIFFGetField(tiff_.get(), TIFFTAG_ORIENTATION, &turn) == 1) {
+      metadata.orientation = std::clamp<int>(turn, 1, 8);
+    }
+    metadata.geo = read_georeference(tiff_, warnings);
+    // The third and fourth are those of green, which is where most spaces differ from sRGB.
+    if (const float* primaries = nullptr;
+        TIFFGetField(tiff_.get(), TIFFTAG_PRIMARYCHROMATICITIES, &primaries) == 1 &&
+        metadata.icc_profile.empty() &&
+        std::hypot(primaries[2] - 0.3, primaries[3] - 0.6) > 0.002) {
+      warnings.emplace_back("its primaries are not sRGB's and are left out, so colours may shift");
+    }
     const auto unit = tiff_.field<uint16_t>(TIFFTAG_RESOLUTIONUNIT);
     const double factor = unit == RESUNIT_CENTIMETER ? kCentimetresPerInch : 1;
     const Density density{factor * tiff_.field<float>(TIFFTAG_XRESOLUTION),
@@ -141,44 +163,62 @@ class TiffDecoder final : public Decoder {
     TIFF* const tiff = tiff_.get();
     for (int64_t plane = 0; plane < samples_->planes(); ++plane) {
       for (int64_t i = 0; i < blocks_across_; ++i) {
-        if (TIFFIsTiled(tiff) != 0) {
-          tiff_.check(TIFFReadEncodedTile(
-                          tiff, TIFFComputeTile(tiff, i * block_.width, next_row_, 0, plane),
-                          block(i, plane), block_bytes_) >= 0);
+        const bool is_tiled = TIFFIsTiled(tiff) != 0;
+        const uint32_t piece = is_tiled
+                                   ? TIFFComputeTile(tiff, i * block_.width, next_row_, 0, plane)
+                                   : TIFFComputeStrip(tiff, next_row_, plane);
+        if (is_deflated_ && std::exchange(checked_, piece) != piece)
+          check_deflated(tiff_, file_, piece);
+        if (is_tiled) {
+          tiff_.check(TIFFReadEncodedTile(tiff, piece, block(i, plane), block_bytes_) >= 0);
         } else if (reads_strips_) {
-          tiff_.check(TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, next_row_, plane),
-                                           block(i, plane), block_bytes_) >= 0);
+          tiff_.check(TIFFReadEncodedStrip(tiff, piece, block(i, plane), block_bytes_) >= 0);
         } else {
           tiff_.check(TIFFReadScanline(tiff, block(i, plane), next_row_, 0) >= 0);
         }
       }
     }
-    // The JPEG and fax decoders only warn of this, and make up the rest.
+    check_for_damage();
+  }
+
+  // The JPEG, fax and PackBits decoders only warn of these, and make up the rest.
+  void check_for_damage() const {
     if (tiff_.has_warned_of("Premature")) fail("the file is cut short");
+    for (const char* words : {"premature end of data", "bad Huffman code", "instead of RST",
+                              "Line length mismatch", "to avoid buffer overrun"}) {
+      if (tiff_.has_warned_of(words)) fail("the file is damaged: its pixels do not decode");
+    }
   }
 
   // For YCbCr and the like.
   void read_through_rgba(const View& rows) {
     const int64_t count = shape.size.height * shape.size.width;
+    const uint32_t pieces = TIFFIsTiled(tiff_.get()) != 0 ? TIFFNumberOfTiles(tiff_.get())
+                                                          : TIFFNumberOfStrips(tiff_.get());
+    for (uint32_t i = 0; i < pieces && is_deflated_; ++i) check_deflated(tiff_, file_, i);
     const Buffer raster(count * sizeof(uint32_t));
     auto* const packed = reinterpret_cast<uint32_t*>(raster.data());
     // Asking for the file's own orientation leaves the rows as they are.
     tiff_.check(TIFFReadRGBAImageOriented(tiff_.get(), shape.size.width, shape.size.height, packed,
-                                          metadata.orientation, 1) == 1);
+                                          tiff_.field<uint16_t>(TIFFTAG_ORIENTATION), 1) == 1);
+    check_for_damage();
     auto* level = static_cast<uint8_t*>(rows.data);
     for (int64_t i = 0; i < count; ++i) {
       for (const int shift : {0, 8, 16}) *level++ = static_cast<uint8_t>(packed[i] >> shift);
     }
   }
 
+  std::FILE* file_;
   TiffSession tiff_;
+  bool is_deflated_ = false;
   std::optional<TiffSamples> samples_;
   bool reads_strips_ = false;
   pipeline::Size block_;
   int64_t block_row_bytes_ = 0;
   int64_t block_bytes_ = 0;
   int64_t blocks_across_ = 0;
-  Buffer blocks_;  ///< those that have the next row
+  Buffer blocks_;         ///< those that have the next row
+  int64_t checked_ = -1;  ///< the last strip or tile that was
   int64_t next_row_ = 0;
 };
 

@@ -1,9 +1,10 @@
 // Deflated strips, with differences between neighbours where the samples are integers.
 #include <cstring>
 
+#include "core/element.h"
 #include "formats/files.h"
 #include "image/codecs/deflating_encoder.h"
-#include "image/codecs/tiff_session.h"
+#include "image/codecs/tiff_geography.h"
 #include "image/exif.h"
 
 namespace bandloom::image {
@@ -29,19 +30,22 @@ class TiffEncoder final : public DeflatingEncoder {
  public:
   TiffEncoder(const Encoding& encoding, Warnings& warnings)
       : DeflatingEncoder(encoding, encoding.shape.row_bytes(), Streams::several),
-        tiff_(encoding.file, needs_big_tiff(encoding.shape) ? "wl8" : "wl") {
-    const bool is_float = shape().dtype == DType::f32;
+        tiff_(encoding.file, needs_big_tiff(encoding.shape) ? "wl8" : "wl"),
+        stored_(encoding.metadata.sample_type.value_or(encoding.shape.dtype)) {
+    const bool is_signed = stored_ == DType::i8 || stored_ == DType::i16 || stored_ == DType::i32;
     tiff_.set(TIFFTAG_IMAGEWIDTH, static_cast<uint32_t>(shape().size.width));
     tiff_.set(TIFFTAG_IMAGELENGTH, static_cast<uint32_t>(shape().size.height));
     tiff_.set(TIFFTAG_SAMPLESPERPIXEL, static_cast<int>(shape().channels));
     tiff_.set(TIFFTAG_BITSPERSAMPLE, static_cast<int>(8 * size_of(shape().dtype)));
-    tiff_.set(TIFFTAG_SAMPLEFORMAT, is_float ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT);
+    tiff_.set(TIFFTAG_SAMPLEFORMAT, stored_ == DType::f32 ? SAMPLEFORMAT_IEEEFP
+                                    : is_signed           ? SAMPLEFORMAT_INT
+                                                          : SAMPLEFORMAT_UINT);
     tiff_.set(TIFFTAG_PHOTOMETRIC,
               shape().colours() == 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
     tiff_.set(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
     tiff_.set(TIFFTAG_ROWSPERSTRIP, static_cast<uint32_t>(piece_rows()));
     tiff_.set(TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE);
-    if (!is_float) tiff_.set(TIFFTAG_PREDICTOR, PREDICTOR_HORIZONTAL);
+    if (shape().dtype != DType::f32) tiff_.set(TIFFTAG_PREDICTOR, PREDICTOR_HORIZONTAL);
     const uint16_t alpha = EXTRASAMPLE_UNASSALPHA;
     if (shape().has_alpha()) tiff_.set(TIFFTAG_EXTRASAMPLES, 1, &alpha);
     write_metadata(encoding, warnings);
@@ -57,6 +61,7 @@ class TiffEncoder final : public DeflatingEncoder {
     };
     set_bytes(TIFFTAG_ICCPROFILE, metadata.icc_profile);
     set_bytes(TIFFTAG_XMLPACKET, metadata.xmp);
+    write_georeference(tiff_, metadata.geo);
     if (const auto& density = metadata.density) {
       tiff_.set(TIFFTAG_XRESOLUTION, density->x);
       tiff_.set(TIFFTAG_YRESOLUTION, density->y);
@@ -75,9 +80,19 @@ class TiffEncoder final : public DeflatingEncoder {
   }
 
   void filter(const uint8_t* row, const uint8_t* /*above*/, uint8_t* out) const override {
-    if (shape().dtype == DType::u8) return subtract_left<uint8_t>(row, shape(), out);
-    if (shape().dtype == DType::u16) return subtract_left<uint16_t>(row, shape(), out);
-    std::memcpy(out, row, shape().row_bytes());
+    if (shape().dtype == DType::u8) subtract_left<uint8_t>(row, shape(), out);
+    if (shape().dtype == DType::u16) subtract_left<uint16_t>(row, shape(), out);
+    if (stored_ == DType::f32) std::memcpy(out, row, shape().row_bytes());
+    if (stored_ == shape().dtype) return;
+    const int64_t size = size_of(stored_);
+    if (size < 4) {
+      // Shifting back flips the highest bit, which leaves the differences as they are.
+      for (int64_t at = size - 1; at < shape().pixel_bytes(); at += size) out[at] ^= 0x80;
+      return;
+    }
+    for (int64_t at = 0; at < shape().row_bytes(); at += size) {
+      detail::store_element(detail::load_element(row + at, DType::f32), out + at, stored_);
+    }
   }
 
   void store(Bytes& piece) override {
@@ -86,6 +101,7 @@ class TiffEncoder final : public DeflatingEncoder {
   }
 
   TiffSession tiff_;
+  DType stored_;
   uint32_t next_strip_ = 0;
 };
 

@@ -17,6 +17,10 @@ bool is_lab(uint16_t photometric) {
   return photometric == PHOTOMETRIC_CIELAB || photometric == PHOTOMETRIC_ICCLAB;
 }
 
+bool is_plain(uint16_t photometric) {
+  return photometric == PHOTOMETRIC_RGB || photometric == PHOTOMETRIC_MINISBLACK;
+}
+
 // Of samples from 0 to 1. TIFF's Lab is relative to D50, and the matrix adapts that to D65.
 std::array<double, 4> srgb_of_lab(const std::array<double, 4>& lab, int64_t bits, bool is_signed) {
   const auto opponent = [&](double sample) {
@@ -70,25 +74,36 @@ TiffSamples::TiffSamples(const TiffSession& tiff, uint16_t photometric, Warnings
       per_pixel_(tiff.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL)),
       is_planar_(tiff.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE),
       is_float_(tiff.field<uint16_t>(TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_IEEEFP),
+      is_signed_(tiff.field<uint16_t>(TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_INT),
       colours_(colours_of(photometric)),
       used_(colours_),
-      dtype_(is_float_   ? DType::f32
-             : bits_ > 8 ? DType::u16
-                         : DType::u8) {
+      dtype_(is_float_ || bits_ == 32 ? DType::f32
+             : bits_ > 8              ? DType::u16
+                                      : DType::u8) {
   const auto kind = tiff.field<uint16_t>(TIFFTAG_SAMPLEFORMAT);
   const bool is_unsigned = kind == SAMPLEFORMAT_UINT || kind == SAMPLEFORMAT_VOID;
-  if (is_float_ ? (bits_ != 16 && bits_ != 32 && bits_ != 64) || photometric == PHOTOMETRIC_PALETTE
-                : !is_unsigned || bits_ < 1 || bits_ > 16) {
+  const bool is_whole_bytes = bits_ == 8 || bits_ == 16 || bits_ == 32;
+  const bool is_readable =
+      is_float_ ? (bits_ == 16 || bits_ == 32 || bits_ == 64) && photometric != PHOTOMETRIC_PALETTE
+                : (is_unsigned && bits_ >= 1 && bits_ <= 16) ||
+                      ((is_unsigned || is_signed_) && is_whole_bytes && is_plain(photometric));
+  if (!is_readable) {
     fail("its samples are ",
          is_float_     ? "floats"
          : is_unsigned ? "integers"
                        : "signed or complex",
-         " of ", bits_, " bits; those of a TIFF must be unsigned of up to 16, or floats");
+         " of ", bits_,
+         " bits; those of a TIFF must be floats or unsigned of up to 16, or for grey and RGB any "
+         "integers of 8, 16 or 32");
   }
   if (per_pixel_ < colours_) fail("the TIFF file has too few samples for its colours");
   if (is_lab(photometric)) {
     if (is_float_) fail("its Lab colours are floats; convert it to RGB first");
     warnings.emplace_back("its Lab colours become sRGB");
+  }
+  if (bits_ == 32 && !is_float_) {
+    warnings.emplace_back(
+        "its integers of 32 bits pass through floats, which round those over 2^24");
   }
   if (bits_ == 64) warnings.emplace_back("its floats of 64 bits become ones of 32");
   if (photometric == PHOTOMETRIC_SEPARATED) warnings.emplace_back(kInksWarning);
@@ -108,6 +123,11 @@ TiffSamples::TiffSamples(const TiffSession& tiff, uint16_t photometric, Warnings
     warnings.emplace_back("its channels beyond colour and alpha are left out");
 }
 
+std::optional<DType> TiffSamples::unusual_type() const {
+  if (bits_ == 32 && !is_float_) return is_signed_ ? DType::i32 : DType::u32;
+  return is_signed_ ? std::optional(bits_ == 8 ? DType::i8 : DType::i16) : std::nullopt;
+}
+
 double TiffSamples::sample(std::span<const uint8_t* const> planes, int64_t x, int64_t index) const {
   const int64_t first_bit = (is_planar_ ? x : x * per_pixel_ + index) * bits_;
   const uint8_t* const first = planes[is_planar_ ? index : 0] + first_bit / 8;
@@ -116,7 +136,15 @@ double TiffSamples::sample(std::span<const uint8_t* const> planes, int64_t x, in
                                        : bits_ == 32 ? DType::f32
                                                      : DType::f64);
   }
-  if (bits_ == 16) return detail::load_element(first, DType::u16) / UINT16_MAX;
+  if (bits_ == 32) {
+    const double value = detail::load_element(first, DType::i32);
+    return is_signed_ || value >= 0 ? value : value + 0x1p32;
+  }
+  if (bits_ == 16 || is_signed_) {
+    const double level = detail::load_element(first, bits_ == 16 ? DType::u16 : DType::u8);
+    const int most = (1 << bits_) - 1;
+    return static_cast<double>(static_cast<int>(level) ^ (is_signed_ ? most / 2 + 1 : 0)) / most;
+  }
   // Other widths are packed from the highest bit down.
   const int64_t end = first_bit % 8 + bits_;
   uint32_t packed = 0;
@@ -129,9 +157,8 @@ void TiffSamples::unpack(std::span<const uint8_t* const> planes, int64_t count,
                          std::byte* pixels) const {
   const int64_t size = size_of(dtype_);
   const int64_t made = channels();
-  const bool is_plain = photometric_ == PHOTOMETRIC_RGB || photometric_ == PHOTOMETRIC_MINISBLACK;
-  if (is_plain && !is_premultiplied_ && bits_ == 8 * size && (per_pixel_ == 1 || !is_planar_) &&
-      per_pixel_ == made) {
+  if (is_plain(photometric_) && !unusual_type() && !is_premultiplied_ && bits_ == 8 * size &&
+      (per_pixel_ == 1 || !is_planar_) && per_pixel_ == made) {
     std::memcpy(pixels, planes[0], count * made * size);
     return;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -26,9 +27,11 @@ class TiffSamples {
     return (colours_ > 1 || !palette_.empty() ? 3 : 1) + used_ - colours_;
   }
   DType dtype() const { return dtype_; }
+  /// For `Metadata::sample_type`.
+  std::optional<DType> unusual_type() const;
 
  private:
-  /// From 0 to 1, unless it is a float.
+  /// From 0 to 1, unless it flows as a float.
   double sample(std::span<const uint8_t* const> planes, int64_t x, int64_t index) const;
 
   uint16_t photometric_;
@@ -36,6 +39,7 @@ class TiffSamples {
   int64_t per_pixel_;
   bool is_planar_;
   bool is_float_;
+  bool is_signed_;
   int64_t colours_;
   int64_t used_;  ///< the colours, and alpha
   bool is_premultiplied_ = false;

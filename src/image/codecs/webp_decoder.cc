@@ -35,8 +35,7 @@ class WebpDecoder final : public Decoder {
     fills_canvas_ = shape.size == pipeline::Size{frame_.height, frame_.width};
     shape.channels = frame_.has_alpha != 0 || !fills_canvas_ ? 4 : 3;
     needs_whole = true;
-    if (frame_.num_frames > 1)
-      warnings.emplace_back("only the first picture of its animation is read");
+    if (frame_.num_frames > 1) leave_out("only the first picture of its animation is read");
 
     const auto chunk = [&](const char* kind) {
       WebPChunkIterator found{};

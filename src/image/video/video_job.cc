@@ -12,7 +12,35 @@ namespace {
 
 // What players assume of video that has no tag.
 ColourMatrix usual_matrix(pipeline::Size size) {
-  return size.height >= 720 ? ColourMatrix::bt709 : ColourMatrix::bt601;
+  return size.width >= 1280 || size.height > 576 ? ColourMatrix::bt709 : ColourMatrix::bt601;
+}
+
+const char* name_of_matrix(ColourMatrix matrix) {
+  return matrix == ColourMatrix::bt601   ? "BT.601"
+         : matrix == ColourMatrix::bt709 ? "BT.709"
+                                         : "BT.2020";
+}
+
+// Encoders refuse a side that its chroma does not divide. Rounding down stays inside any bounds.
+void suit_encoders(const Y4mHeader& before, Y4mHeader& after, pipeline::Size named,
+                   Warnings& warnings) {
+  const pipeline::Size wanted = after.size;
+  bool is_refused = false;
+  const auto suit = [&](int64_t& side, int64_t old, int64_t factor, bool is_named) {
+    if (side % factor == 0 || old % factor != 0) return;
+    if (is_named || side < factor)
+      is_refused = true;
+    else
+      side -= side % factor;
+  };
+  suit(after.size.height, before.size.height, before.subsampling[0].factor, named.height > 0);
+  suit(after.size.width, before.size.width, before.subsampling[1].factor, named.width > 0);
+  if (after.size != wanted) {
+    warnings.push_back(detail::concat("the output is ", after.size.width, 'x', after.size.height,
+                                      ", not ", wanted.width, 'x', wanted.height,
+                                      ", since encoders need even sides for its chroma"));
+  }
+  if (is_refused) warnings.emplace_back("most encoders refuse an odd side with its chroma");
 }
 
 }  // namespace
@@ -29,19 +57,23 @@ JobReport transform_video(const Input& input, const std::filesystem::path& outpu
   Y4mHeader after = before.resized(checked_size(before.size, transform, output, options));
   if (video.is_full_range) after.is_full_range = video.is_full_range;
   const ColourMatrix matrix = video.matrix.value_or(usual_matrix(before.size));
-  JobReport report{before.size, after.size, {}};
-  if (!video.matrix && before.has_chroma && matrix != usual_matrix(after.size)) {
-    const bool is_old = matrix == ColourMatrix::bt601;
-    report.warnings.push_back(detail::concat(
-        "the colours are still ", is_old ? "BT.601" : "BT.709", ", which players do not expect at ",
-        after.size.height, " lines; tag them, as with ffmpeg's `-vf setparams=colorspace=",
-        is_old ? "smpte170m`" : "bt709`"));
+  Warnings warnings;
+  suit_encoders(before, after, transform.named_sides, warnings);
+  const ColourMatrix output_matrix =
+      video.output_matrix.value_or(video.matrix.value_or(usual_matrix(after.size)));
+  if (!video.matrix && before.has_chroma && matrix != output_matrix) {
+    warnings.push_back(
+        detail::concat("its colours are taken as ", name_of_matrix(matrix), " and become ",
+                       name_of_matrix(output_matrix),
+                       video.output_matrix ? "" : ", as players assume at these sizes",
+                       "; if the source is tagged otherwise, give --matrix"));
   }
+  JobReport report{before.size, after.size, warnings};
 
   // Three floats a pixel, as planes and as RGB.
   check_fits_in_memory(24 * (before.size.pixels() + after.size.pixels()), "a frame");
   FrameColours from(before, matrix, after.is_full_range.value_or(false));
-  FrameColours to(after, matrix, after.is_full_range.value_or(false));
+  FrameColours to(after, output_matrix, after.is_full_range.value_or(false));
   const Buffer frame(before.frame_bytes());
   const std::array results{Buffer(after.frame_bytes()), Buffer(after.frame_bytes())};
   SourceErrors source_errors;
@@ -49,7 +81,7 @@ JobReport transform_video(const Input& input, const std::filesystem::path& outpu
     if (!detail::with_context(input.context, [&] { return reader.read_frame(frame.span()); }))
       return false;
     to.from_rgb(*transform.apply(pipeline::rows_in(from.to_rgb(frame.data())),
-                                 {before.dtype(), DType::f32, options.output.threads}),
+                                 {after.size, before.dtype(), DType::f32, options.output.threads}),
                 result.data());
     return true;
   };

@@ -8,11 +8,13 @@
 
 namespace bandloom::image {
 
-/// What Y4M does not say. The output has the input's.
+/// What Y4M does not say.
 struct VideoOptions {
-  /// By default BT.709 from 720 lines up, and BT.601 below.
+  /// By default what players assume at the input's size.
   std::optional<ColourMatrix> matrix;
-  /// By default what ffmpeg's field in the header says, and else not.
+  /// By default `matrix` if that is given, and else what players assume at the output's size.
+  std::optional<ColourMatrix> output_matrix;
+  /// Of both. By default what ffmpeg's field in the header says, and else not.
   std::optional<bool> is_full_range;
 };
 
