@@ -1,5 +1,5 @@
 # Each target installs what it lacks. The build itself is in CMakePresets.json.
-DEV_TARGETS := build test lint format bench fuzz test-install test-old-x86 test-ray test-sanitize
+DEV_TARGETS := build test lint format bench fuzz test-install test-newest test-old-x86 test-ray test-sanitize
 .PHONY: demo test-arm test-all clean $(DEV_TARGETS)
 
 BUILD_BIN := $(CURDIR)/.buildenv/bin
@@ -32,7 +32,17 @@ test: build build/parsers/build.ninja
 	rm -rf build/parsers/fuzzing
 	python tests/fuzz/run.py build/parsers
 
-test-all: test test-ray test-install test-old-x86 test-arm test-sanitize
+test-all: test test-newest test-ray test-install test-old-x86 test-arm test-sanitize
+
+# The same build, beside the newest peers that pip finds. The C++ package has none.
+test-newest: build
+	python -m venv .newest
+	.newest/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager --requirement tests/newest.txt
+	rm -rf .newest/lib/python3.12/site-packages/bandloom
+	cp -RL .devenv/lib/python3.12/site-packages/bandloom .newest/lib/python3.12/site-packages/
+	ln -sf ../../.devenv/bin/bandloom ../../.devenv/bin/ffmpeg .newest/bin/
+	.newest/bin/python -m pip list | grep -Ei '^(numpy|onnx|opencv|pillow|torch|transformers)'
+	.newest/bin/python -m pytest -q --ignore tests/python/test_cpp_package.py
 
 test-ray: build .devenv/.ray-ready
 	python -m pytest -q tests/ray

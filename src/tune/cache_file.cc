@@ -89,7 +89,8 @@ std::optional<std::string> load_tuning(const fs::path& path) {
     return {};
   } catch (const Error& error) {
     clear_tuning();
-    return detail::concat("the tuning cache '", path.string(), "' is ignored: ", error.what());
+    return detail::concat("the tuning cache ", detail::in_quotes(path.string()),
+                          " is ignored: ", error.what());
   }
 }
 
@@ -106,8 +107,8 @@ std::optional<std::string> save_tuning(const fs::path& path, const TuneReport& r
     } catch (const FileError&) {
       throw;
     } catch (const Error& reason) {
-      warning = detail::concat("the old tuning cache is now '", move_aside(path).string(),
-                               "': ", reason.what());
+      warning = detail::concat("the old tuning cache is now ",
+                               detail::in_quotes(move_aside(path).string()), ": ", reason.what());
     }
     for (const auto& [problem, picks] : detail::results_of(report)) tuning[problem] = picks;
     const std::string text = detail::format_tuning(tuning);

@@ -1,10 +1,10 @@
 import os
-from pathlib import Path
 
 import hypothesis
 import numpy as np
 import pytest
 from PIL import Image
+from samples import make_models, others
 from support import random_array
 
 import bandloom as bl
@@ -23,8 +23,6 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
-
-SAMPLE_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 
 
 @pytest.fixture
@@ -45,11 +43,12 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def sample_data():
-    if not SAMPLE_DATA.is_dir():
-        pytest.skip("the sample files are not beside this checkout")
-    return SAMPLE_DATA
+@pytest.fixture(scope="session")
+def upscalers(tmp_path_factory):
+    """The paths of ONNX files."""
+    made = make_models(tmp_path_factory.mktemp("upscalers"))
+    assert len(made) == 9
+    return [*made, *others("models/*.onnx")]
 
 
 @pytest.fixture

@@ -24,6 +24,8 @@ FILTERS = [
     "hamming",
     "area",
     "gaussian",
+    "mks2013",
+    "mks2021",
 ]
 DTYPES = [np.float32, np.float16, ml_dtypes.bfloat16, np.float64, np.uint8, np.uint16]
 # Mean relative error must stay under this, and the largest under ten times it.
@@ -39,6 +41,10 @@ PREFIX = Path(sys.prefix)
 PROGRAM = Path(sys.executable).with_name("bandloom")
 
 seeds = st.integers(0, 2**32 - 1)
+
+
+def release_of(module):
+    return tuple(int(number) for number in module.__version__.split(".")[:2])
 
 
 def run(*arguments):

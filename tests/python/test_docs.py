@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+import tomllib
 from support import ROOT, succeed
 
 import bandloom as bl
@@ -52,3 +53,9 @@ def test_links_lead_to_files_and_headings(page):
         headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         anchors = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
         assert not anchor or anchor in anchors, (path, anchor)
+
+
+def test_the_ray_extra_has_what_its_example_imports():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    # Ray reads pictures through Pillow, but does not depend on it.
+    assert "pillow" in project["optional-dependencies"]["ray"]

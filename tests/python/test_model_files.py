@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import samples
 from graphs import Graph, assert_matches, psnr, reference
 from PIL import Image
 from support import run
@@ -17,8 +18,9 @@ pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 def resized_copy(path, shape):
     """For ONNX Runtime, which holds to the declared sizes."""
     model = onnx.load(path)
+    weights = {weight.name for weight in model.graph.initializer}
     for port in (*model.graph.input, *model.graph.output):
-        if len(port.type.tensor_type.shape.dim) == 4 and port.name in {"data", "input", "output"}:
+        if port.name not in weights:
             port.type.tensor_type.ClearField("shape")
     del model.graph.value_info[:]
     if path.name.startswith("zoo"):
@@ -31,11 +33,11 @@ def resized_copy(path, shape):
     return model.SerializeToString()
 
 
-def test_the_sample_models_match_onnx_runtime(sample_data):
-    photo = np.asarray(Image.open(sample_data / "photos" / "astronaut.png"), np.float32)
-    paths = sorted((sample_data / "models").glob("*.onnx"))
-    assert len(paths) >= 17
-    for path in paths:
+@pytest.mark.filterwarnings("error::bandloom.BandloomWarning")
+def test_the_sample_models_match_onnx_runtime(upscalers):
+    photo = np.asarray(Image.open(samples.PHOTOS / "astronaut.png"), np.float32)
+    for path in upscalers:
+        white = samples.white_of(path)
         model, narrow = bl.Model(path), bl.Model(path, "bf16")
         port, is_rlfn = model.inputs[0], path.name.startswith("rlfn")
         # RLFN pools by 7 after a stride of 2.
@@ -48,7 +50,7 @@ def test_the_sample_models_match_onnx_runtime(sample_data):
                     for i in range(n)
                 ]
             )
-            x = np.moveaxis(x / (1 if is_rlfn else 255), 3, port.channel_axis).astype(port.dtype)
+            x = np.moveaxis(x / (255 / white), 3, port.channel_axis).astype(port.dtype)
             golden = reference(resized_copy(path, x.shape))(x)[0]
             if model.precision == "int8":
                 # A tie that rounds the other way is one level of the last layer, or two.
@@ -56,7 +58,7 @@ def test_the_sample_models_match_onnx_runtime(sample_data):
                 assert psnr(model(x), golden, peak=1) > 55
                 continue
             assert_matches(model(x), golden, 1e-4 if port.dtype == "float32" else 2e-3)
-            assert psnr(narrow(x), golden, peak=255 if is_rlfn else 1) > 45, path.name
+            assert psnr(narrow(x), golden, peak=white) > 45, path.name
 
 
 def small_model():

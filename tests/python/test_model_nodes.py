@@ -2,17 +2,18 @@
 
 import pickle
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from support import ROOT
+from onnx.backend.test.loader import load_model_tests
+from support import ROOT, release_of
 
 import bandloom as bl
 
-FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 # What docs/models.md lists as left out.
 TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
 TRAINING = re.compile("training_mode")
@@ -32,16 +33,31 @@ def in_scope(model, name):
     )
 
 
-MODELS = {path.parent.name: onnx.load(path) for path in sorted(FOLDER.glob("*/model.onnx"))}
-CASES = [name for name, model in MODELS.items() if in_scope(model, name)]
+# Releases up to 1.21 ship the cases as files, and later ones make them.
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
+    ALL = {case.name: case for case in load_model_tests(kind="node")}
+MODELS = {
+    name: case.model or onnx.load(Path(case.model_dir, "model.onnx"))
+    for name, case in sorted(ALL.items())
+}
+# Before 1.24, the reference aligned the corners of an output of a fractional size.
+OUTDATED = re.compile("downsample_scales_.*align_corners" if release_of(onnx) < (1, 24) else "$^")
+CASES = [
+    name for name, model in MODELS.items() if in_scope(model, name) and not OUTDATED.search(name)
+]
 
 
 def tensors(name, kind):
-    paths = sorted(
-        (FOLDER / name / "test_data_set_0").glob(f"{kind}_*.pb"),
-        key=lambda p: (len(p.name), p.name),
-    )
-    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+    if ALL[name].data_sets:
+        values = ALL[name].data_sets[0][kind == "output"]
+    else:
+        paths = Path(ALL[name].model_dir, "test_data_set_0").glob(f"{kind}_*.pb")
+        values = map(onnx.load_tensor, sorted(paths, key=lambda p: (len(p.name), p.name)))
+    return [
+        numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+        for value in values
+    ]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -70,7 +86,7 @@ def test_a_node_gives_its_outputs(name):
 def test_every_listed_operator_has_cases_and_is_in_the_docs():
     tested = {node.op_type for name in CASES for node in MODELS[name].graph.node}
     assert tested == set(bl.supported_operators())
-    assert all(name in CASES for name in MODELS if name.startswith("test_resize"))
+    assert all(name in CASES or OUTDATED.search(name) for name in MODELS if "test_resize" in name)
     page = (ROOT / "docs" / "models.md").read_text("utf-8")
     table = page.split("## Operators")[1].split("\n\n")[1]
     assert set(re.findall(r"`(\w+)`", table)) == tested

@@ -67,8 +67,8 @@ def test_a_subclass_of_model_keeps_its_attributes():
     assert (type(other), other.label, other.inputs) == (Doubler, "mine", Doubler().inputs)
 
 
-def test_the_sample_models(sample_data):
-    for path in sorted(sample_data.glob("models/*.onnx")):
+def test_the_sample_models(upscalers):
+    for path in upscalers:
         model = bl.Model(path)
         shape = [n or (32 if axis else 1) for axis, n in enumerate(model.inputs[0].shape)]
         x = random_array(0, shape, model.inputs[0].dtype)

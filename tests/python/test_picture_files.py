@@ -1,11 +1,13 @@
 """The formats that the program reads and writes, against independent decoders."""
 
+import itertools
 from pathlib import Path
 
 import cv2
 import numpy as np
 import png
 import pytest
+import samples
 import tifffile
 from PIL import Image, ImageOps
 from support import converted, largest_difference, random_array, resized, scene, succeed
@@ -39,17 +41,25 @@ def test_kinds_of_png(rng, bits, channels, interlace):
     assert_copied("in.png")
 
 
-def test_the_png_suite(sample_data):
-    paths = sorted(sample_data.glob("pngsuite/*.png"))
-    assert len(paths) > 150
-    for path in paths:
+def test_palettes_and_transparent_colours(rng):
+    for bits, interlace in itertools.product([1, 2, 4, 8], [False, True]):
+        rows = rng.integers(0, 2**bits, (11, 13)).tolist()
+        kinds = [{"palette": rng.integers(0, 256, (2**bits, count)).tolist()} for count in (3, 4)]
+        for kind in (*kinds, {"greyscale": True, "transparent": 1}):
+            with open("in.png", "wb") as file:
+                png.Writer(13, 11, bitdepth=bits, interlace=interlace, **kind).write(file, rows)
+            assert_copied("in.png")
+    for path in samples.others("pngsuite/*.png"):
         assert_copied(path)
 
 
-def test_sample_jpegs_and_photos(sample_data):
-    paths = [*sample_data.glob("jpeg/*.jpg"), *sample_data.glob("photos/*g")]
-    assert len(paths) == 20
-    for path in paths:
+def test_sample_jpegs_and_photos(picture):
+    picture.convert("CMYK").save("inks.jpg")
+    picture.save("progressive.jpg", progressive=True, subsampling=1)
+    photos = [
+        samples.PHOTOS / name for name in ("rocket.jpg", "retina.jpg", "coffee.png", "text.png")
+    ]
+    for path in ["inks.jpg", "progressive.jpg", *photos, *samples.others("jpeg/*.jpg")]:
         result = resized(path, "out.png", "--scale", 1)
         expected = ImageOps.exif_transpose(Image.open(path))
         tolerance = 1 if expected.mode == "CMYK" else 0

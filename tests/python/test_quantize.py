@@ -3,10 +3,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import samples
 from graphs import Graph, psnr, reference
 from onnxruntime import quantization
 from PIL import Image
-from support import run
+from support import ROOT, run
 
 import bandloom as bl
 
@@ -108,21 +109,25 @@ def test_the_program_calibrates_on_a_folder(rng):
     assert bl.Model("q.onnx").precision == "int8"
 
 
-@pytest.mark.parametrize("name", ["espcn_x2", "espcn_x3", "espcn_x4", "espcn_x4_fp16"])
-def test_int8_espcn_loses_little_on_other_photos(sample_data, name):
-    path, scale = sample_data / "models" / f"{name}.onnx", int(name[7])
-    floats = bl.Model(path)
+@pytest.mark.parametrize(
+    "path",
+    [ROOT / "models/x3.onnx", *samples.others("models/espcn_*[0-9].onnx")],
+    ids=lambda path: path.stem,
+)
+def test_int8_loses_little_on_other_photos(path):
+    floats, scale = bl.Model(path), int(path.stem.split("x")[1][0])
+    channels = floats.inputs[0].shape[1]
 
     def small_and_large(photo):
-        luma = Image.open(sample_data / "photos" / photo).convert("L")
+        luma = Image.open(samples.PHOTOS / photo).convert("L")
         size = (luma.width // scale, luma.height // scale)
         luma = luma.crop((0, 0, size[0] * scale, size[1] * scale))
         small, large = (np.asarray(p)[None, None] / 255 for p in (luma.resize(size), luma))
-        return small.astype(floats.inputs[0].dtype), large
+        return small.repeat(channels, 1).astype(floats.inputs[0].dtype), large
 
     calibration = ["rocket.jpg", "retina.jpg", "hubble_deep_field.jpg", "text.png"]
     report = bl.quantize(path, "q.onnx", (small_and_large(photo)[0] for photo in calibration))
-    assert report.quantized_layers == 3
+    assert report.quantized_layers >= 3
     for photo in ["astronaut", "coffee", "chelsea", "camera", "brick"]:
         x, truth = small_and_large(f"{photo}.png")
         assert psnr(floats(x), truth, 1) - psnr(bl.Model("q.onnx")(x), truth, 1) < 0.2

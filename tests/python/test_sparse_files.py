@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import samples
 import scipy.io
 import scipy.sparse as sp
 from safetensors import safe_open
@@ -31,10 +32,20 @@ def read_smtx(path):
     return sp.csr_array(arrays, (int(sizes[0]), int(sizes[1])))
 
 
-def test_the_sample_matrices_agree_with_scipy(sample_data, isa):
-    paths = sorted(sample_data.glob("sparse/*/*.*mtx"))
-    assert paths
-    for path in paths:
+def test_the_sample_matrices_agree_with_scipy(isa, rng):
+    # Rows from empty to nearly full, as in circuits and in layers that were pruned as a whole.
+    uneven = sp.csr_array(
+        rng.random((300, 517)) * (rng.random((300, 517)) < rng.random((300, 1)) ** 6)
+    )
+    scipy.io.mmwrite("uneven.mtx", uneven)
+    scipy.io.mmwrite("complex.mtx", uneven * 1j)
+    lines = [
+        f"300, 517, {uneven.nnz}",
+        *(" ".join(map(str, a)) for a in (uneven.indptr, uneven.indices)),
+    ]
+    Path("uneven.smtx").write_text("\n".join(lines) + "\n")
+    made = map(Path, ("uneven.mtx", "complex.mtx", "uneven.smtx"))
+    for path in [*made, *samples.others("sparse/*/*.*mtx")]:
         matrix = (
             read_smtx(path) if path.suffix == ".smtx" else scipy.io.mmread(path, spmatrix=False)
         )

@@ -1,10 +1,12 @@
 import io
 import re
 import textwrap
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
+import samples
 import torch
 from graphs import Graph, assert_matches, exported, psnr, reference
 from PIL import Image
@@ -61,10 +63,10 @@ def test_flat_colours_stay_exactly_flat(scale, precision):
         assert np.all(result == colour)
 
 
-def luma_gain(folder, scale, jpeg=False, **options):
+def luma_gain(scale, jpeg=False, **options):
     gains = []
     for name in PHOTOS:
-        truth = Image.open(folder / f"photos/{name}.png").convert("RGB")
+        truth = Image.open(samples.PHOTOS / f"{name}.png").convert("RGB")
         truth = truth.crop((0, 0, *(side // scale * scale for side in truth.size)))
         small = truth.resize([side // scale for side in truth.size], Image.BICUBIC)
         if jpeg:
@@ -80,9 +82,9 @@ def luma_gain(folder, scale, jpeg=False, **options):
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4])
-def test_photos_come_out_better_than_with_bicubic(sample_data, scale):
-    assert luma_gain(sample_data, scale) >= (2.5 if scale == 4 else 2.2)
-    assert luma_gain(sample_data, scale, jpeg=True) >= 0
+def test_photos_come_out_better_than_with_bicubic(scale):
+    assert luma_gain(scale) >= (2.5 if scale == 4 else 2.2)
+    assert luma_gain(scale, jpeg=True) >= 0
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 1, 1), (1, 9, 2), (7, 6, 3), (20, 3, 4)])
@@ -186,13 +188,25 @@ def test_18_layers_in_bands_have_no_seams(in_an_empty_folder):
     assert largest_difference(result, expected) < 0.51
 
 
-def test_every_sample_model_upscales_a_photo(sample_data):
-    image = np.asarray(Image.open(sample_data / "photos/astronaut.png"))[90:151, 180:255]
-    for path in sorted(sample_data.glob("models/*.onnx")):
+def test_every_sample_model_upscales_a_photo_in_silence(upscalers):
+    image = np.asarray(Image.open(samples.PHOTOS / "astronaut.png"))[90:151, 180:255]
+    for path in upscalers:
         scale = int(re.search(r"_x(\d)", path.stem)[1])
-        expected = bicubic(image, (61 * scale, 75 * scale))
-        results = [bl.upscale(image, model=path, max_value=white) for white in (1, 255)]
-        assert max(psnr(result, expected, 255) for result in results) > 26, path
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", bl.BandloomWarning)
+            result = bl.upscale(image, model=path, max_value=samples.white_of(path))
+        assert psnr(result, bicubic(image, (61 * scale, 75 * scale)), 255) > 26, path
+
+
+def test_a_model_of_another_white_is_warned_of(upscalers, picture):
+    paths = [path for path in upscalers if samples.white_of(path) == 255]
+    assert paths
+    for path in paths:
+        with pytest.warns(bl.BandloomWarning, match="give max_value=255"):
+            bl.upscale(np.asarray(picture), model=bl.Model(path))
+        command = ["upscale", "in.png", "out.png", "--force", "--model", path]
+        assert "--max-value 255" in run(*command).stderr
+        assert run(*command, "--max-value", 255).stderr == ""
 
 
 @pytest.mark.parametrize("name", ["model.pth", "model.safetensors"])
