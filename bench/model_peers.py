@@ -39,17 +39,21 @@ def onnxruntime(path: Path, x: Any, threads: int) -> Run:
     return run
 
 
-def openvino_runtime(path: Path, x: Any, precision: str, threads: int) -> Run:
-    core = openvino.Core()
-    model = core.read_model(path)
-    model.reshape(list(x.shape))
+def openvino_request(core: Any, model: Any, precision: str, threads: int) -> Any:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
         "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
         "ENABLE_CPU_PINNING": False,
     }
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return core.compile_model(model, "CPU", settings).create_infer_request()
+
+
+def openvino_runtime(path: Path, x: Any, precision: str, threads: int) -> Run:
+    core = openvino.Core()
+    model = core.read_model(path)
+    model.reshape(list(x.shape))
+    request = openvino_request(core, model, precision, threads)
     return lambda: request.infer([x], share_inputs=True, share_outputs=True)[0]
 
 
@@ -118,13 +122,18 @@ def _write_ncnn(network: Upscaler, x: Any, is_int8: bool, stem: Path) -> None:
     stem.with_suffix(".bin").write_bytes(b"".join(w.numpy().tobytes() for w in weights))
 
 
-def ncnn_net(network: Upscaler, x: Any, precision: str, threads: int, folder: Path) -> Run:
-    stem = folder / "network"
-    _write_ncnn(network, x, precision == "int8", stem)
+def float_ncnn(threads: int) -> Any:
     net = ncnn.Net()
     net.opt.num_threads = threads
     net.opt.use_vulkan_compute = False
     net.opt.use_fp16_storage = net.opt.use_fp16_packed = net.opt.use_fp16_arithmetic = False
+    return net
+
+
+def ncnn_net(network: Upscaler, x: Any, precision: str, threads: int, folder: Path) -> Run:
+    stem = folder / "network"
+    _write_ncnn(network, x, precision == "int8", stem)
+    net = float_ncnn(threads)
     net.opt.use_bf16_storage = precision == "bf16"
     net.load_param(str(stem.with_suffix(".param")))
     net.load_model(str(stem.with_suffix(".bin")))

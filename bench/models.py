@@ -14,7 +14,7 @@ import torch
 import bandloom as bl
 from bench import limits, model_peers, networks
 from bench.product_peers import KINDS
-from bench.report import Row
+from bench.report import DISAGREES, FAILS, Dropped, Row
 from bench.settings import Settings, require
 from bench.timing import Call, Pace, race
 
@@ -34,10 +34,13 @@ def _psnr(result: Any, golden: Any) -> float:
     )
 
 
-def _checked(calls: dict[str, Call], golden: Any, least: float) -> dict[str, Call]:
+def _agreeing(
+    calls: dict[str, Call], golden: Any, least: float, dropped: Dropped
+) -> dict[str, Call]:
     """A peer that computes something else is left out."""
     kept = {name: call for name, call in calls.items() if _psnr(call(), golden) >= least}
     require("bandloom" in kept, "bandloom")
+    dropped.update(dict.fromkeys(calls.keys() - kept.keys(), DISAGREES))
     return kept
 
 
@@ -65,12 +68,18 @@ def _row(name: str, precision: str, folder: Path, threads: int) -> Row:
         calls["onnxruntime"] = model_peers.onnxruntime(path, x, threads)
     reference = model_peers.onnxruntime(floats, x, threads)
     dtype, least = _PRECISIONS[precision]
-    calls = _checked(calls, reference(), least)
+    dropped: Dropped = {}
+    calls = _agreeing(calls, reference(), least, dropped)
     if precision != "f32":
         calls["onnxruntime_f32"] = reference
     products = side * side * sum(conv.weight.numel() for conv in network.convs())
     calls["peak"] = partial(limits.peak, KINDS.index(dtype), products, threads)
-    return Row(f"{name}-{precision}", f"{side}x{side}, {2e-9 * products:.1f} GFLOP", race(calls))
+    return Row(
+        f"{name}-{precision}",
+        f"{side}x{side}, {2e-9 * products:.1f} GFLOP",
+        race(calls),
+        dropped=dropped,
+    )
 
 
 def listed(settings: Settings) -> Iterator[Row]:
@@ -105,8 +114,16 @@ def files(settings: Settings) -> Iterator[Row]:
         with TemporaryDirectory() as folder:
             onnx.save(graph, sized := Path(folder) / "sized.onnx")
             peer = model_peers.onnxruntime(sized, x, settings.threads)
-        calls = _checked({"bandloom": _ours(path, "f32", x), "onnxruntime": peer}, peer(), 40)
-        yield Row(path.stem, "x".join(map(str, shape)), race(calls, Pace(rounds=3)))
+            calls: dict[str, Call] = {"bandloom": _ours(path, "f32", x), "onnxruntime": peer}
+            dropped: Dropped = {}
+            try:
+                calls["openvino"] = model_peers.openvino_runtime(sized, x, "f32", settings.threads)
+            except RuntimeError:
+                dropped["openvino"] = FAILS
+        calls = _agreeing(calls, peer(), 40, dropped)
+        yield Row(
+            path.stem, "x".join(map(str, shape)), race(calls, Pace(rounds=3)), dropped=dropped
+        )
 
 
 def sizes(_settings: Settings) -> Iterator[Row]:

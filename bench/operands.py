@@ -10,7 +10,7 @@ import bandloom as bl
 from bench.cases import random_tensor
 from bench.peers import Way
 from bench.product_peers import KINDS
-from bench.report import is_ours
+from bench.report import DISAGREES, Dropped, is_ours
 from bench.settings import require
 from bench.timing import Call
 
@@ -43,7 +43,11 @@ def is_close(result: torch.Tensor, golden: torch.Tensor, dtype: torch.dtype) -> 
 
 
 def checked(
-    ways: Sequence[Way], out: torch.Tensor, golden: torch.Tensor, dtype: torch.dtype
+    ways: Sequence[Way],
+    out: torch.Tensor,
+    golden: torch.Tensor,
+    dtype: torch.dtype,
+    dropped: Dropped | None = None,
 ) -> dict[str, Call]:
     """`golden` is the last rows of the result. A peer that computes something else is left out."""
     calls: dict[str, Call] = {}
@@ -54,6 +58,8 @@ def checked(
         require(is_right or not is_ours(way.name), way.name)
         if is_right:
             calls[way.name] = way.run
+        elif dropped is not None:
+            dropped[way.name] = DISAGREES
     return calls
 
 

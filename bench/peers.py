@@ -10,6 +10,8 @@ import cv2
 import cykooz_resizer as fir
 import numpy as np
 import onnxruntime as ort
+import openvino
+import openvino.opset11 as ov
 import pic_scale
 import torch
 import torch.nn.functional as F
@@ -17,6 +19,8 @@ from onnx import helper, numpy_helper
 from PIL import Image
 
 from bench.cases import Case
+from bench.model_peers import openvino_request
+from bench.report import DISAGREES, FAILS, Dropped
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,66 @@ def _onnxruntime(problem: Problem) -> Iterator[Way]:
     binding.bind_output("y", "cpu", 0, out.dtype, out.shape, out.ctypes.data)
     run = partial(session.run_with_iobinding, binding)
     yield Way("onnxruntime", run, lambda _: problem.from_stored(out))
+
+
+_OPENVINO_TYPES = {
+    torch.float32: openvino.Type.f32,
+    torch.float16: openvino.Type.f16,
+    torch.bfloat16: openvino.Type.bf16,
+    torch.uint8: openvino.Type.u8,
+}
+
+
+@cache
+def _openvino_core() -> Any:
+    return openvino.Core()
+
+
+def _openvino(problem: Problem) -> Iterator[Way]:
+    case = problem.case
+    if case.dtype not in _OPENVINO_TYPES or case.mode == "lanczos3":
+        return
+    element, rank = _OPENVINO_TYPES[case.dtype], len(case.shape)
+
+    def shared(tensor: torch.Tensor) -> Any:
+        stored = tensor.movedim(1, -1) if case.channels_last else tensor
+        return openvino.Tensor(stored.view(torch.uint8).numpy(), stored.shape, element)
+
+    x = shared(problem.x)
+    y = parameter = ov.parameter(x.shape, element)
+    if case.channels_last:
+        y = ov.transpose(y, [0, rank - 1, *range(1, rank - 1)])
+    mode = {"nearest": "nearest", "bicubic": "cubic"}.get(case.mode, "linear_onnx")
+    places = "asymmetric" if case.mode == "nearest" else "half_pixel"
+    y = ov.interpolate(
+        y,
+        np.array(case.size),
+        f"{case.mode}_pillow" if case.antialias else mode,
+        "sizes",
+        coordinate_transformation_mode="align_corners" if case.align_corners else places,
+        nearest_mode="floor",
+        cube_coeff=-0.5 if case.antialias else -0.75,
+        axes=np.arange(2, rank),
+    )
+    if case.channels_last:
+        y = ov.transpose(y, [0, *range(2, rank), 1])
+    model = openvino.Model([y], [parameter])
+    precision = "bf16" if case.dtype == torch.bfloat16 else "f32"
+    request = openvino_request(_openvino_core(), model, precision, problem.threads)
+    request.set_input_tensor(x)
+
+    def run() -> torch.Tensor:
+        out = problem.out
+        if out is None:
+            layout = (0, *range(2, rank), 1) if case.channels_last else tuple(range(rank))
+            out = torch.empty_permuted((*case.shape[:2], *case.size), layout, dtype=case.dtype)
+            request.set_output_tensor(shared(out))
+        request.infer(share_outputs=True, decode_strings=False)
+        return out
+
+    if problem.out is not None:
+        request.set_output_tensor(shared(problem.out))
+    yield Way("openvino", run)
 
 
 @cache
@@ -210,18 +274,31 @@ def agrees(result: torch.Tensor, golden: torch.Tensor) -> bool:
     return bool(error.mean() < (1.5 if golden.dtype == torch.uint8 else 0.004))
 
 
-def ways_that_agree(problem: Problem, golden: torch.Tensor) -> list[Way]:
+_PEERS = {
+    "torch": _torch,
+    "onnxruntime": _onnxruntime,
+    "openvino": _openvino,
+    "opencv": _opencv,
+    "pillow": _pillow,
+    "pic-scale": _pic_scale,
+    "fast_image_resize": _fast_image_resize,
+}
+
+
+def ways_that_agree(problem: Problem, golden: torch.Tensor, dropped: Dropped) -> list[Way]:
     """The peers that can run the problem and compute the same thing."""
     ways = []
-    for peer in (_torch, _onnxruntime, _opencv, _pillow, _pic_scale, _fast_image_resize):
+    for name, peer in _PEERS.items():
         try:
             for way in peer(problem):
                 if problem.out is not None:
                     problem.out.zero_()
                 if agrees(way.as_tensor(way.run()), golden):
                     ways.append(way)
+                else:
+                    dropped[name] = DISAGREES
         except _REFUSALS:
-            continue
+            dropped[name] = FAILS
     return ways
 
 

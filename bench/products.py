@@ -1,4 +1,4 @@
-"""The suites of matmul and convolution. Every product ends in LeakyReLU."""
+"""The suites of matmul and convolution. Every product has a bias, and ends in LeakyReLU."""
 
 import resource
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from bench.cases import CONVS, MATMULS, Conv, Matmul, random_tensor
 from bench.operands import as_numpy, checked, copies_beyond_cache, is_close, operands, out_dtype_of
 from bench.peers import Way
 from bench.product_peers import KINDS, conv_ways, copies_of, matmul_ways
-from bench.report import Row
+from bench.report import Dropped, Row
 from bench.settings import Settings, require
 from bench.timing import QUICK, THOROUGH, Call, Pace, race
 
@@ -26,6 +26,11 @@ def _memory(a: Any, b: Any, out: torch.Tensor) -> str:
     plan = bl.explain_matmul(a, b, out_dtype=out.dtype)
     workspace = int(plan.split("workspace: ")[1].split()[0])
     return f"KiB {workspace >> 10} fused, {(workspace + out.nbytes) >> 10} separate"
+
+
+def bias_for(outputs: int) -> torch.Tensor:
+    """The same each time, and exact in every type."""
+    return torch.arange(outputs) % 5 / 4 - 0.5
 
 
 def matmul_operands(case: Matmul) -> tuple[torch.Tensor, list[torch.Tensor], torch.Tensor]:
@@ -44,33 +49,38 @@ def _matmul_row(case: Matmul, threads: int, pace: Pace) -> Row:
     # torch's arrays take longer to inspect than a tiny product takes.
     left, result = as_numpy(a), as_numpy(out)
 
+    bias = bias_for(case.n)
+    fused = partial(bl.matmul, bias=bias.numpy(), activation="leaky_relu", out=result)
+
     def separate() -> torch.Tensor:
-        bl.matmul(left, next(packed), out_dtype=out.dtype, out=result)
+        bl.matmul(left, next(packed), bias=bias.numpy(), out_dtype=out.dtype, out=result)
         return F.leaky_relu_(out)
 
     ways = [
         Way(
             "bandloom",
-            lambda: bl.matmul(left, next(packed), activation="leaky_relu", out=result),
+            lambda: fused(left, next(packed)),
             lambda _: out,
         ),
         Way(
             "unpacked",
-            lambda: bl.matmul(left, next(plain), activation="leaky_relu", out=result),
+            lambda: fused(left, next(plain)),
             lambda _: out,
         ),
         Way("separate", separate),
     ]
-    ways = [*ways[: 1 if pace is QUICK else None], *matmul_ways(a, weights, out, threads)]
+    ways = [*ways[: 1 if pace is QUICK else None], *matmul_ways(a, weights, out, threads, bias)]
     if dtype == torch.float16 and pace is QUICK:
         # The only peer, and far too slow for the listed cases.
-        ways.append(Way("torch", lambda: F.leaky_relu_(torch.mm(a, next(plain), out=out))))
-    calls = checked(ways, out, F.leaky_relu(a[-16:].double() @ b.double()), dtype)
+        half = bias.half()
+        ways.append(Way("torch", lambda: F.leaky_relu_(torch.addmm(half, a, next(plain), out=out))))
+    dropped: Dropped = {}
+    calls = checked(ways, out, F.leaky_relu(a[-16:].double() @ b.double() + bias), dtype, dropped)
     calls["peak"] = partial(limits.peak, KINDS.index(dtype), case.m * case.n * case.k, threads)
     if case.m == 1:
         calls["floor"] = lambda: limits.read(next(plain), threads)
     note = "" if pace is QUICK else _memory(left, next(packed), out)
-    return Row(case.name, case.describe(), race(calls, pace), note=note)
+    return Row(case.name, case.describe(), race(calls, pace), note=note, dropped=dropped)
 
 
 def matmuls(dtype: torch.dtype, settings: Settings) -> Iterator[Row]:
@@ -90,26 +100,35 @@ def conv_operands(case: Conv) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
 def our_conv(case: Conv, x: Any, weight: torch.Tensor, out: Any, **options: Any) -> Way:
-    arguments = (as_numpy(x), bl.PackedConv(weight), None, case.stride, case.kernel // 2, 1)
+    arguments = (
+        as_numpy(x),
+        bl.PackedConv(weight),
+        bias_for(case.outputs).numpy(),
+        case.stride,
+        case.kernel // 2,
+        1,
+    )
     keywords = {"activation": "leaky_relu", "out": as_numpy(out), **options}
     return Way("bandloom", partial(bl.conv2d, *arguments, case.groups, **keywords), lambda _: out)
 
 
 def _conv_row(case: Conv, threads: int, pace: Pace) -> Row:
     x, weight, out = conv_operands(case)
-    options = (None, case.stride, case.kernel // 2, 1, case.groups)
+    bias = bias_for(case.outputs)
+    options = (bias, case.stride, case.kernel // 2, 1, case.groups)
     golden = F.leaky_relu(F.conv2d(x.float(), weight.float(), *options))
-    ways = [our_conv(case, x, weight, out), *conv_ways(case, x, weight, out)]
+    ways = [our_conv(case, x, weight, out), *conv_ways(case, x, weight, bias, out, threads)]
     if pace is not QUICK:
         planar_x, planar_out = copies_of(x, 1)[0], random_tensor(golden.shape, out.dtype)
         ways += [
             replace(our_conv(case, planar_x, weight, planar_out), name="planar"),
             replace(our_conv(case, x, weight, out, winograd=False), name="direct"),
         ]
-    calls = checked(ways, out, golden.double(), case.dtype)
+    dropped: Dropped = {}
+    calls = checked(ways, out, golden.double(), case.dtype, dropped)
     products = out.numel() * weight[0].numel()
     calls["peak"] = partial(limits.peak, KINDS.index(case.dtype), products, threads)
-    return Row(case.name, case.describe(), race(calls, pace))
+    return Row(case.name, case.describe(), race(calls, pace), dropped=dropped)
 
 
 def convs(dtype: torch.dtype, settings: Settings) -> Iterator[Row]:

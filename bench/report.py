@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import geometric_mean
 
 _LIMITS = ("floor", "peak")
@@ -22,6 +22,10 @@ _VARIANTS = (
 # Peers whose own ratio is reported.
 _NAMED = ("torch", "mkl_csr", "onnxruntime")
 
+# Why each of some peers was not timed.
+Dropped = dict[str, str]
+DISAGREES, FAILS = "gives another result", "fails"
+
 
 def is_ours(name: str) -> bool:
     """A name may go on with a case after a space, and a set-up after a slash."""
@@ -35,6 +39,12 @@ class Row:
     times: dict[str, float]
     unit: str = "ms"
     note: str = ""
+    dropped: Dropped = field(default_factory=dict)
+
+    def winner(self) -> str:
+        """The fastest peer, if there is one."""
+        peers = (name for name in self.times if not is_ours(name))
+        return min(peers, key=self.times.__getitem__, default="")
 
     def ratios(self) -> dict[str, float]:
         """Another's time over ours: above 1, we are faster."""
@@ -64,7 +74,8 @@ def _ratio(name: str, ratio: float) -> str:
 def format_row(row: Row) -> str:
     times = ", ".join(f"{name} {time:.4g}" for name, time in row.times.items())
     ratios = ", ".join(_ratio(*item) for item in row.ratios().items())
-    return f"{row.name:5} {row.description:52} {ratios}\n{'':6}  {row.unit}: {times}  {row.note}"
+    notes = "; ".join([row.note, *(f"{peer} {why}" for peer, why in row.dropped.items())])
+    return f"{row.name:5} {row.description:52} {ratios}\n{'':6}  {row.unit}: {times}  {notes}"
 
 
 def format_summary(rows: Sequence[Row]) -> str:

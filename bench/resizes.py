@@ -14,7 +14,7 @@ from bandloom import pillow
 from bench import draws, limits, peers
 from bench.cases import BYTE_CASES, FLOAT_CASES, Case, random_tensor
 from bench.operands import as_numpy
-from bench.report import Row
+from bench.report import Dropped, Row
 from bench.settings import Settings, require
 from bench.timing import QUICK, THOROUGH, Call, Pace, race
 
@@ -60,11 +60,12 @@ def _resize_row(
     tolerance = {torch.float16: 2e-3, torch.bfloat16: 2e-2, torch.uint8: 1}
     error = (own.as_tensor(own.run()).float() - golden.float()).abs_().max()
     require(bool(error <= tolerance.get(case.dtype, 1e-5)), case.name)
-    ways = [own, *peers.ways_that_agree(peers.Problem(case, x, out, threads), golden)]
+    dropped: Dropped = {}
+    ways = [own, *peers.ways_that_agree(peers.Problem(case, x, out, threads), golden, dropped)]
     calls = {way.name: partial(_then_read, way, threads) if reads else way.run for way in ways}
     if out is not None and not reads:
         calls.update(limits.floors(x, out, threads))
-    return Row(case.name, case.describe(), race(calls, pace))
+    return Row(case.name, case.describe(), race(calls, pace), dropped=dropped)
 
 
 def listed(

@@ -29,7 +29,10 @@ class Results:
     def of_case(self, suite: str, name: str, value: Callable[[Row], str]) -> str:
         """One value for each number of threads."""
         found = [row for rows in self.runs(suite) for row in rows if row.name == name]
-        return " / ".join(filter(None, map(value, found)))
+        values = list(filter(None, map(value, found)))
+        # A name that both runs share is said once.
+        is_one_name = len(set(values)) == 1 and values[0][0].isalpha()
+        return " / ".join(values[:1] if is_one_name else values)
 
     def of_suite(self, suite: str, value: Callable[[list[Row]], str]) -> str:
         return " / ".join(filter(None, map(value, self.runs(suite))))

@@ -14,7 +14,7 @@ from typing import Any
 import cv2
 
 import bandloom as bl
-from bench.pages import write_pages
+from bench.pages import page_for, write_pages
 from bench.peers import set_peer_threads
 from bench.product_peers import library_versions
 from bench.report import format_row, format_summary
@@ -40,7 +40,6 @@ _PACKAGES = [
 
 def _run_suite(name: str, settings: Settings) -> dict[str, Any]:
     suite = SUITES[name]
-    bl.set_isa(suite.isa or bl.info()["isa"])
     bl.set_num_threads(settings.threads)
     set_peer_threads(settings.threads)
     print(f"\n== {suite.title}; threads: {settings.threads}", flush=True)
@@ -72,7 +71,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}")
     parser.add_argument("--cases", nargs="+", default=[], help="only these, such as R1 R7")
     parser.add_argument("--threads", nargs="+", type=int, help="1 and all by default")
-    parser.add_argument("--seed", type=int, default=0, help="of the random shapes")
+    parser.add_argument("--seed", type=int, help="of the random shapes; today's date by default")
     parser.add_argument("--random-count", type=int, default=200)
     parser.add_argument(
         "--models", type=Path, default=Path("../shared/data/models"), help="of .onnx files"
@@ -88,6 +87,11 @@ def _parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
         parser.error(f"{unknown[0]} is not one of {', '.join(SUITES)}")
+    if arguments.seed is None and arguments.resume and arguments.json.exists():
+        arguments.seed = json.loads(arguments.json.read_text())["draws"][0]
+    if arguments.seed is None:
+        # Nothing can have been tuned on it.
+        arguments.seed = int(date.today().strftime("%Y%m%d"))
     return arguments
 
 
@@ -108,11 +112,9 @@ def _start_report(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _runs(names: list[str], thread_counts: list[int]) -> list[tuple[str, int]]:
-    """A suite for a lesser instruction set is left out where that is the best."""
     return [
         (name, threads)
         for name in names
-        if SUITES[name].isa in (None, *bl.info()["isas"][1:])
         for threads in (thread_counts if SUITES[name].also_on_one_thread else thread_counts[-1:])
     ]
 
@@ -124,7 +126,8 @@ def main() -> None:
     tables = {(table["suite"], table["threads"]): table for table in report["tables"]}
     usual_threads = sorted({1, bl.get_num_threads()})
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    usual = list(SUITES)
+    page = page_for(bl.info()["isa"])
+    usual = page.suites if page else list(SUITES)
     for name, threads in _runs(arguments.suites or usual, arguments.threads or usual_threads):
         if (name, threads) in tables and not arguments.suites:
             continue
@@ -136,6 +139,6 @@ def main() -> None:
         report["tables"] = list(tables.values())
         arguments.json.write_text(json.dumps(report, indent=1))
     print(f"\nWrote {arguments.json}")
-    if not arguments.cases and tables.keys() >= set(_runs(usual, usual_threads)):
-        write_pages(Results(report), Path(__file__).parents[1])
-        print("Wrote the tables and charts of README.md and docs/performance.md")
+    if page and not arguments.cases and tables.keys() >= set(_runs(usual, usual_threads)):
+        write_pages(Results(report), page, Path(__file__).parents[1])
+        print(f"Wrote the tables of README.md and docs/performance-{page.name}.md")

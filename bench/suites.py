@@ -16,7 +16,6 @@ from bench.settings import Settings
 class Suite:
     title: str
     rows: Callable[[Settings], Iterator[Row]]
-    isa: str | None = None
     default_allocator: bool = False
     keeps_spinning: bool = False
     also_on_one_thread: bool = True
@@ -26,7 +25,6 @@ _TYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16, "i
 _floats = partial(resizes.listed, FLOAT_CASES)
 SUITES = {
     "resize": Suite("Resize", _floats),
-    "avx2": Suite("Resize with BANDLOOM_ISA=avx2", _floats, isa="avx2"),
     "read": Suite("Resize, then a read of the output", partial(_floats, reads=True)),
     "allocate": Suite(
         "Resize into a new array from the default allocator",

@@ -1,6 +1,7 @@
 """The tables of the manual, by the names that mark their places in it."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
@@ -48,6 +49,10 @@ def _simple(suite: str, *against: str, unit: str = "ms") -> list[Column]:
     return [(unit, suite, amount()), *((heading(name), suite, ratio(name)) for name in against)]
 
 
+def _winner(suite: str) -> Column:
+    return ("Peer", suite, Row.winner)
+
+
 def _note(suite: str, heading: str = "Note") -> Column:
     return (heading, suite, lambda row: row.note)
 
@@ -57,34 +62,32 @@ def _machine(results: Results) -> str:
     caches = ", ".join(f"L{n} {machine[f'l{n}_bytes'] >> 10} KiB" for n in (1, 2, 3))
     lines = [
         ["CPU", f"{machine['cpu']}; {machine['usable_cores']} cores; {caches}"],
+        ["All threads", str(machine["threads"])],
+        ["Seed of the random problems", str(results.report["draws"][0])],
         ["Bandloom", f"{machine['version']} on `{machine['isa']}`, untuned"],
         ["Peers", ", ".join(f"{name} {number}" for name, number in versions.items())],
     ]
     return markdown(["Measured", results.report["date"]], lines)
 
 
-def _headline(results: Results) -> str:
-    def case(suite: str, name: str) -> str:
-        return results.of_case(suite, name, ratio())
-
-    lines = [
-        ["floating-point resize, mean of 13 cases", results.of_suite("resize", mean())],
-        ["the same against torch", results.of_suite("resize", mean("torch"))],
-        ["uint8 pictures, of 3 cases", results.of_suite("bytes", mean())],
-        ["f32 matmul with LeakyReLU, of 7 cases", results.of_suite("matmul-f32", mean())],
-        [f"f32 3{TIMES}3 convolution of 64 channels", case("conv-f32", "C1")],
-        ["ESPCN from ONNX, in f32", case("models", "M1-f32")],
-        ["Real-ESRGAN's video model, in f32", case("models", "M2-f32")],
-        [f"the built-in {TIMES}4 upscaler; the peer runs f32", case("upscale", "U1")],
-        ["bf16 matrix with 70% zeros by a vector, against dense", case("sparse-bf16", "S1-70-1")],
-    ]
-    return markdown(["Times as fast as the fastest peer", "1 thread / all"], lines)
+def _dropped(results: Results) -> str:
+    cases: dict[tuple[str, str, str], list[str]] = {}
+    for suite in dict.fromkeys(table["suite"] for table in results.report["tables"]):
+        for row in results.rows(suite):
+            for peer, why in row.dropped.items():
+                cases.setdefault((f"`{suite}`", peer, why), []).append(row.name)
+    return markdown(
+        ["Suite", "Peer", "Why", "Cases"],
+        (
+            [*key, ", ".join(names) if len(names) <= 8 else f"{len(names)} cases"]
+            for key, names in cases.items()
+        ),
+    )
 
 
 def _resize_suites(results: Results) -> str:
     suites = {
         "resize": "the cases above",
-        "avx2": "with `BANDLOOM_ISA=avx2`; the peers keep their best",
         "read": "each followed by a read of its output",
         "allocate": "each into a new array from the default allocator",
         "backward": "their gradients, through autograd",
@@ -113,15 +116,19 @@ def _sweep(results: Results) -> str:
 def _by_type(operator: str, types: Sequence[str], results: Results) -> str:
     columns: list[Column] = []
     means = ["**geometric mean**"]
-    for name in types:
+    for name in (name for name in types if results.rows(f"{operator}-{name}")):
         suite = f"{operator}-{name}"
-        columns += [(f"{name}: ms", suite, amount()), (f"{TIMES} peer", suite, ratio())]
-        means += ["", results.of_suite(suite, mean())]
-    if operator == "matmul":
+        columns += [
+            (f"{name}: ms", suite, amount()),
+            (f"{TIMES} peer", suite, ratio()),
+            _winner(suite),
+        ]
+        means += ["", results.of_suite(suite, mean()), ""]
+    if results.rows(f"{operator}-f16"):
         columns.append(("f16: ms", "matmul-f16", amount()))
-    else:
+    if operator == "conv":
         columns.append((f"f32: {TIMES} planar", "conv-f32", ratio("planar")))
-    lines = [*_cases(results, columns, " f32"), [*means, ""]]
+    lines = [*_cases(results, columns, " f32"), [*means, ""][: 1 + len(columns)]]
     return markdown(["Case", *(column[0] for column in columns)], lines)
 
 
@@ -216,12 +223,11 @@ def _models(results: Results) -> str:
 
 def _model_files(results: Results) -> str:
     rows = results.rows("model-files")
-    worst = sorted(rows, key=lambda row: row.ratios()[PEER])[:1]
-    lines = [
-        [f"mean of {len(rows)}", mean()(rows)],
-        *([f"worst: {r.name}", ratio()(r)] for r in worst),
-    ]
-    return markdown(["The files of `--models`", f"{TIMES} onnxruntime"], lines)
+    lines = [[row.name, ratio()(row), row.winner()] for row in rows]
+    return markdown(
+        ["File", f"{TIMES} fastest peer", "Peer"],
+        [*lines, ["**geometric mean**", mean()(rows), ""]],
+    )
 
 
 def _quality(results: Results) -> str:
@@ -239,13 +245,22 @@ def _random(results: Results) -> str:
         return [
             operator,
             mean()(rows),
+            ", ".join(f"{n} {k}" for n, k in Counter(map(Row.winner, rows)).most_common(3)),
             *(f"{sum(r < 1 for r in ratios_of(some))} of {len(some)}" for some in (rows, long)),
             mean("floor")(long) or mean("peak")(long),
             f"{ratio()(worst)}: {_label(worst)}, {amount()(worst)} ms",
         ]
 
-    head = ["", f"{TIMES} fastest peer", "Slower", "Slower, over 0.1 ms", "% of limit, of those"]
-    return markdown([*head, "The worst"], map(line, OPERATORS))
+    head = [
+        "",
+        f"{TIMES} fastest peer",
+        "Most often that",
+        "Slower",
+        "Slower, over 0.1 ms",
+        "% of limit, of those",
+    ]
+    measured = (name for name in OPERATORS if results.rows(f"random-{name}"))
+    return markdown([*head, "The worst"], map(line, measured))
 
 
 def _tuning(results: Results) -> str:
@@ -261,18 +276,17 @@ _PILLOW: list[Column] = [
     ("Pillow's bits: ms", "pillow", amount()),
     (f"{TIMES} Pillow", "pillow", ratio()),
 ]
-_QUICK_F32: Column = ("in f32: ms", "upscale", amount("f32"))
 
 TABLES: dict[str, Callable[[Results], str]] = {
     "machine": _machine,
-    "headline": _headline,
+    "dropped": _dropped,
     "random": _random,
     "tuning": _tuning,
-    "resize": partial(_by_case, _simple("resize", PEER, "torch", "floor")),
+    "resize": partial(_by_case, [*_simple("resize", PEER, "torch", "floor"), _winner("resize")]),
     "resize-suites": _resize_suites,
     "call": partial(_by_case, _simple("call", "torch")),
-    "bytes": partial(_by_case, [*_simple("bytes", PEER), *_PILLOW]),
-    "preprocess": partial(_by_case, _simple("preprocess", PEER)),
+    "bytes": partial(_by_case, [*_simple("bytes", PEER), _winner("bytes"), *_PILLOW]),
+    "preprocess": partial(_by_case, [*_simple("preprocess", PEER), _winner("preprocess")]),
     "shuffle": partial(_by_case, _simple("shuffle", "torch", "copy")),
     "torch": partial(_by_case, _simple("torch", "torch")),
     "ladder": partial(_by_case, _simple("ladder")),
@@ -290,6 +304,6 @@ TABLES: dict[str, Callable[[Results], str]] = {
     "model-files": _model_files,
     "model-sizes": partial(_by_case, _simple("model-sizes", unit="ns per pixel")),
     "quality": _quality,
-    "upscale": partial(_by_case, [*_simple("upscale", PEER, "onnxruntime"), _QUICK_F32]),
+    "upscale": partial(_by_case, [*_simple("upscale", PEER), _winner("upscale")]),
     "upscale-memory": partial(_by_case, _simple("upscale-memory", unit="MiB")),
 }

@@ -17,7 +17,7 @@ from PIL import Image
 
 import bandloom as bl
 from bench import model_peers
-from bench.report import Row
+from bench.report import DISAGREES, Row
 from bench.settings import Settings, require
 from bench.timing import Call, race
 
@@ -75,27 +75,36 @@ def _photo(settings: Settings) -> Image.Image:
     return Image.fromarray(noise).resize((512, 512), _BICUBIC)
 
 
-def _in_memory(photo: Image.Image, folder: Path, threads: int) -> Iterator[Row]:
+def _in_memory(photo: Image.Image, precision: str, folder: Path, threads: int) -> Iterator[Row]:
+    """Everyone gets the file of that precision."""
     image = np.asarray(photo)
     x = np.ascontiguousarray(image.transpose(2, 0, 1)[None] / np.float32(255))
-    peer = model_peers.onnxruntime(_MODEL, x, threads)
-    golden = np.clip(255 * peer()[0].transpose(1, 2, 0), 0, 255)
-    out = bl.upscale(image, 4)
+    path = _MODEL if precision == "f32" else _MODEL.with_stem("x4_int8")
+
+    def levels(call: Call) -> Any:
+        return np.clip(255 * np.asarray(call())[0].transpose(1, 2, 0), 0, 255)
+
+    golden = levels(model_peers.onnxruntime(_MODEL, x, threads))
+    out = bl.upscale(image, 4, precision=precision)
     require(_luma_psnr(out, golden) > 42, "bandloom")
-    calls: dict[str, Call] = {
-        "bandloom": partial(bl.upscale, image, 4, out=out),
-        "f32": partial(bl.upscale, image, 4, precision="f32", out=out),
-        "onnxruntime": peer,
-        "openvino": model_peers.openvino_runtime(_MODEL, x, "f32", threads),
+    ours = partial(bl.upscale, image, 4, precision=precision, out=out)
+    peers = {
+        "onnxruntime": model_peers.onnxruntime(path, x, threads),
+        "openvino": model_peers.openvino_runtime(path, x, precision, threads),
     }
-    yield Row("U1", "512x512 to 2048x2048; peers in f32", race(calls))
-    # ONNX Runtime's cubic Resize is slow, and should not be all that we win by.
-    onnx.utils.extract_model(_MODEL, folder / "body.onnx", ["input"], ["detail"])
+    dropped = {n: DISAGREES for n, call in peers.items() if _luma_psnr(levels(call), golden) < 42}
+    calls = {"bandloom": ours} | {name: peers[name] for name in peers if name not in dropped}
+    yield Row(f"U1-{precision}", "512x512 to 2048x2048", race(calls), dropped=dropped)
+    if precision != "f32":
+        return
+    # A slow cubic Resize should not be all that we win by.
+    onnx.utils.extract_model(_MODEL, body := folder / "body.onnx", ["input"], ["detail"])
     calls = {
-        "bandloom": calls["bandloom"],
-        "onnxruntime": model_peers.onnxruntime(folder / "body.onnx", x, threads),
+        "bandloom": ours,
+        "onnxruntime": model_peers.onnxruntime(body, x, threads),
+        "openvino": model_peers.openvino_runtime(body, x, precision, threads),
     }
-    yield Row("U2", "the same, with the peer spared the Resize", race(calls))
+    yield Row("U2-f32", "the same, with the peers spared the Resize", race(calls))
 
 
 def _file_to_file(photo: Image.Image, extension: str, folder: Path, threads: int) -> Row:
@@ -104,20 +113,32 @@ def _file_to_file(photo: Image.Image, extension: str, folder: Path, threads: int
     script = Path(__file__).with_name("upscale_script.py")
     # That is Pillow's quality.
     commands: dict[str, list[Any]] = {
-        "bandloom": [_PROGRAM, "upscale", "-qf", "--scale=4", "--quality=75", source, ours],
+        "bandloom": [
+            _PROGRAM,
+            "upscale",
+            "-qf",
+            "--scale=4",
+            "--precision=f32",
+            "--quality=75",
+            source,
+            ours,
+        ],
         "script": [sys.executable, script, _MODEL, source, theirs, str(threads)],
     }
     times = race({name: partial(subprocess.run, c, check=True) for name, c in commands.items()})
     require(_luma_psnr(Image.open(ours), np.asarray(Image.open(theirs))) > 40, "bandloom")
     size = ours.stat().st_size / theirs.stat().st_size
-    return Row(f"U-{extension}", f"file to file; ours is {size:.2f} of the script's size", times)
+    return Row(
+        f"U-{extension}", f"file to file in f32; ours is {size:.2f} of the script's size", times
+    )
 
 
 def speed(settings: Settings) -> Iterator[Row]:
     os.environ["BANDLOOM_NUM_THREADS"] = str(settings.threads)
     photo = _photo(settings)
     with TemporaryDirectory() as folder:
-        yield from _in_memory(photo, Path(folder), settings.threads)
+        for precision in ("f32", "int8"):
+            yield from _in_memory(photo, precision, Path(folder), settings.threads)
         for extension in ("png", "jpg"):
             yield _file_to_file(photo, extension, Path(folder), settings.threads)
 

@@ -1,4 +1,5 @@
-// oneDNN as a peer: prepacked weights, its own choice of layouts, and LeakyReLU as a post-op.
+// oneDNN as a peer: prepacked weights, its own choice of layouts, a bias, and LeakyReLU as a
+// post-op.
 #include <cstdint>
 #include <dnnl.hpp>
 #include <memory>
@@ -41,7 +42,7 @@ struct Layer {
 
   template <class Descriptor>
   void bind(const Descriptor& descriptor, const memory& in, const memory& weight,
-            const memory& result, int64_t copies) {
+            const memory& bias, const memory& result, int64_t copies) {
     primitive = dnnl::primitive(descriptor);
     given_out = result;
     out =
@@ -51,6 +52,7 @@ struct Layer {
     for (int64_t i = 0; i < copies; ++i) {
       calls.push_back({{DNNL_ARG_SRC, source},
                        {DNNL_ARG_WEIGHTS, converted(weight, descriptor.weights_desc())},
+                       {DNNL_ARG_BIAS, bias},
                        {DNNL_ARG_DST, out}});
     }
   }
@@ -81,25 +83,26 @@ Layer* try_layer(const Build& build) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-/// `sizes` is (m, n, k, copies, whether A is transposed); the others are row-major.
-void* onednn_matmul(int64_t kind, const int64_t* sizes, void* a, void* b, void* out) {
+/// `sizes` is (m, n, k, copies, whether A is transposed); the others are row-major. A bias is f32.
+void* onednn_matmul(int64_t kind, const int64_t* sizes, void* a, void* b, void* bias, void* out) {
   return try_layer([&](Layer& layer) {
     const Types types = types_of(kind);
     const memory in({{sizes[0], sizes[2]}, types.in, sizes[4] != 0 ? Tag::ba : Tag::ab},
                     layer.engine, a);
     const memory weight({{sizes[2], sizes[1]}, types.weight, Tag::ab}, layer.engine, b);
     const memory result({{sizes[0], sizes[1]}, types.out, Tag::ab}, layer.engine, out);
+    const memory offsets({{1, sizes[1]}, Type::f32, Tag::ab}, layer.engine, bias);
     layer.bind(dnnl::matmul::primitive_desc(layer.engine, in.get_desc(),
                                             {{sizes[2], sizes[1]}, types.weight, Tag::any},
-                                            result.get_desc(), leaky_relu()),
-               in, weight, result, sizes[3]);
+                                            offsets.get_desc(), result.get_desc(), leaky_relu()),
+               in, weight, offsets, result, sizes[3]);
   });
 }
 
 /// `sizes` is (in, out, side, kernel, stride, groups, layout). The layout is 0 for channels last
 /// and 2 for first. With 1 they are last, but oneDNN picks its own, and converting to it is not
 /// timed.
-void* onednn_conv(int64_t kind, const int64_t* sizes, void* x, void* w, void* out) {
+void* onednn_conv(int64_t kind, const int64_t* sizes, void* x, void* w, void* bias, void* out) {
   return try_layer([&](Layer& layer) {
     const Types types = types_of(kind);
     const int64_t kernel = sizes[3];
@@ -112,15 +115,16 @@ void* onednn_conv(int64_t kind, const int64_t* sizes, void* x, void* w, void* ou
     if (groups > 1) weight_dims.insert(weight_dims.begin(), groups);
     const Tag given = sizes[6] == 2 ? Tag::nchw : Tag::nhwc;
     const Tag tag = sizes[6] == 1 ? Tag::any : given;
+    const memory offsets({{sizes[1]}, Type::f32, Tag::a}, layer.engine, bias);
     layer.bind(
         dnnl::convolution_forward::primitive_desc(
             layer.engine, dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_auto,
-            {in_dims, types.in, tag}, {weight_dims, types.weight, Tag::any},
+            {in_dims, types.in, tag}, {weight_dims, types.weight, Tag::any}, offsets.get_desc(),
             {out_dims, types.out, tag}, {stride, stride}, {kernel / 2, kernel / 2},
             {kernel / 2, kernel / 2}, leaky_relu()),
         {{in_dims, types.in, given}, layer.engine, x},
         {{weight_dims, types.weight, groups > 1 ? Tag::goihw : Tag::oihw}, layer.engine, w},
-        {{out_dims, types.out, given}, layer.engine, out}, 1);
+        offsets, {{out_dims, types.out, given}, layer.engine, out}, 1);
   });
 }
 

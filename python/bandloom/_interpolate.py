@@ -22,8 +22,8 @@ def interpolate(
     """Resize (N, C, ...) over its one to three spatial axes, as `torch.nn.functional.interpolate`.
 
     Give `size` or `scale_factor`; a scalar serves all axes. `mode` is "nearest", "nearest-exact",
-    "linear", "bilinear", "bicubic", "trilinear", "area" or, with `antialias`, "lanczos". The nearest
-    modes take any type. For gradients use `bandloom.torch`.
+    "linear", "bilinear", "bicubic", "trilinear", "area" or, with `antialias`, "lanczos". The
+    nearest modes take any type. For gradients use `bandloom.torch`.
     """
     result: Array = _native.interpolate(
         x, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias, out, None

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandloom import _native
-from bandloom._peers import Version, release
+from bandloom._peers import Version
 
 __all__ = [
     "INTER_AREA",
@@ -82,7 +82,7 @@ def resize(
     if not isinstance(dst, np.ndarray):
         dst = None  # OpenCV ignores a flag in this place too.
     if interpolation in {INTER_NEAREST, INTER_NEAREST_EXACT}:
-        src = _as_opencv_holds(src, version)
+        src = _as_opencv_holds(src)
     if src.dtype.kind == "i" and interpolation not in {INTER_NEAREST, INTER_NEAREST_EXACT}:
         result = _resize_signed(src, options)
     elif dst is not None and _receives(dst, src, dsize):
@@ -95,9 +95,9 @@ def resize(
     return dst
 
 
-def _as_opencv_holds(labels: NDArray[Any], version: Version | None) -> NDArray[Any]:
-    """OpenCV 4 makes int32 of int64. We follow it unless that would change a value."""
-    if labels.dtype != np.int64 or (release("cv2", version) or (5, 0)) >= (5, 0):
+def _as_opencv_holds(labels: NDArray[Any]) -> NDArray[Any]:
+    """OpenCV makes int32 of int64. We follow it unless that would change a value."""
+    if labels.dtype != np.int64:
         return labels
     narrow = labels.astype(np.int32)
     return narrow if np.array_equal(narrow, labels) else labels

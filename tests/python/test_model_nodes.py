@@ -16,7 +16,11 @@ import bandloom as bl
 
 # What docs/models.md lists as left out.
 TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
-TRAINING = re.compile("training_mode")
+# The reference of 1.24 counts what a last window overhangs; torch and ONNX Runtime do not.
+LEFT_OUT = re.compile(
+    "training_mode|(attention_double|matmul_float64)"
+    + "|count_include_pad_is_1_ceil_mode_is_True" * (release_of(onnx) >= (1, 24))
+)
 
 
 def in_scope(model, name):
@@ -29,7 +33,7 @@ def in_scope(model, name):
         )
         and {port.type.tensor_type.elem_type for port in ports}.union(casts) <= TYPES
         and max(opset.version for opset in model.opset_import) >= 9
-        and not TRAINING.search(name)
+        and not LEFT_OUT.search(name)
     )
 
 
