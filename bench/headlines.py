@@ -23,11 +23,11 @@ HEADLINES = [
     Headline("resize in f32, 10 cases", "resize", _is_f32),
     Headline("the same, into a new array", "allocate", _is_f32),
     Headline("resize of uint8 pictures, 3 cases", "bytes"),
-    Headline("resize, 200 random problems", "random-resize"),
+    Headline("resize, random problems", "random-resize"),
     Headline("matmul in f32, 7 cases", "matmul-f32"),
     Headline("convolution in f32, 9 cases", "conv-f32"),
-    Headline("convolution, 200 random problems", "random-conv"),
-    Headline("sparse matmul against dense, 200 random problems", "random-sparse"),
+    Headline("convolution, random problems", "random-conv"),
+    Headline("sparse matmul against dense, random problems", "random-sparse"),
     Headline("17 published ONNX upscalers", "model-files"),
 ]
 

@@ -39,6 +39,15 @@ def onnxruntime(path: Path, x: Any, threads: int) -> Run:
     return run
 
 
+def as_written(path: Path, x: Any) -> Any:
+    """What the file means. Without VNNI, ONNX Runtime's fused int8 kernels saturate."""
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    session = ort.InferenceSession(path, options)
+    return session.run(None, {session.get_inputs()[0].name: x})[0]
+
+
 def openvino_request(core: Any, model: Any, precision: str, threads: int) -> Any:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",

@@ -113,6 +113,7 @@ def files(settings: Settings) -> Iterator[Row]:
         x = _picture(tuple(shape)).astype(port.dtype)
         with TemporaryDirectory() as folder:
             onnx.save(graph, sized := Path(folder) / "sized.onnx")
+            golden = model_peers.as_written(sized, x)
             peer = model_peers.onnxruntime(sized, x, settings.threads)
             calls: dict[str, Call] = {"bandloom": _ours(path, "f32", x), "onnxruntime": peer}
             dropped: Dropped = {}
@@ -120,7 +121,9 @@ def files(settings: Settings) -> Iterator[Row]:
                 calls["openvino"] = model_peers.openvino_runtime(sized, x, "f32", settings.threads)
             except RuntimeError:
                 dropped["openvino"] = FAILS
-        calls = _agreeing(calls, peer(), 40, dropped)
+        require(_psnr(calls["bandloom"](), golden) >= 40, "bandloom")
+        # A peer whose int8 is a little off still races.
+        calls = _agreeing(calls, golden, 30, dropped)
         yield Row(
             path.stem, "x".join(map(str, shape)), race(calls, Pace(rounds=3)), dropped=dropped
         )
