@@ -25,7 +25,7 @@ _AVX2 = Page(
     1,
     [
         *("resize", "allocate", "bytes", "pillow", "preprocess", "matmul-f32", "conv-f32"),
-        *("models", "model-files", "upscale"),
+        *("short", "models", "model-files", "upscale"),
         *(name for name in SUITES if name.startswith("random")),
     ],
 )

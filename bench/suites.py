@@ -6,7 +6,17 @@ from functools import partial
 
 import torch
 
-from bench import in_torch, models, products, resizes, shuffles, sparse, tuning, upscaling
+from bench import (
+    in_torch,
+    models,
+    products,
+    resizes,
+    short_calls,
+    shuffles,
+    sparse,
+    tuning,
+    upscaling,
+)
 from bench.cases import BYTE_CASES, FLOAT_CASES, TINY_CASE
 from bench.report import Row
 from bench.settings import Settings
@@ -36,6 +46,7 @@ SUITES = {
         partial(resizes.listed, [TINY_CASE], allocates=True),
         also_on_one_thread=False,
     ),
+    "short": Suite("Short calls", short_calls.rows, also_on_one_thread=False),
     "bytes": Suite("Resize of u8 pictures", partial(resizes.listed, BYTE_CASES)),
     "pillow": Suite("Pillow's exact numbers, PIL image to PIL image", resizes.pillow_exact),
     "preprocess": Suite("Preprocess", resizes.preprocess),

@@ -239,7 +239,7 @@ def _quality(results: Results) -> str:
 
 def _random(results: Results) -> str:
     def line(operator: str) -> list[str]:
-        rows = results.rows(f"random-{operator}")
+        rows = [row for row in results.rows(f"random-{operator}") if PEER in row.ratios()]
         long = [row for row in rows if row.times["bandloom"] > 0.1]
         worst = min(rows, key=lambda row: row.ratios()[PEER])
         return [
@@ -285,6 +285,7 @@ TABLES: dict[str, Callable[[Results], str]] = {
     "resize": partial(_by_case, [*_simple("resize", PEER, "torch", "floor"), _winner("resize")]),
     "resize-suites": _resize_suites,
     "call": partial(_by_case, _simple("call", "torch")),
+    "short": partial(_by_case, [*_simple("short", PEER), _winner("short")]),
     "bytes": partial(_by_case, [*_simple("bytes", PEER), _winner("bytes"), *_PILLOW]),
     "preprocess": partial(_by_case, [*_simple("preprocess", PEER), _winner("preprocess")]),
     "shuffle": partial(_by_case, _simple("shuffle", "torch", "copy")),

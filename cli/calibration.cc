@@ -8,8 +8,8 @@
 #include "core/checks.h"
 #include "core/element.h"
 #include "core/memory_limit.h"
+#include "cpu/shuffle/views.h"
 #include "image/picture_file.h"
-#include "shuffle/views.h"
 
 namespace bandloom::cli {
 namespace {

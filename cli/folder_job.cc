@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/checks.h"
-#include "core/parallel.h"
+#include "cpu/parallel.h"
 #include "image/folder.h"
 #include "image/picture_file.h"
 #include "jobs.h"
@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 using detail::concat;
 
-// Decoding and the last band leave cores idle, which matters most in small pictures. Those up to
+// Decoding and the last slab leave cores idle, which matters most in small pictures. Those up to
 // this many pixels, before and after, each get one core; that also bounds their memory.
 constexpr double kSmallPixels = 20e6;
 

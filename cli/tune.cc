@@ -73,15 +73,15 @@ class Tuner {
     measure(name + " on tensors", [&] { model.run(inputs, outputs); });
   }
 
-  // In the bands in which `bandloom upscale` makes a file.
+  // In the slabs in which `bandloom upscale` makes a file.
   void tune_upscaler(const std::string& name, const Upscaler& upscaler) const {
     const graph::ConstantPtr picture = random_tensor(picture_layout(), 255);
-    pipeline::RowBuffer band;
+    pipeline::RowBuffer slab;
     measure(detail::concat(name, " on pictures of ", size_.width, 'x', size_.height), [&] {
       const pipeline::Source source = upscaled(upscaler, picture->view());
-      const int64_t rows = source->band_rows();
+      const int64_t rows = source->slab_rows();
       for (int64_t left = source->shape.size.height; left > 0; left -= rows) {
-        source->read(band.rows(source->shape, std::min(rows, left)));
+        source->read(slab.rows(source->shape, std::min(rows, left)));
       }
     });
   }

@@ -1,5 +1,4 @@
-file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS
-  core/*.cc simd/*.cc resize/*.cc shuffle/*.cc matmul/*.cc conv/*.cc sparse/*.cc graph/*.cc)
+file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS core/*.cc ops/*.cc cpu/*.cc graph/*.cc)
 add_library(bandloom STATIC ${operator_sources})
 bandloom_unite(bandloom)
 add_library(bandloom::bandloom ALIAS bandloom)
@@ -11,12 +10,13 @@ target_compile_definitions(bandloom PRIVATE BANDLOOM_VERSION="${PROJECT_VERSION}
 # kernels read one buffer as several types.
 target_compile_options(bandloom PRIVATE -ffp-contract=off -fno-strict-aliasing)
 # GCC otherwise keeps each integer vector sum in two registers, and copies it in every iteration.
-file(GLOB kernel_sources resize/kernels/*.cc)
+file(GLOB kernel_sources cpu/resize/kernels/*.cc)
 set_source_files_properties(${kernel_sources} PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
 # And it multiplies after each short loop to find pointers that the loop has just reached.
-set_source_files_properties(matmul/float_tiles.cc matmul/native_tiles.cc matmul/inner_kernels.cc
-  sparse/register_kernels.cc sparse/picking_kernels.cc sparse/index_kernels.cc
+set_source_files_properties(
+  cpu/matmul/float_tiles.cc cpu/matmul/native_tiles.cc cpu/matmul/inner_kernels.cc
+  cpu/sparse/register_kernels.cc cpu/sparse/picking_kernels.cc cpu/sparse/index_kernels.cc
   PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre;-fno-tree-scev-cprop>")
 target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads)
 

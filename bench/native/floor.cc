@@ -2,14 +2,14 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/parallel.h"
-#include "simd/dispatch.h"
+#include "cpu/parallel.h"
+#include "cpu/simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "floor.cc"
 #include <hwy/foreach_target.h>
 
-#include "simd/elements-inl.h"
+#include "cpu/simd/elements-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <vector>
 
-#include "resize/conventions.h"
-#include "simd/dispatch.h"
+#include "cpu/simd/dispatch.h"
+#include "ops/resize/conventions.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ladder.cc"
@@ -12,7 +12,7 @@
 
 #include <hwy/aligned_allocator.h>
 
-#include "simd/transpose-inl.h"
+#include "cpu/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {

@@ -1,13 +1,13 @@
 // The peak of a core: multiply-adds on registers alone, in the best exact way that it has.
-#include "core/parallel.h"
-#include "matmul/kernels.h"
-#include "simd/dispatch.h"
+#include "cpu/matmul/kernels.h"
+#include "cpu/parallel.h"
+#include "cpu/simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "peak.cc"
 #include <hwy/foreach_target.h>
 
-#include "simd/finish-inl.h"
+#include "cpu/simd/finish-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {

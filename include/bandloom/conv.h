@@ -20,7 +20,7 @@
 
 namespace bandloom::detail {
 class WeightStore;
-struct ConvProgram;
+struct BoundConv;
 }  // namespace bandloom::detail
 
 #pragma GCC visibility push(default)
@@ -69,7 +69,7 @@ class PackedConv {
   void unpack(const View& weight) const;
 
  private:
-  friend class ConvPlan;
+  friend const detail::WeightStore& store_of(const PackedConv& weight) { return *weight.store_; }
   std::shared_ptr<const detail::WeightStore> store_;
 };
 
@@ -111,7 +111,8 @@ class ConvPlan {
                   const std::optional<ConstView>& residual = {}) const;
 
  private:
-  std::shared_ptr<const detail::ConvProgram> program_;
+  std::shared_ptr<const detail::BoundConv> bound_;
+  std::optional<PackedConv> weight_;
 };
 
 }  // namespace bandloom

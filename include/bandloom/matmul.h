@@ -17,7 +17,7 @@
 
 namespace bandloom::detail {
 struct Panels;
-struct MatmulProgram;
+class BoundMatmul;
 }  // namespace bandloom::detail
 
 #pragma GCC visibility push(default)
@@ -36,7 +36,7 @@ class PackedMatrix {
   void unpack(const View& b) const;
 
  private:
-  friend class MatmulPlan;
+  friend const detail::Panels& panels_of(const PackedMatrix& matrix) { return *matrix.panels_; }
   std::shared_ptr<const detail::Panels> panels_;
 };
 
@@ -78,7 +78,8 @@ class MatmulPlan {
            const std::optional<ConstView>& residual = {}) const;
 
  private:
-  std::shared_ptr<const detail::MatmulProgram> program_;
+  std::shared_ptr<const detail::BoundMatmul> bound_;
+  std::optional<PackedMatrix> b_;
 };
 
 }  // namespace bandloom

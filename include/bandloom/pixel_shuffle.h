@@ -12,7 +12,7 @@
 #include "bandloom/tensor.h"
 
 namespace bandloom::detail {
-struct Permutation;
+struct ShuffleProgram;
 }
 
 #pragma GCC visibility push(default)
@@ -61,9 +61,7 @@ class ShufflePlan {
   ShufflePlan(const Layout& input, const Layout& output, const ShuffleOptions& options,
               bool inverse);
 
-  Layout input_;
-  Layout output_;
-  std::shared_ptr<const detail::Permutation> permutation_;
+  std::shared_ptr<const detail::ShuffleProgram> program_;
 };
 
 }  // namespace bandloom

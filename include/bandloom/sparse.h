@@ -20,7 +20,7 @@
 
 namespace bandloom::detail {
 struct SparseStorage;
-struct SpmmProgram;
+class BoundSpmm;
 }  // namespace bandloom::detail
 
 #pragma GCC visibility push(default)
@@ -59,7 +59,7 @@ class SparseMatrix {
   void to_csr(std::span<int64_t> row_ptr, std::span<int32_t> col_indices, void* values) const;
 
  private:
-  friend class SpmmPlan;
+  friend const detail::SparseStorage& storage_of(const SparseMatrix& w) { return *w.storage_; }
   explicit SparseMatrix(std::shared_ptr<const detail::SparseStorage> storage);
   std::shared_ptr<const detail::SparseStorage> storage_;
 };
@@ -104,7 +104,7 @@ class SpmmPlan {
            Executor& executor = default_executor()) const;
 
  private:
-  std::shared_ptr<const detail::SpmmProgram> program_;
+  std::shared_ptr<const detail::BoundSpmm> bound_;
 };
 
 }  // namespace bandloom

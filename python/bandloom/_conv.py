@@ -37,19 +37,10 @@ def conv2d(
     `weight` may be a `PackedConv`. The types are those of `matmul`. `winograd=False` rules out a
     faster method for 3x3 that rounds more and spreads a NaN over 4x4 outputs.
     """
-    options = {
-        "stride": stride,
-        "padding": padding,
-        "dilation": dilation,
-        "groups": groups,
-        "padding_mode": padding_mode,
-        "shuffle": shuffle,
-        "shuffle_order": shuffle_order,
-        "memory_format": memory_format,
-        "winograd": winograd,
-    }
-    epilogue = (bias, activation, residual, out_dtype, quant)
-    result: Array = _native.conv2d(x, weight, options, epilogue, out, False)
+    result: Array = _native.conv2d(
+        x, weight, bias, stride, padding, dilation, groups, padding_mode, activation, residual,
+        shuffle, shuffle_order, out_dtype, quant, memory_format, winograd, out,
+    )  # fmt: skip
     return result
 
 
@@ -72,17 +63,10 @@ def conv_transpose2d(
     out: Array | None = None,
 ) -> Array:
     """As `torch.nn.functional.conv_transpose2d`, with the keywords of `conv2d`."""
-    options = {
-        "stride": stride,
-        "padding": padding,
-        "output_padding": output_padding,
-        "dilation": dilation,
-        "groups": groups,
-        "memory_format": memory_format,
-        "winograd": winograd,
-    }
-    epilogue = (bias, activation, residual, out_dtype, quant)
-    result: Array = _native.conv2d(x, weight, options, epilogue, out, False)
+    result: Array = _native.conv_transpose2d(
+        x, weight, bias, stride, padding, output_padding, groups, dilation, activation, residual,
+        out_dtype, quant, memory_format, winograd, out,
+    )  # fmt: skip
     return result
 
 
@@ -101,14 +85,6 @@ def explain_conv2d(
     transposed: bool = False,
 ) -> str:
     """Describe how `conv2d`, or `conv_transpose2d`, would convolve these."""
-    options = {
-        "stride": stride,
-        "padding": padding,
-        "dilation": dilation,
-        "groups": groups,
-        "winograd": winograd,
-    }
-    if transposed:
-        options["output_padding"] = 0
-    text: str = _native.conv2d(x, weight, options, (bias, None, None, out_dtype, quant), None, True)
-    return text
+    return _native.explain_conv2d(
+        x, weight, bias, stride, padding, dilation, groups, out_dtype, quant, winograd, transposed
+    )

@@ -25,7 +25,7 @@ def matmul(
     float16 or bfloat16, and are summed in float32. Or they are uint8 or int8 by int8: then the
     result is the exact int32 sums, or float32 once anything needs real numbers.
     """
-    result: Array = _native.matmul(a, b, (bias, activation, residual, out_dtype, quant), out, False)
+    result: Array = _native.matmul(a, b, bias, activation, residual, out_dtype, quant, out)
     return result
 
 
@@ -33,5 +33,4 @@ def explain_matmul(
     a: Any, b: Any, *, out_dtype: object = None, quant: Quantization | None = None
 ) -> str:
     """Describe how `matmul` would multiply these."""
-    text: str = _native.matmul(a, b, (None, None, None, out_dtype, quant), None, True)
-    return text
+    return _native.explain_matmul(a, b, out_dtype, quant)

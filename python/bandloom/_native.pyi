@@ -73,24 +73,89 @@ def sparse_from_bytes(data: bytes, /) -> PackedSparse: ...
 def spmm(
     w: PackedSparse,
     x: object,
-    epilogue: tuple[object, ...],
+    bias: object,
+    activation: object,
+    out_dtype: object,
+    strategy: str,
     out: object,
-    order: tuple[bool, str, bool],
     /,
 ) -> Any: ...
+def sparse_linear(
+    w: PackedSparse,
+    x: object,
+    bias: object,
+    activation: object,
+    out_dtype: object,
+    strategy: str,
+    out: object,
+    /,
+) -> Any: ...
+def explain_spmm(w: PackedSparse, x: object, strategy: str, /) -> str: ...
 def prune(a: object, sparsity: object, out: object, /) -> Any: ...
 def matmul(
-    a: object, b: object, epilogue: tuple[object, ...], out: object, explains: bool, /
+    a: object,
+    b: object,
+    bias: object,
+    activation: object,
+    residual: object,
+    out_dtype: object,
+    quant: object,
+    out: object,
+    /,
 ) -> Any: ...
+def explain_matmul(a: object, b: object, out_dtype: object, quant: object, /) -> str: ...
 def conv2d(
     x: object,
     weight: object,
-    options: Mapping[str, object],
-    epilogue: tuple[object, ...],
+    bias: object,
+    stride: object,
+    padding: object,
+    dilation: object,
+    groups: int,
+    padding_mode: str,
+    activation: object,
+    residual: object,
+    shuffle: int,
+    shuffle_order: str,
+    out_dtype: object,
+    quant: object,
+    memory_format: str | None,
+    winograd: bool,
     out: object,
-    explains: bool,
     /,
 ) -> Any: ...
+def conv_transpose2d(
+    x: object,
+    weight: object,
+    bias: object,
+    stride: object,
+    padding: object,
+    output_padding: object,
+    groups: int,
+    dilation: object,
+    activation: object,
+    residual: object,
+    out_dtype: object,
+    quant: object,
+    memory_format: str | None,
+    winograd: bool,
+    out: object,
+    /,
+) -> Any: ...
+def explain_conv2d(
+    x: object,
+    weight: object,
+    bias: object,
+    stride: object,
+    padding: object,
+    dilation: object,
+    groups: int,
+    out_dtype: object,
+    quant: object,
+    winograd: bool,
+    transposed: bool,
+    /,
+) -> str: ...
 def interpolate(
     x: object,
     size: object,
@@ -103,6 +168,16 @@ def interpolate(
     input_shape: Sequence[int] | None,
     /,
 ) -> Any: ...
+def interpolated_shape(
+    input_shape: Sequence[int],
+    size: object,
+    scale_factor: object,
+    mode: str,
+    align_corners: bool | None,
+    recompute_scale_factor: bool | None,
+    antialias: bool,
+    /,
+) -> list[int]: ...
 def resize(
     x: object,
     options: Mapping[str, object],
@@ -120,7 +195,8 @@ def plan_resize(
     memory_format: object,
     /,
 ) -> PlannedResize: ...
-def shuffle(x: object, factor: int, order: str, inverse: bool, out: object, /) -> Any: ...
+def pixel_shuffle(x: object, factor: int, order: str, out: object, /) -> Any: ...
+def pixel_unshuffle(x: object, factor: int, order: str, out: object, /) -> Any: ...
 def preprocess(
     images: list[Any], options: Mapping[str, object], nhwc: bool, out: object, out_dtype: object, /
 ) -> Any: ...

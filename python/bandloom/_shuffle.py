@@ -12,7 +12,7 @@ def pixel_shuffle(x: Array, factor: int, *, order: str = "crd", out: Array | Non
 
     `order` is "crd", as torch, or "dcr", as TensorFlow and the default of ONNX's DepthToSpace.
     """
-    result: Array = _native.shuffle(x, factor, order, False, out)
+    result: Array = _native.pixel_shuffle(x, factor, order, out)
     return result
 
 
@@ -20,5 +20,5 @@ def pixel_unshuffle(
     x: Array, factor: int, *, order: str = "crd", out: Array | None = None
 ) -> Array:
     """Undo `pixel_shuffle`."""
-    result: Array = _native.shuffle(x, factor, order, True, out)
+    result: Array = _native.pixel_unshuffle(x, factor, order, out)
     return result

@@ -12,8 +12,6 @@ from bandloom import _native
 Array = TypeVar("Array")
 Path = str | bytes | os.PathLike[str]
 
-_NO_EPILOGUE = (None, None, None, None, None)
-
 
 def _is_torch(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
@@ -172,7 +170,7 @@ class SparseMatrix:
             return text + "".join(
                 map(self._packed.explain_product, [1, 128] if x is None else [int(x)])
             )
-        return text + str(_native.spmm(self._packed, x, _NO_EPILOGUE, None, (False, "auto", True)))
+        return text + _native.explain_spmm(self._packed, x, "auto")
 
     def _like(self) -> Any:
         return sys.modules["torch"].empty(0, device="cpu") if self._from_torch else np.empty(0)
@@ -187,7 +185,7 @@ class SparseMatrix:
         return row_ptr, columns, self._packed.to_csr(row_ptr, columns, self._like())
 
     def __matmul__(self, x: Array) -> Array:
-        result: Array = _native.spmm(self._packed, x, _NO_EPILOGUE, None, (False, "auto", False))
+        result: Array = _native.spmm(self._packed, x, None, None, None, "auto", None)
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -31,8 +31,7 @@ def spmm(
     order in memory. Sums are float32. A NaN or an infinity in `x` does not pass a zero of `w`.
     `strategy` may force "registers", "indices" or "dense_tiles".
     """
-    epilogue = (bias, activation, None, out_dtype, None)
-    result: Array = _native.spmm(_packed(w), x, epilogue, out, (False, strategy, False))
+    result: Array = _native.spmm(_packed(w), x, bias, activation, out_dtype, strategy, out)
     return result
 
 
@@ -47,15 +46,13 @@ def sparse_linear(
     out: Array | None = None,
 ) -> Array:
     """`spmm` in the order of a linear layer: `x` is (..., K) and the result is (..., M)."""
-    epilogue = (bias, activation, None, out_dtype, None)
-    result: Array = _native.spmm(_packed(w), x, epilogue, out, (True, strategy, False))
+    result: Array = _native.sparse_linear(_packed(w), x, bias, activation, out_dtype, strategy, out)
     return result
 
 
 def explain_spmm(w: SparseMatrix, x: Any, *, strategy: str = "auto") -> str:
     """Describe how `spmm` would multiply these."""
-    text: str = _native.spmm(_packed(w), x, (None,) * 5, None, (False, strategy, True))
-    return text
+    return _native.explain_spmm(_packed(w), x, strategy)
 
 
 def prune(a: Array, sparsity: float | str, *, out: Array | None = None) -> Array:

@@ -9,7 +9,7 @@
 namespace bandloom::python {
 void wrong_type(nb::handle value, std::string_view name, std::string_view allowed) {
   PyErr_Clear();
-  fail<TypeError>({name, " is ", show(value), "; it must be ", allowed});
+  fail<TypeError>(name, " is ", show(value), "; it must be ", allowed);
 }
 
 bool is_sequence(nb::handle value) {
@@ -46,8 +46,8 @@ std::string_view as_text(nb::handle value, std::string_view name) {
   return {text, static_cast<size_t>(size)};
 }
 
-Dims as_integers(nb::handle value, std::string_view name) {
-  return as_list(value, name, as_integer);
+Shape as_integers(nb::handle value, std::string_view name) {
+  return as_list_of<Shape>(value, name, as_integer);
 }
 
 std::vector<double> as_reals(nb::handle value, std::string_view name) {
@@ -56,7 +56,7 @@ std::vector<double> as_reals(nb::handle value, std::string_view name) {
 
 std::filesystem::path as_path(const nb::bytes& encoded) {
   std::string text(encoded.c_str(), encoded.size());
-  if (text.find('\0') != std::string::npos) fail({"the path has a null byte"});
+  if (text.find('\0') != std::string::npos) fail("the path has a null byte");
   return text;
 }
 

@@ -9,10 +9,17 @@
 #include <vector>
 
 #include "bandloom/bandloom.h"
+#include "core/views.h"
 
 namespace bandloom::python {
 
 namespace nb = nanobind;
+using detail::Shape;
+
+/// A name that is made once, and never released.
+inline nb::handle interned(const char* name) {
+  return PyUnicode_InternFromString(name);
+}
 
 [[noreturn]] void wrong_type(nb::handle value, std::string_view name, std::string_view allowed);
 
@@ -26,14 +33,13 @@ bool as_flag(nb::handle value, std::string_view name);
 std::string_view as_text(nb::handle value, std::string_view name);
 
 /// None gives no entries, and a scalar one.
-template <class Convert>
-auto as_list(nb::handle value, std::string_view name, const Convert& convert) {
-  std::vector<decltype(convert(value, name))> items;
+template <class List, class Convert>
+List as_list_of(nb::handle value, std::string_view name, const Convert& convert) {
+  List items;
   if (value.is_none()) return items;
   if (!is_sequence(value)) {
     items.push_back(convert(value, name));
   } else if (PyTuple_Check(value.ptr())) {
-    items.reserve(nb::len(value));
     for (const nb::handle item : nb::borrow<nb::tuple>(value)) items.push_back(convert(item, name));
   } else {
     for (const nb::handle item : value) items.push_back(convert(item, name));
@@ -41,7 +47,12 @@ auto as_list(nb::handle value, std::string_view name, const Convert& convert) {
   return items;
 }
 
-Dims as_integers(nb::handle value, std::string_view name);
+template <class Convert>
+auto as_list(nb::handle value, std::string_view name, const Convert& convert) {
+  return as_list_of<std::vector<decltype(convert(value, name))>>(value, name, convert);
+}
+
+Shape as_integers(nb::handle value, std::string_view name);
 std::vector<double> as_reals(nb::handle value, std::string_view name);
 
 /// Of what `os.fsencode` gives.

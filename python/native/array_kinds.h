@@ -1,31 +1,28 @@
 // What arrays.cc needs of each library.
 #pragma once
 
-#include <array>
-#include <optional>
-
 #include "arrays.h"
+#include "core/dtypes.h"
 
 namespace bandloom::python {
 
-inline constexpr std::array kDTypes{DType::f32, DType::f16, DType::bf16,   DType::f64, DType::u8,
-                                    DType::u16, DType::i8,  DType::i32,    DType::i16, DType::i64,
-                                    DType::u32, DType::u64, DType::boolean};
+using detail::DTypeFacts;
+using detail::kDTypes;
 
 [[noreturn]] void unsupported_type(std::string_view name, std::string_view type);
 /// Appends the last axis of `Elements::bits`.
-void split_into_bits(Layout& layout, int64_t element_size);
+void split_into_bits(InlineLayout& layout, int64_t element_size);
 
 bool is_numpy(nb::handle object);
 Array from_numpy(nb::handle object, std::string_view name, Access access, Elements elements);
 /// With a `bits_of`, the array has that NumPy array's type, and lacks the layout's last axis.
-Array new_numpy(const Layout& layout, nb::handle bits_of);
+Array new_numpy(const InlineLayout& layout, nb::handle bits_of);
 
 /// These two never import torch: whoever has a tensor has done that.
 bool is_torch_loaded();
 bool is_torch(nb::handle object);
 Array from_torch(nb::handle object, std::string_view name, Access access, Elements elements);
-Array new_torch(const Layout& layout, nb::handle bits_of);
+Array new_torch(const InlineLayout& layout, nb::handle bits_of);
 /// Tells autograd that a tensor was overwritten.
 void mark_torch_written(nb::handle tensor);
 

@@ -3,8 +3,9 @@
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
-#include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "array_kinds.h"
 #include "core/memory_limit.h"
@@ -13,19 +14,27 @@
 namespace bandloom::python {
 namespace {
 
-// In the order of `DType`.
-constexpr std::array<std::string_view, 8> kShortNames{"f32", "f16", "bf16", "f64",
-                                                      "u8",  "u16", "i8",   "i32"};
+nb::dlpack::dtype_code dlpack_code(detail::NumberKind kind) {
+  using Code = nb::dlpack::dtype_code;
+  switch (kind) {
+    case detail::NumberKind::ieee_float:
+      return Code::Float;
+    case detail::NumberKind::brain_float:
+      return Code::Bfloat;
+    case detail::NumberKind::unsigned_integer:
+      return Code::UInt;
+    case detail::NumberKind::signed_integer:
+      return Code::Int;
+    default:
+      return Code::Bool;
+  }
+}
 
 DType dlpack_dtype(nb::dlpack::dtype type, std::string_view name) {
-  using Code = nb::dlpack::dtype_code;
-  constexpr std::array kCodes{Code::Float, Code::Float, Code::Bfloat, Code::Float, Code::UInt,
-                              Code::UInt,  Code::Int,   Code::Int,    Code::Int,   Code::Int,
-                              Code::UInt,  Code::UInt,  Code::Bool};
-  for (const DType dtype : kDTypes) {
-    if (type.code == static_cast<uint8_t>(kCodes[static_cast<size_t>(dtype)]) &&
-        type.bits == 8 * size_of(dtype) && type.lanes == 1) {
-      return dtype;
+  for (const DTypeFacts& facts : kDTypes) {
+    if (type.code == static_cast<uint8_t>(dlpack_code(facts.kind)) &&
+        type.bits == 8 * size_of(facts.dtype) && type.lanes == 1) {
+      return facts.dtype;
     }
   }
   unsupported_type(name, "DLPack code " + std::to_string(type.code) + " of " +
@@ -36,16 +45,16 @@ template <class Tensor>
 Array from_dlpack(nb::handle object, std::string_view name) {
   auto tensor = std::make_unique<Tensor>();
   if (!nb::try_cast(object, *tensor, false) || tensor->device_type() != nb::device::cpu::value) {
-    fail<TypeError>({name, " is a ", nb::inst_name(object).c_str(),
-                     "; it must be a NumPy array, a torch tensor or a DLPack producer, on the CPU",
-                     Tensor::ReadOnly ? "" : " and writable"});
+    fail<TypeError>(name, " is a ", nb::inst_name(object).c_str(),
+                    "; it must be a NumPy array, a torch tensor or a DLPack producer, on the CPU",
+                    Tensor::ReadOnly ? "" : " and writable");
   }
   // A producer may export a copy, and not all say so. Two exports of its own memory are the same.
   if (Tensor again; !Tensor::ReadOnly && tensor->size() > 0 &&
                     !PyCapsule_CheckExact(object.ptr()) &&
                     (!nb::try_cast(object, again, false) || again.data() != tensor->data())) {
-    fail({name, " is a ", nb::inst_name(object).c_str(),
-          ", which exports a copy of its memory, so it would be left unwritten"});
+    fail(name, " is a ", nb::inst_name(object).c_str(),
+         ", which exports a copy of its memory, so it would be left unwritten");
   }
   const size_t rank = tensor->ndim();
   const View view{const_cast<void*>(static_cast<const void*>(tensor->data())),
@@ -62,12 +71,12 @@ Array from_dlpack(nb::handle object, std::string_view name) {
 
 void unsupported_type(std::string_view name, std::string_view type) {
   fail<TypeError>(
-      {name, " has type ", type,
-       "; it must be float32, float16, bfloat16 or uint8; or float64 or uint16 to "
-       "resize, int8 to multiply, or int32 for an integer bias. A nearest filter takes any type"});
+      name, " has type ", type,
+      "; it must be float32, float16, bfloat16 or uint8; or float64 or uint16 to "
+      "resize, int8 to multiply, or int32 for an integer bias. A nearest filter takes any type");
 }
 
-void split_into_bits(Layout& layout, int64_t element_size) {
+void split_into_bits(InlineLayout& layout, int64_t element_size) {
   layout.dtype = DType::u8;
   layout.shape.push_back(element_size);
   layout.byte_strides.push_back(1);
@@ -79,7 +88,8 @@ Array as_array(nb::handle object, std::string_view name, Access access, Elements
                 : access == Access::read ? from_dlpack<nb::ndarray<nb::ro>>(object, name)
                                          : from_dlpack<nb::ndarray<>>(object, name);
   const DType dtype = array.view.layout.dtype;
-  if (elements == Elements::numbers && dtype > DType::i32) unsupported_type(name, name_of(dtype));
+  if (elements == Elements::numbers && detail::is_for_models_only(dtype))
+    unsupported_type(name, name_of(dtype));
   if (elements == Elements::bits && array.kind == Array::Kind::dlpack) {
     // A last axis of one element keeps the type, which a new array needs.
     array.view.layout.shape.push_back(1);
@@ -89,7 +99,7 @@ Array as_array(nb::handle object, std::string_view name, Access access, Elements
   return array;
 }
 
-Array new_array(const Array& model, const Layout& layout, Elements elements) {
+Array new_array(const Array& model, const InlineLayout& layout, Elements elements) {
   check_fits_in_memory(static_cast<double>(layout.byte_count()), "the output");
   const nb::handle bits_of = elements == Elements::bits ? model.object.ptr() : nullptr;
   if (model.kind == Array::Kind::torch) return new_torch(layout, bits_of);
@@ -117,12 +127,20 @@ std::string dtype_name(nb::handle dtype) {
 }
 
 DType as_dtype(nb::handle dtype, std::string_view name, Elements elements) {
-  const std::string given = dtype_name(dtype);
-  for (const DType known : std::span(kDTypes).first(kShortNames.size())) {
-    if (given == name_of(known) || given == kShortNames[static_cast<size_t>(known)]) return known;
+  // A type takes longer to print than a short call takes, so those that were met are kept for good.
+  constexpr size_t kMostKept = 64;
+  static auto& kept = *new std::vector<std::pair<nb::object, DType>>;
+  for (const auto& [object, type] : kept) {
+    if (object.is(dtype)) return type;
   }
-  for (const DType known : kDTypes) {
-    if (elements == Elements::any && given == name_of(known)) return known;
+  const std::string given = dtype_name(dtype);
+  for (const DTypeFacts& facts : kDTypes) {
+    if (detail::is_for_models_only(facts.dtype)) {
+      if (elements == Elements::any && given == facts.name) return facts.dtype;
+    } else if (given == facts.name || given == facts.short_name) {
+      if (kept.size() < kMostKept) kept.emplace_back(nb::borrow(dtype), facts.dtype);
+      return facts.dtype;
+    }
   }
   unsupported_type(name, given);
 }

@@ -8,11 +8,13 @@
 #include <string>
 #include <string_view>
 
-#include "bandloom/tensor.h"
+#include "core/views.h"
 
 namespace bandloom::python {
 
 namespace nb = nanobind;
+using detail::InlineLayout;
+using detail::Shape;
 
 enum class Access : uint8_t { read, write };
 
@@ -26,7 +28,7 @@ struct Array {
   Kind kind = Kind::numpy;
   nb::object object;
   nb::object keeper;  // of the memory, where `object` alone is not
-  View view;
+  detail::InlineView view;
   /// It was asked for with `Elements::bits`.
   bool has_bits = false;
 };
@@ -38,7 +40,8 @@ Array as_array(nb::handle object, std::string_view name, Access access,
                Elements elements = Elements::numbers);
 
 /// A new array for the results of `model`. With `Elements::bits` it has `model`'s type.
-Array new_array(const Array& model, const Layout& layout, Elements elements = Elements::numbers);
+Array new_array(const Array& model, const InlineLayout& layout,
+                Elements elements = Elements::numbers);
 
 /// What to return for a result: it is of the kind of `model`, unless it was given as `out`.
 nb::object finish(const Array& result, const Array& model, bool was_given);

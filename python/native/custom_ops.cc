@@ -11,9 +11,9 @@
 #include "arrays.h"
 #include "bandloom/custom_op.h"
 #include "core/checks.h"
+#include "cpu/shuffle/views.h"
 #include "errors.h"
 #include "module.h"
-#include "shuffle/views.h"
 #include "unlocked.h"
 
 namespace bandloom::python {

@@ -1,158 +1,157 @@
 #include "epilogue_arguments.h"
 
-#include <cstring>
-#include <string>
 #include <utility>
 
 #include "arguments.h"
+#include "array_kinds.h"
 #include "core/element.h"
-#include "core/memory_limit.h"
 #include "errors.h"
 #include "results.h"
-#include "simd/matrix.h"
 
 namespace bandloom::python {
 namespace {
 
-bool is_array(nb::handle value) {
-  return nb::hasattr(value, "__dlpack__");
-}
+using detail::ChannelValues;
 
-// An empty vector would mean that the argument is absent.
-template <class T>
-std::vector<T> not_empty(std::vector<T> values, std::string_view name) {
-  if (values.empty()) fail({name, " is empty; it must have a value per output channel"});
-  return values;
-}
+// An attribute of the package's dataclasses.
+class Field {
+ public:
+  explicit Field(const char* name) : name_(name), key_(interned(name)) {}
 
-template <class T>
-std::vector<T> elements_of(const View& view, std::string_view name) {
-  const Layout& layout = view.layout;
-  const int64_t count = layout.rank() == 0 ? 1 : layout.shape.back();
-  if (layout.element_count() != count) {
-    fail({name, " has shape ", show_shape(layout.shape), "; it must be a vector"});
+  bool is_in(nb::handle value) const { return nb::hasattr(value, key_); }
+  nb::object of(nb::handle value) const { return value.attr(key_); }
+  /// Leaves `to` as it is for None, and then returns false.
+  bool read(nb::handle value, float& to) const {
+    const nb::object given = of(value);
+    if (!given.is_none()) to = static_cast<float>(as_real(given, name_));
+    return !given.is_none();
   }
-  check_fits_in_memory(4.0 * static_cast<double>(count), "a vector of channels");
-  const int64_t stride = layout.rank() == 0 ? 0 : layout.byte_strides.back();
-  const auto* data = static_cast<const std::byte*>(view.data);
-  std::vector<T> values(count);
-  if (layout.dtype == (std::is_integral_v<T> ? DType::i32 : DType::f32)) {
-    for (int64_t i = 0; i < count; ++i) std::memcpy(&values[i], data + i * stride, sizeof(T));
-  } else if (std::is_same_v<T, float> && detail::is_narrow_float(layout.dtype)) {
-    const detail::Converter widen(active_isa(), {layout.dtype, DType::f32});
-    widen({data, 0, stride}, {reinterpret_cast<std::byte*>(values.data()), 0, sizeof(T)}, 1, count);
-  } else {
-    for (int64_t i = 0; i < count; ++i) {
-      values[i] = static_cast<T>(detail::load_element(data + i * stride, layout.dtype));
-    }
-  }
-  return values;
-}
 
-std::vector<float> as_floats(nb::handle value, std::string_view name) {
-  if (value.is_none()) return {};
-  if (is_array(value)) {
-    return not_empty(elements_of<float>(as_array(value, name, Access::read).view, name), name);
-  }
-  const std::vector<double> reals = not_empty(as_reals(value, name), name);
-  return {reals.begin(), reals.end()};
-}
-
-int32_t as_zero_point(int64_t value, std::string_view name) {
-  if (!std::in_range<int32_t>(value)) {
-    fail({name, " is ", std::to_string(value), "; it must be a value of the operand's type"});
-  }
-  return static_cast<int32_t>(value);
-}
-
-void read_bias(nb::handle bias, DType a, Epilogue& epilogue) {
-  if (!is_array(bias)) {
-    const std::vector<double> reals = as_reals(bias, "bias");
-    epilogue.bias.assign(reals.begin(), reals.end());
-    return;
-  }
-  const Array array = as_array(bias, "bias", Access::read);
-  const DType dtype = array.view.layout.dtype;
-  if (!detail::is_integer(dtype)) {
-    epilogue.bias = elements_of<float>(array.view, "bias");
-  } else if (dtype == DType::i32 && detail::is_byte(a)) {
-    epilogue.quant.bias = elements_of<int32_t>(array.view, "bias");
-  } else {
-    fail<TypeError>({"bias has type ", name_of(dtype),
-                     "; it must have a floating-point type, or int32 for integer operands"});
-  }
-}
-
-Activation as_activation(nb::handle value) {
-  if (value.is_none()) return {};
-  if (nb::isinstance<nb::str>(value)) return {as_option<ActivationKind>(value, "activation")};
-  if (!nb::hasattr(value, "slope")) {
-    fail<TypeError>({"activation is ", show(value), "; it must be a name or an Activation"});
-  }
-  Activation activation{as_option<ActivationKind>(value.attr("name"), "activation"),
-                        as_floats(value.attr("slope"), "slope")};
-  for (const auto& [name, bound] : {std::pair{"min", &activation.min}, {"max", &activation.max}}) {
-    const nb::object given = value.attr(name);
-    if (!given.is_none()) *bound = static_cast<float>(as_real(given, name));
-  }
-  return activation;
-}
-
-struct GivenScales {
-  bool of_operands = false;
-  bool of_output = false;
+ private:
+  const char* name_;
+  nb::handle key_;
 };
 
-GivenScales read_quantization(nb::handle value, Quantization& quant) {
-  if (value.is_none()) return {};
-  if (!nb::hasattr(value, "a_zero_point")) {
-    fail<TypeError>({"quant is ", show(value), "; it must be a Quantization"});
+bool is_array(nb::handle value) {
+  static const Field exporter("__dlpack__");
+  return is_numpy(value) || (PyFloat_CheckExact(value.ptr()) == 0 && exporter.is_in(value));
+}
+
+int32_t as_zero_point(nb::handle value, std::string_view name) {
+  const int64_t integer = as_integer(value, name);
+  if (!std::in_range<int32_t>(integer)) {
+    fail(name, " is ", integer, "; it must be a value of the operand's type");
   }
-  const auto read_scale = [&](const char* name, float& scale) {
-    const nb::object given = value.attr(name);
-    if (!given.is_none()) scale = static_cast<float>(as_real(given, name));
-    return !given.is_none();
-  };
-  quant.b_scale = as_floats(value.attr("b_scale"), "b_scale");
-  quant.a_zero_point =
-      as_zero_point(as_integer(value.attr("a_zero_point"), "a_zero_point"), "a_zero_point");
-  quant.out_zero_point =
-      as_zero_point(as_integer(value.attr("out_zero_point"), "out_zero_point"), "out_zero_point");
-  nb::object zero_points = value.attr("b_zero_point");
-  if (nb::hasattr(zero_points, "tolist")) zero_points = zero_points.attr("tolist")();
-  for (const int64_t zero_point : as_integers(zero_points, "b_zero_point")) {
-    quant.b_zero_point.push_back(as_zero_point(zero_point, "b_zero_point"));
-  }
-  return {read_scale("a_scale", quant.a_scale) || !quant.b_scale.empty(),
-          read_scale("out_scale", quant.out_scale)};
+  return static_cast<int32_t>(integer);
 }
 
 }  // namespace
 
-EpilogueArguments::EpilogueArguments(const nb::tuple& arguments, DType a) : out_dtype(a) {
-  const nb::handle bias = arguments[0];
-  const nb::handle quant = arguments[4];
-  if (!bias.is_none()) read_bias(bias, a, epilogue);
-  has_empty_bias = !bias.is_none() && epilogue.bias.empty() && epilogue.quant.bias.empty();
-  epilogue.activation = as_activation(arguments[1]);
-  if (!arguments[2].is_none()) residual = as_array(arguments[2], "residual", Access::read);
-  if (!quant.is_none() && !detail::is_byte(a)) {
-    fail({"quant needs integer operands, not ", name_of(a)});
+ChannelValues EpilogueArguments::Source::read(nb::handle value, std::string_view name) {
+  if (!is_array(value)) {
+    numbers = as_list_of<decltype(numbers)>(value, name, [](nb::handle item, std::string_view of) {
+      return static_cast<float>(as_real(item, of));
+    });
+    return {numbers.data(), std::ssize(numbers), sizeof(float), DType::f32};
   }
-  const GivenScales scales = read_quantization(quant, epilogue.quant);
-  if (!arguments[3].is_none()) {
-    out_dtype = as_dtype(arguments[3], "out_dtype");
+  Array array = as_array(value, name, Access::read);
+  keeper = std::move(array.keeper);
+  const InlineLayout& layout = array.view.layout;
+  if (layout.rank() == 0) return {array.view.data, 1, 0, layout.dtype};
+  if (layout.element_count() != layout.shape.back()) {
+    fail(name, " has shape ", show_shape(layout.shape), "; it must be a vector");
+  }
+  return {array.view.data, layout.shape.back(), layout.byte_strides.back(), layout.dtype};
+}
+
+ChannelValues EpilogueArguments::Source::read_unless_none(nb::handle value, std::string_view name) {
+  if (value.is_none()) return {};
+  const ChannelValues values = read(value, name);
+  if (values.empty()) fail(name, " is empty; it must have a value per output channel");
+  return values;
+}
+
+void EpilogueArguments::read_bias(nb::handle value, DType a) {
+  const ChannelValues values = bias_.read(value, "bias");
+  has_empty_bias_ = values.empty();
+  if (!detail::is_integer(values.dtype)) {
+    view.bias = values;
+  } else if (values.dtype == DType::i32 && detail::is_byte(a)) {
+    view.integer_bias = values;
+  } else {
+    fail<TypeError>("bias has type ", values.dtype,
+                    "; it must have a floating-point type, or int32 for integer operands");
+  }
+}
+
+void EpilogueArguments::read_activation(nb::handle value) {
+  static const Field name("name");
+  static const Field slope("slope");
+  static const Field min("min");
+  static const Field max("max");
+  if (nb::isinstance<nb::str>(value)) {
+    view.activation = as_option<ActivationKind>(value, "activation");
+    return;
+  }
+  if (!slope.is_in(value)) {
+    fail<TypeError>("activation is ", show(value), "; it must be a name or an Activation");
+  }
+  view.activation = as_option<ActivationKind>(name.of(value), "activation");
+  view.slope = slope_.read_unless_none(slope.of(value), "slope");
+  min.read(value, view.min);
+  max.read(value, view.max);
+}
+
+EpilogueArguments::GivenScales EpilogueArguments::read_quantization(nb::handle value) {
+  static const Field a_scale("a_scale");
+  static const Field a_zero_point("a_zero_point");
+  static const Field b_scale("b_scale");
+  static const Field b_zero_point("b_zero_point");
+  static const Field out_scale("out_scale");
+  static const Field out_zero_point("out_zero_point");
+  static const Field to_list("tolist");
+  if (!a_zero_point.is_in(value)) {
+    fail<TypeError>("quant is ", show(value), "; it must be a Quantization");
+  }
+  view.b_scale = b_scale_.read_unless_none(b_scale.of(value), "b_scale");
+  view.a_zero_point = as_zero_point(a_zero_point.of(value), "a_zero_point");
+  view.out_zero_point = as_zero_point(out_zero_point.of(value), "out_zero_point");
+  nb::object zero_points = b_zero_point.of(value);
+  if (!nb::isinstance<nb::int_>(zero_points) && to_list.is_in(zero_points)) {
+    zero_points = to_list.of(zero_points)();
+  }
+  b_zero_points_ = as_list_of<decltype(b_zero_points_)>(zero_points, "b_zero_point", as_zero_point);
+  view.b_zero_point = {b_zero_points_.data(), std::ssize(b_zero_points_), sizeof(int32_t),
+                       DType::i32};
+  return {a_scale.read(value, view.a_scale) || !view.b_scale.empty(),
+          out_scale.read(value, view.out_scale)};
+}
+
+EpilogueArguments::EpilogueArguments(const EpilogueKeywords& keywords, DType a) : out_dtype(a) {
+  if (!keywords.bias.is_none()) read_bias(keywords.bias, a);
+  if (!keywords.activation.is_none()) read_activation(keywords.activation);
+  if (!keywords.residual.is_none()) {
+    Array array = as_array(keywords.residual, "residual", Access::read);
+    residual_keeper_ = std::move(array.keeper);
+    residual = array.view;
+  }
+  GivenScales scales;
+  if (!keywords.quant.is_none()) {
+    if (!detail::is_byte(a)) fail("quant needs integer operands, not ", a);
+    scales = read_quantization(keywords.quant);
+  }
+  if (!keywords.out_dtype.is_none()) {
+    out_dtype = as_dtype(keywords.out_dtype, "out_dtype");
   } else if (detail::is_byte(a) && !scales.of_output) {
-    const bool is_real = scales.of_operands || !epilogue.bias.empty() || residual ||
-                         epilogue.activation.kind != ActivationKind::none;
+    const bool is_real = scales.of_operands || !view.bias.empty() || residual ||
+                         view.activation != ActivationKind::none;
     out_dtype = is_real ? DType::f32 : DType::i32;
   }
 }
 
 void EpilogueArguments::check_channels(int64_t channels) const {
-  if (has_empty_bias && channels != 0) {
-    fail(
-        {"bias has 0 values; it must have ", std::to_string(channels), ", one per output channel"});
+  if (has_empty_bias_ && channels != 0) {
+    fail("bias has 0 values; it must have ", channels, ", one per output channel");
   }
 }
 

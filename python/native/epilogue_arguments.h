@@ -1,25 +1,61 @@
 #pragma once
 
-#include <optional>
+#include <cstdint>
+#include <string_view>
 
 #include "arrays.h"
-#include "bandloom/epilogue.h"
+#include "ops/epilogue.h"
 
 namespace bandloom::python {
 
-struct EpilogueArguments {
-  Epilogue epilogue;
-  std::optional<Array> residual;
-  DType out_dtype = DType::f32;
-  bool has_empty_bias = false;  ///< which `epilogue` cannot tell from none
+/// The keywords of a product, as the caller gave them.
+struct EpilogueKeywords {
+  nb::handle bias = Py_None;
+  nb::handle activation = Py_None;
+  nb::handle residual = Py_None;
+  nb::handle out_dtype = Py_None;
+  nb::handle quant = Py_None;
+};
 
-  /// From (bias, activation, residual, out_dtype, quant), for a left operand of type `a`.
-  EpilogueArguments(const nb::tuple& arguments, DType a);
+/// Its view refers to the caller's arrays, and to its own copies of plain numbers.
+class EpilogueArguments {
+ public:
+  /// For a left operand of type `a`.
+  EpilogueArguments(const EpilogueKeywords& keywords, DType a);
+  EpilogueArguments(const EpilogueArguments&) = delete;
+  EpilogueArguments& operator=(const EpilogueArguments&) = delete;
 
   void check_channels(int64_t channels) const;
-  std::optional<ConstView> residual_view() const {
-    return residual ? std::optional<ConstView>(residual->view) : std::nullopt;
-  }
+
+  detail::EpilogueView view;
+  detail::Residual residual;
+  DType out_dtype;
+
+ private:
+  // What keeps some `ChannelValues` alive.
+  struct Source {
+    nb::object keeper;
+    detail::InlineVector<float, 1> numbers;
+
+    detail::ChannelValues read(nb::handle value, std::string_view name);
+    /// Refuses an empty one, which would mean that the argument is absent.
+    detail::ChannelValues read_unless_none(nb::handle value, std::string_view name);
+  };
+  struct GivenScales {
+    bool of_operands = false;
+    bool of_output = false;
+  };
+
+  void read_bias(nb::handle value, DType a);
+  void read_activation(nb::handle value);
+  GivenScales read_quantization(nb::handle value);
+
+  Source bias_;
+  Source slope_;
+  Source b_scale_;
+  detail::InlineVector<int32_t, 1> b_zero_points_;
+  nb::object residual_keeper_;
+  bool has_empty_bias_ = false;  ///< which `view` cannot tell from none
 };
 
 }  // namespace bandloom::python

@@ -2,20 +2,14 @@
 
 #include <nanobind/nanobind.h>
 
-#include <initializer_list>
 #include <string>
 #include <string_view>
 
-#include "bandloom/error.h"
+#include "core/checks.h"
 
 namespace bandloom::python {
 
-template <class Exception = Error>
-[[noreturn]] void fail(std::initializer_list<std::string_view> parts) {
-  std::string message;
-  for (const std::string_view part : parts) message += part;
-  throw Exception(message);
-}
+using detail::fail;
 
 /// Python's `str`. `nanobind::str` of an attribute would only reinterpret it.
 inline std::string text_of(nanobind::handle value) {

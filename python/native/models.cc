@@ -58,7 +58,7 @@ nb::list run(const Model& model, const nb::list& given, const nb::list& out) {
   const ModelPlan plan = plan_for(model, inputs.views);
   const Array like = inputs.arrays.empty() ? Array{} : inputs.arrays[0];
   // With one channel, both memory formats are the same, and say nothing about the result's.
-  const Layout& first = like.view.layout;
+  const Layout first = like.view.layout;
   const bool is_channels_last = first.rank() == 4 && first.shape[1] > 1 &&
                                 first.shape[2] * first.shape[3] > 1 &&
                                 first == Layout::channels_last(first.dtype, first.shape);

@@ -41,7 +41,7 @@ void choose_isa(nb::handle name) {
   for (const Isa isa : cpu_info().isas) {
     if (name_of(isa) == wanted) return set_isa(isa);
   }
-  fail({"isa is '", wanted, "'; this machine can run ", show(describe()["isas"])});
+  fail("isa is '", wanted, "'; this machine can run ", show(describe()["isas"]));
 }
 
 void register_errors(nb::module_& module) {
@@ -98,8 +98,11 @@ void define_all(nb::module_& module) {
   define_resize(module);
   define_shuffle(module);
   define_preprocess(module);
-  define_products(module);
+  define_packed_weights(module);
+  define_matmul(module);
+  define_conv(module);
   define_sparse(module);
+  define_spmm(module);
   define_sparse_files(module);
   define_models(module);
   define_upscale(module);

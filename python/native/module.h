@@ -15,8 +15,10 @@ void define(nb::module_& module, const char* name, Result (*function)(Arguments.
 void define_resize(nb::module_& module);
 void define_shuffle(nb::module_& module);
 void define_preprocess(nb::module_& module);
-/// Matmul and convolution.
-void define_products(nb::module_& module);
+void define_packed_weights(nb::module_& module);
+void define_matmul(nb::module_& module);
+void define_conv(nb::module_& module);
+void define_spmm(nb::module_& module);
 void define_sparse(nb::module_& module);
 void define_sparse_files(nb::module_& module);
 void define_models(nb::module_& module);

@@ -1,8 +1,10 @@
-#include <memory>
+#include <cstdlib>
 #include <string>
+#include <utility>
 
 #include "array_kinds.h"
 #include "bandloom/buffer.h"
+#include "core/workspace.h"
 #include "errors.h"
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
@@ -13,10 +15,20 @@ namespace {
 
 static_assert(sizeof(npy_intp) == sizeof(int64_t));
 
-// In the order of `DType`. ml_dtypes registers bfloat16 under a number of its own.
-constexpr std::array<int, kDTypes.size()> kTypeNumbers{
-    NPY_FLOAT32, NPY_FLOAT16, NPY_NOTYPE, NPY_FLOAT64, NPY_UINT8,  NPY_UINT16, NPY_INT8,
-    NPY_INT32,   NPY_INT16,   NPY_INT64,  NPY_UINT32,  NPY_UINT64, NPY_BOOL};
+// ml_dtypes registers bfloat16 under a number of its own.
+constexpr std::array<std::pair<int, DType>, 13> kTypeNumbers{{{NPY_FLOAT32, DType::f32},
+                                                              {NPY_FLOAT16, DType::f16},
+                                                              {NPY_FLOAT64, DType::f64},
+                                                              {NPY_UINT8, DType::u8},
+                                                              {NPY_UINT16, DType::u16},
+                                                              {NPY_INT8, DType::i8},
+                                                              {NPY_INT32, DType::i32},
+                                                              {NPY_INT16, DType::i16},
+                                                              {NPY_INT64, DType::i64},
+                                                              {NPY_LONGLONG, DType::i64},
+                                                              {NPY_UINT32, DType::u32},
+                                                              {NPY_UINT64, DType::u64},
+                                                              {NPY_BOOL, DType::boolean}}};
 
 PyArrayObject* raw(nb::handle array) {
   return reinterpret_cast<PyArrayObject*>(array.ptr());
@@ -29,24 +41,28 @@ nb::object checked(PyObject* object) {
 
 DType dtype_of(nb::handle array, std::string_view name) {
   const PyArray_Descr* const type = PyArray_DESCR(raw(array));
-  for (const DType dtype : kDTypes) {
-    if (kTypeNumbers[static_cast<size_t>(dtype)] == type->type_num) return dtype;
+  for (const auto& [number, dtype] : kTypeNumbers) {
+    if (number == type->type_num) return dtype;
   }
-  if (type->type_num == NPY_LONGLONG) return DType::i64;
   if (std::string_view(type->typeobj->tp_name).ends_with("bfloat16")) return DType::bf16;
   unsupported_type(name, text_of(array.attr("dtype")));
 }
 
 // A new reference.
 PyArray_Descr* descriptor(DType dtype) {
-  if (dtype != DType::bf16) return PyArray_DescrFromType(kTypeNumbers[static_cast<size_t>(dtype)]);
-  const nb::object type = nb::module_::import_("ml_dtypes").attr("bfloat16");
-  PyArray_Descr* found = nullptr;
-  if (PyArray_DescrConverter(type.ptr(), &found) == 0) throw nb::python_error();
-  return found;
+  for (const auto& [number, known] : kTypeNumbers) {
+    if (known == dtype) return PyArray_DescrFromType(number);
+  }
+  static PyArray_Descr* bfloat16 = nullptr;
+  if (bfloat16 == nullptr) {
+    const nb::object type = nb::module_::import_("ml_dtypes").attr("bfloat16");
+    if (PyArray_DescrConverter(type.ptr(), &bfloat16) == 0) throw nb::python_error();
+  }
+  Py_INCREF(bfloat16);
+  return bfloat16;
 }
 
-nb::object wrap(PyArray_Descr* type, const Layout& layout, int rank, void* data,
+nb::object wrap(PyArray_Descr* type, const InlineLayout& layout, int rank, void* data,
                 nb::object keeper) {
   nb::object array = checked(PyArray_NewFromDescr(
       &PyArray_Type, type, rank, reinterpret_cast<const npy_intp*>(layout.shape.data()),
@@ -79,34 +95,41 @@ bool is_numpy(nb::handle object) {
 
 Array from_numpy(nb::handle object, std::string_view name, Access access, Elements elements) {
   Array array{Array::Kind::numpy, nb::borrow(object), nb::borrow(object), {}};
-  if (access == Access::write && !PyArray_ISWRITEABLE(raw(object))) fail({name, " is read-only"});
+  if (access == Access::write && !PyArray_ISWRITEABLE(raw(object))) fail(name, " is read-only");
   if (!PyArray_CheckExact(object.ptr()) && nb::hasattr(object, "_mask")) {
-    fail<TypeError>({name, " is a masked array, and its mask would be lost; pass its filled()"});
+    fail<TypeError>(name, " is a masked array, and its mask would be lost; pass its filled()");
   }
   if (elements != Elements::bits && PyArray_ISBYTESWAPPED(raw(object))) {
-    if (access == Access::write) fail<TypeError>({name, " must be in the machine's byte order"});
+    if (access == Access::write) fail<TypeError>(name, " must be in the machine's byte order");
     array.keeper = object.attr("astype")(object.attr("dtype").attr("newbyteorder")());
   }
   PyArrayObject* const data = raw(array.keeper);
-  Layout& layout = array.view.layout;
+  InlineLayout& layout = array.view.layout;
   array.view.data = PyArray_DATA(data);
   layout.shape.assign(PyArray_DIMS(data), PyArray_DIMS(data) + PyArray_NDIM(data));
   layout.byte_strides.assign(PyArray_STRIDES(data), PyArray_STRIDES(data) + PyArray_NDIM(data));
   if (elements != Elements::bits) {
     layout.dtype = dtype_of(array.keeper, name);
   } else if (PyDataType_REFCHK(PyArray_DESCR(data))) {
-    fail<TypeError>({name, " holds Python objects; it must hold plain values"});
+    fail<TypeError>(name, " holds Python objects; it must hold plain values");
   } else {
     split_into_bits(layout, PyArray_ITEMSIZE(data));
   }
   return array;
 }
 
-Array new_numpy(const Layout& layout, nb::handle bits_of) {
-  auto buffer = std::make_unique<Buffer>(layout.byte_count());
-  void* const data = buffer->data();
-  nb::capsule keeper(buffer.release(),
-                     [](void* kept) noexcept { delete static_cast<Buffer*>(kept); });
+Array new_numpy(const InlineLayout& layout, nb::handle bits_of) {
+  // Aligning by hand is several times faster than an aligned allocation.
+  const size_t bytes = layout.byte_count();
+  void* const block = std::malloc(detail::with_room_to_align(layout.byte_count()));
+  if (block == nullptr)
+    fail<TooLargeError>("an output of ", bytes, " bytes is too large to allocate");
+  nb::object keeper = checked(PyCapsule_New(block, nullptr, [](PyObject* capsule) {
+    std::free(PyCapsule_GetPointer(capsule, nullptr));
+  }));
+  void* const data =
+      static_cast<std::byte*>(block) + -reinterpret_cast<uintptr_t>(block) % detail::kCacheLine;
+  advise_huge_pages(data, bytes);
   PyArray_Descr* type = nullptr;
   if (bits_of) {
     type = PyArray_DESCR(raw(bits_of));
@@ -125,7 +148,7 @@ nb::object arrow_bytes(const nb::capsule& capsule, int64_t item_size) {
   if (array == nullptr) throw nb::python_error();
   if (array->n_children == 1) array = array->children[0];
   if (array->n_buffers != 2 || array->offset != 0 || array->buffers[1] == nullptr) {
-    fail({"the Arrow array is not one plain buffer"});
+    fail("the Arrow array is not one plain buffer");
   }
   return wrap(descriptor(DType::u8), Layout::contiguous(DType::u8, {array->length * item_size}), 1,
               array->buffers[1], capsule);

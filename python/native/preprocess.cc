@@ -28,7 +28,7 @@ nb::object preprocess_arrays(const nb::list& images, const nb::dict& keywords, b
       result_array(out, arrays[0], Layout::contiguous(as_dtype(out_dtype, "out_dtype"), shape));
   View batch = result.view;
   if (batch.layout.shape != shape) {
-    fail({"out has shape ", show_shape(batch.layout.shape), ", but must have ", show_shape(shape)});
+    fail("out has shape ", show_shape(batch.layout.shape), ", but must have ", show_shape(shape));
   }
   if (nhwc) {
     for (Dims* dims : {&batch.layout.shape, &batch.layout.byte_strides}) {

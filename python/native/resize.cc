@@ -9,6 +9,7 @@
 #include "arguments.h"
 #include "bandloom/bandloom.h"
 #include "core/scratch.h"
+#include "cpu/resize/schedule.h"
 #include "errors.h"
 #include "module.h"
 #include "resize_options.h"
@@ -21,22 +22,22 @@ namespace {
 // Runs the resize, or its gradient if there is an `input_shape`.
 nb::object run_resize(const Array& source, const ResizeOptions& options, const Dims* input_shape,
                       nb::handle out, nb::handle out_dtype, nb::handle memory_format) {
-  const Layout& layout = source.view.layout;
+  const InlineLayout& layout = source.view.layout;
   const bool backward = input_shape != nullptr;
-  Dims shape = resize_shape(backward ? *input_shape : layout.shape, options);
+  Dims shape = resize_shape(backward ? *input_shape : Dims(layout.shape), options);
   if (backward && shape != layout.shape) {
-    fail({"grad has shape ", show_shape(layout.shape), ", but the resize gives ",
-          show_shape(shape)});
+    fail("grad has shape ", show_shape(layout.shape), ", but the resize gives ", show_shape(shape));
   }
   if (backward) shape = *input_shape;
   const Array result =
-      result_array(out, source, result_layout(layout, std::move(shape), out_dtype, memory_format));
+      result_array(out, source, result_layout(layout, shape, out_dtype, memory_format));
   if (backward && result.view.layout.shape != *input_shape) {
-    fail({"out has shape ", show_shape(result.view.layout.shape), ", but must have input_shape"});
+    fail("out has shape ", show_shape(result.view.layout.shape), ", but must have input_shape");
   }
   {
     const Unlocked unlocked;
-    (backward ? resize_backward : resize)(source.view, result.view, options);
+    detail::run_resize(source.view, result.view, options,
+                       backward ? detail::Direction::backward : detail::Direction::forward);
   }
   return finish(result, source, !out.is_none());
 }
@@ -54,15 +55,15 @@ Array resized_array(nb::handle x, std::string_view name, nb::handle filter, bool
 }
 
 Dims shape_of(const Array& array) {
-  const Dims& shape = array.view.layout.shape;
+  const Shape& shape = array.view.layout.shape;
   return {shape.begin(), shape.end() - (array.has_bits ? 1 : 0)};
 }
 
 nb::object pick_bits(const Array& source, ResizeOptions options, nb::handle out,
                      nb::handle out_dtype, nb::handle memory_format) {
   if (!out_dtype.is_none() || options.fill != 0) {
-    fail<TypeError>({"x has type ", dtype_name(source.object.attr("dtype")),
-                     ", which takes neither out_dtype nor fill"});
+    fail<TypeError>("x has type ", dtype_name(source.object.attr("dtype")),
+                    ", which takes neither out_dtype nor fill");
   }
   Dims shape = resize_shape(shape_of(source), options);
   const int64_t rank = std::ssize(shape);
@@ -98,6 +99,15 @@ nb::object interpolate_array(nb::handle x, nb::handle size, nb::handle scale_fac
   return run_resize(source, options, backward ? &original : nullptr, out, nb::none(), nb::none());
 }
 
+Dims interpolated_shape(nb::handle input_shape, nb::handle size, nb::handle scale_factor,
+                        nb::handle mode, nb::handle align_corners,
+                        nb::handle recompute_scale_factor, nb::handle antialias) {
+  const Dims shape = as_integers(input_shape, "input_shape");
+  return resize_shape(
+      shape, to_resize_options(shape, interpolate_options(size, scale_factor, mode, align_corners,
+                                                          recompute_scale_factor, antialias)));
+}
+
 nb::object resize_array(nb::handle x, const nb::dict& keywords, nb::handle out,
                         nb::handle out_dtype, nb::handle memory_format, nb::handle input_shape) {
   const bool backward = !input_shape.is_none();
@@ -123,7 +133,7 @@ PlannedResize plan_resize(nb::handle x, nb::handle stored, const nb::dict& keywo
   if (!stored.is_none()) {
     input.dtype = as_dtype(stored[0], "the pickle's type", Elements::any);
     input.byte_strides = as_integers(stored[1], "the pickle's strides");
-    if (input.byte_strides.size() != input.shape.size()) fail({"the pickle is damaged"});
+    if (input.byte_strides.size() != input.shape.size()) fail("the pickle is damaged");
   }
   const ResizeOptions options = resize_options(keywords, input.rank());
   const Layout output =
@@ -147,6 +157,7 @@ nb::object run_planned(const PlannedResize& planned, nb::handle x, nb::handle ou
 
 void define_resize(nb::module_& module) {
   define(module, "interpolate", interpolate_array);
+  define(module, "interpolated_shape", interpolated_shape);
   define(module, "resize", resize_array);
   nb::class_<PlannedResize>(module, "PlannedResize")
       .def("explain", [](const PlannedResize& self) { return self.plan.explain(); })

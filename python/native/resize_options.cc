@@ -43,7 +43,7 @@ void set_option(ResizeOptions& options, std::string_view name, nb::handle value)
     options.scale = as_reals(value, name);
   } else if (name == "axes") {
     options.axes = as_integers(value, name);
-    if (options.axes.empty()) fail({"axes is empty; name at least one axis"});
+    if (options.axes.empty()) fail("axes is empty; name at least one axis");
   } else if (name == "filter") {
     options.filter = as_option<Filter>(value, name);
   } else if (name == "antialias") {
@@ -74,7 +74,7 @@ void set_option(ResizeOptions& options, std::string_view name, nb::handle value)
   } else if (name == "linear_light") {
     options.linear_light = as_flag(value, name);
   } else if (name != "version") {
-    fail<TypeError>({"'", name, "' is not an option of resize"});
+    fail<TypeError>("'", name, "' is not an option of resize");
   }
 }
 
@@ -105,7 +105,7 @@ ResizeOptions resize_options(const nb::dict& keywords, int rank) {
     if (!value.is_none()) set_option(options, as_text(name, "an option's name"), value);
   }
   if (!keyword(keywords, "edge").is_none() && !keyword(keywords, "exclude_outside").is_none()) {
-    fail({"give edge or exclude_outside, not both"});
+    fail("give edge or exclude_outside, not both");
   }
   const nb::handle version = keyword(keywords, "version");
   // OpenCV takes a while to import, and only this filter differs between its releases.
@@ -124,10 +124,10 @@ ResizeOptions resize_options(const nb::dict& keywords, int rank) {
       options.size.resize(options.axes.size(), options.size[0]);
     }
   } else if (rank > 1 && !is_sequence(given)) {
-    fail({name, " is the scalar ", show(given), ", so axes must say which axes it is for"});
+    fail(name, " is the scalar ", show(given), ", so axes must say which axes it is for");
   } else if (rank == 3 && options.size.size() + options.scale.size() == 2) {
-    fail({name, " is ", show(given),
-          " for a 3-D array, so axes must be given: (0, 1) for HWC, or (1, 2) for CHW"});
+    fail(name, " is ", show(given),
+         " for a 3-D array, so axes must be given: (0, 1) for HWC, or (1, 2) for CHW");
   }
   return options;
 }

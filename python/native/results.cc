@@ -2,9 +2,8 @@
 
 #include <nanobind/stl/vector.h>
 
-#include <utility>
-
 #include "arguments.h"
+#include "core/dtypes.h"
 #include "errors.h"
 
 namespace bandloom::python {
@@ -13,32 +12,34 @@ std::string show_shape(const Dims& shape) {
   return show(nb::tuple(nb::cast(shape)));
 }
 
-Layout result_layout(const Layout& input, Dims shape, nb::handle dtype, nb::handle memory_format) {
-  const bool stays = dtype.is_none() || dtype_name(dtype) == name_of(input.dtype);
+InlineLayout result_layout(const InlineLayout& input, const Shape& shape, nb::handle dtype,
+                           nb::handle memory_format) {
+  const bool stays = dtype.is_none() || (detail::is_for_models_only(input.dtype) &&
+                                         dtype_name(dtype) == name_of(input.dtype));
   const DType type = stays ? input.dtype : as_dtype(dtype, "out_dtype");
-  if (memory_format.is_none()) return Layout::like(input, type, std::move(shape));
+  if (memory_format.is_none()) return InlineLayout::like(input, type, shape);
   const std::string_view format = as_text(memory_format, "memory_format");
-  if (format == "contiguous") return Layout::contiguous(type, std::move(shape));
-  if (format == "channels_last") return Layout::channels_last(type, std::move(shape));
-  fail({"memory_format is '", format, "'; it must be 'contiguous', 'channels_last' or None"});
+  if (format == "contiguous") return InlineLayout::contiguous(type, shape);
+  if (format == "channels_last") return InlineLayout::channels_last(type, shape);
+  fail("memory_format is '", format, "'; it must be 'contiguous', 'channels_last' or None");
 }
 
-Array result_array(nb::handle out, const Array& model, const Layout& layout) {
+Array result_array(nb::handle out, const Array& model, const InlineLayout& layout) {
   if (out.is_none()) return new_array(model, layout);
   Array result = as_array(out, "out", Access::write, Elements::any);
   if (result.view.layout.dtype != layout.dtype) {
-    fail<TypeError>({"out has type ", name_of(result.view.layout.dtype),
-                     ", but the result has type ", name_of(layout.dtype),
-                     "; out_dtype chooses another"});
+    fail<TypeError>("out has type ", name_of(result.view.layout.dtype),
+                    ", but the result has type ", name_of(layout.dtype),
+                    "; out_dtype chooses another");
   }
   return result;
 }
 
-Layout bits_layout(const Layout& input, const Dims& shape, nb::handle memory_format) {
-  Layout elements = input;
+InlineLayout bits_layout(const InlineLayout& input, const Shape& shape, nb::handle memory_format) {
+  InlineLayout elements = input;
   elements.shape.pop_back();
   elements.byte_strides.pop_back();
-  Layout layout =
+  InlineLayout layout =
       result_layout(elements, {shape.begin(), shape.end() - 1}, nb::none(), memory_format);
   for (int64_t& stride : layout.byte_strides) stride *= shape.back();
   layout.byte_strides.push_back(size_of(input.dtype));
@@ -46,7 +47,7 @@ Layout bits_layout(const Layout& input, const Dims& shape, nb::handle memory_for
   return layout;
 }
 
-Array bits_result(nb::handle out, const Array& model, const Layout& layout) {
+Array bits_result(nb::handle out, const Array& model, const InlineLayout& layout) {
   if (out.is_none()) return new_array(model, layout, Elements::bits);
   Array result = as_array(out, "out", Access::write, Elements::bits);
   const nb::handle x = model.object;
@@ -54,14 +55,14 @@ Array bits_result(nb::handle out, const Array& model, const Layout& layout) {
       !nb::object(out.attr("dtype")).is(nb::object(x.attr("dtype")))) {
     const std::string given = dtype_name(out.attr("dtype"));
     const std::string needed = dtype_name(x.attr("dtype"));
-    if (given != needed) fail<TypeError>({"out has type ", given, ", but x has type ", needed});
+    if (given != needed) fail<TypeError>("out has type ", given, ", but x has type ", needed);
   }
-  const auto show_elements = [](const Dims& shape) {
+  const auto show_elements = [](const Shape& shape) {
     return show_shape({shape.begin(), shape.end() - 1});
   };
   if (result.view.layout.shape != layout.shape) {
-    fail({"out has shape ", show_elements(result.view.layout.shape), ", but must have ",
-          show_elements(layout.shape)});
+    fail("out has shape ", show_elements(result.view.layout.shape), ", but must have ",
+         show_elements(layout.shape));
   }
   return result;
 }

@@ -1,6 +1,5 @@
 // The bindings of pixel shuffle.
-#include <string>
-
+#include "cpu/shuffle/shuffle.h"
 #include "arguments.h"
 #include "errors.h"
 #include "module.h"
@@ -10,21 +9,23 @@
 namespace bandloom::python {
 namespace {
 
-nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, bool inverse,
-                         nb::handle out) {
+using detail::Shuffling;
+
+template <Shuffling kDirection>
+nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, nb::handle out) {
   const Array source = as_array(x, "x", Access::read, Elements::bits);
-  const Layout& layout = source.view.layout;
+  const InlineLayout& layout = source.view.layout;
   if (layout.rank() < 4) {
-    fail({"x has ", std::to_string(layout.rank() - 1), " dimensions; it must be (..., C, H, W)"});
+    fail("x has ", layout.rank() - 1, " dimensions; it must be (..., C, H, W)");
   }
   const ShuffleOptions options{.factor = as_integer(factor, "factor"),
                                .order = as_option<ShuffleOrder>(order, "order"),
                                .channel_axis = -4};
-  const Dims shape = (inverse ? pixel_unshuffle_shape : pixel_shuffle_shape)(layout.shape, options);
+  const Shape shape = shuffled_shape(layout.shape, options, kDirection);
   const Array result = bits_result(out, source, bits_layout(layout, shape, nb::none()));
   {
     const Unlocked unlocked;
-    (inverse ? pixel_unshuffle : pixel_shuffle)(source.view, result.view, options);
+    run_shuffle(source.view, result.view, options, kDirection);
   }
   return finish(result, source, !out.is_none());
 }
@@ -32,7 +33,8 @@ nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, bool
 }  // namespace
 
 void define_shuffle(nb::module_& module) {
-  define(module, "shuffle", shuffle_array);
+  define(module, "pixel_shuffle", shuffle_array<Shuffling::to_pixels>);
+  define(module, "pixel_unshuffle", shuffle_array<Shuffling::to_channels>);
 }
 
 }  // namespace bandloom::python

@@ -1,4 +1,4 @@
-// The bindings of sparse matrices and their product.
+// The bindings of sparse matrices.
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -10,7 +10,6 @@
 
 #include "arguments.h"
 #include "bandloom/bandloom.h"
-#include "epilogue_arguments.h"
 #include "errors.h"
 #include "module.h"
 #include "results.h"
@@ -81,74 +80,11 @@ std::string explain_product(const SparseMatrix& w, int64_t columns) {
       .explain();
 }
 
-// (..., size) as (size, tokens), if the tokens are evenly spaced.
-std::optional<Layout> tokens_as_columns(const Layout& layout) {
-  int64_t tokens = 1;
-  int64_t stride = 0;
-  for (int axis = layout.rank() - 2; axis >= 0; tokens *= layout.shape[axis--]) {
-    if (layout.shape[axis] == 1 || layout.element_count() == 0) continue;
-    if (tokens == 1) stride = layout.byte_strides[axis];
-    if (layout.byte_strides[axis] != tokens * stride) return std::nullopt;
-  }
-  return Layout{layout.dtype, {layout.shape.back(), tokens}, {layout.byte_strides.back(), stride}};
-}
-
-Layout result_of(const SparseMatrix& w, const Layout& x, DType dtype, bool tokens_first) {
-  const Dims w_shape = w.shape();
-  const int axis = tokens_first ? x.rank() - 1 : 0;
-  if (x.rank() == 0 || (!tokens_first && x.rank() > 2) || x.shape[axis] != w_shape[1]) {
-    const std::string depth = std::to_string(w_shape[1]);
-    fail({"w has shape ", show_shape(w_shape), " and x has shape ", show_shape(x.shape),
-          "; x must be ",
-          tokens_first ? "(..., " + depth + ")" : "(" + depth + ", N) or a vector"});
-  }
-  Dims shape = x.shape;
-  shape[axis] = w_shape[0];
-  return tokens_first ? Layout::contiguous(dtype, std::move(shape))
-                      : Layout::like(x, dtype, std::move(shape));
-}
-
-// `order` is (tokens_first, strategy, explains).
-nb::object spmm_arrays(const SparseMatrix& w, nb::handle x, const nb::tuple& epilogue,
-                       nb::handle out, const nb::tuple& order) {
-  Array input = as_array(x, "x", Access::read);
-  const bool tokens_first = as_flag(order[0], "tokens_first") || input.view.layout.rank() == 1;
-  EpilogueArguments arguments(epilogue, DType::f32);
-  const DType dtype = epilogue[3].is_none() ? input.view.layout.dtype : arguments.out_dtype;
-  const Layout wanted = result_of(w, input.view.layout, dtype, tokens_first);
-  arguments.check_channels(w.shape()[0]);
-  const SpmmOptions options{std::move(arguments.epilogue),
-                            as_option<SpmmStrategy>(order[1], "strategy")};
-  if (tokens_first && !tokens_as_columns(input.view.layout)) {
-    input = as_array(x.attr("reshape")(-1, w.shape()[1]), "x", Access::read);
-  }
-  const auto as_matrix = [&](const Layout& layout) {
-    const std::optional<Layout> matrix = tokens_first ? tokens_as_columns(layout) : layout;
-    if (!matrix) fail({"out has unevenly spaced rows; it must be contiguous"});
-    return *matrix;
-  };
-  const ConstView right{input.view.data, as_matrix(input.view.layout)};
-  if (as_flag(order[2], "explains")) {
-    return nb::cast(SpmmPlan(w, right.layout, as_matrix(wanted), options).explain());
-  }
-  const Array result = result_array(out, input, wanted);
-  if (result.view.layout.shape != wanted.shape) {
-    fail({"out has shape ", show_shape(result.view.layout.shape), ", but must have ",
-          show_shape(wanted.shape)});
-  }
-  const View product{result.view.data, as_matrix(result.view.layout)};
-  {
-    const Unlocked unlocked;
-    spmm(w, right, product, options);
-  }
-  return finish(result, input, !out.is_none());
-}
-
 nb::object prune_array(nb::handle a, nb::handle sparsity, nb::handle out) {
   const Array input = as_array(a, "a", Access::read);
   const bool is_pattern = nb::isinstance<nb::str>(sparsity);
   if (is_pattern && as_text(sparsity, "sparsity") != "2:4") {
-    fail({"sparsity is ", show(sparsity), "; it must be a fraction from 0 to 1, or '2:4'"});
+    fail("sparsity is ", show(sparsity), "; it must be a fraction from 0 to 1, or '2:4'");
   }
   const double fraction = is_pattern ? 0 : as_real(sparsity, "sparsity");
   const Layout& layout = input.view.layout;
@@ -179,7 +115,6 @@ void define_sparse(nb::module_& module) {
       .def("to_csr", to_csr);
   define(module, "sparse_from_csr", from_csr);
   define(module, "sparse_from_dense", from_dense);
-  define(module, "spmm", spmm_arrays);
   define(module, "prune", prune_array);
 }
 

@@ -49,7 +49,7 @@ void read_dense(const Checkpoint& checkpoint, const std::string& name,
                 const nb::ndarray<uint8_t, nb::c_contig, nb::device::cpu>& bytes) {
   const Checkpoint::Tensor& tensor = checkpoint.at(name);
   if (tensor.sparse || std::cmp_not_equal(bytes.size(), tensor.info.bytes)) {
-    fail({"tensor ", name, " does not fill the given bytes"});
+    fail("tensor ", name, " does not fill the given bytes");
   }
   checkpoint.read_dense(tensor, bytes.data());
 }

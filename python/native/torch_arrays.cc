@@ -13,10 +13,6 @@ namespace {
 
 using namespace nb::literals;
 
-nb::handle interned(const char* name) {
-  return PyUnicode_InternFromString(name);
-}
-
 // Looked up once and never released, since the interpreter may be gone by the time of destructors.
 struct Torch {
   nb::handle module;
@@ -28,7 +24,7 @@ struct Torch {
   nb::handle forward_ad;
   /// Each is false or 0 unless something may be recording torch's operators.
   std::array<nb::handle, 3> watchers;
-  std::array<nb::handle, kDTypes.size()> dtypes;  // in the order of `DType`
+  std::array<nb::handle, kDTypes.size()> dtypes;  // of each entry of `kDTypes`
 
   nb::handle current_level = interned("_current_level");
   nb::handle data_ptr = interned("data_ptr");
@@ -57,16 +53,15 @@ struct Torch {
         std::array{"_is_tracing", "_len_torch_dispatch_stack", "_len_torch_function_stack"},
         watchers.begin(),
         [&](const char* name) { return nb::object(torch.attr("_C").attr(name)).release(); });
-    for (const DType type : kDTypes) {
-      const std::string name(name_of(type));
-      dtypes[static_cast<size_t>(type)] = nb::getattr(torch, name.c_str(), nb::none()).release();
-    }
+    std::ranges::transform(kDTypes, dtypes.begin(), [&](const DTypeFacts& facts) {
+      return nb::getattr(torch, std::string(facts.name).c_str(), nb::none()).release();
+    });
   }
 };
 
 const Torch* loaded_torch = nullptr;
 
-nb::tuple as_tuple(const Dims& values, size_t count, int64_t divisor) {
+nb::tuple as_tuple(const Shape& values, size_t count, int64_t divisor) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(count)));
   for (size_t i = 0; i < count; ++i) {
     PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(values[i] / divisor).release().ptr());
@@ -81,17 +76,17 @@ void* data_of(nb::handle tensor) {
 void check_usable(nb::handle tensor, std::string_view name) {
   const Torch& torch = *loaded_torch;
   if (!tensor.attr(torch.is_cpu).is(nb::handle(Py_True))) {
-    fail({name, " is on device ", text_of(tensor.attr("device")),
-          "; it must be on the CPU. bandloom.torch passes such tensors to torch"});
+    fail(name, " is on device ", text_of(tensor.attr("device")),
+         "; it must be on the CPU. bandloom.torch passes such tensors to torch");
   }
   if (!tensor.attr(torch.layout).is(torch.strided)) {
-    fail<TypeError>({name, " has layout ", show(tensor.attr(torch.layout)), "; it must be dense"});
+    fail<TypeError>(name, " has layout ", show(tensor.attr(torch.layout)), "; it must be dense");
   }
   if (tensor.attr(torch.requires_grad).is(nb::handle(Py_True)) &&
       nb::cast<bool>(torch.module.attr("is_grad_enabled")())) {
-    fail({name,
-          " requires a gradient; detach it or use torch.no_grad(). Only the functions of "
-          "bandloom.torch have gradients"});
+    fail(name,
+         " requires a gradient; detach it or use torch.no_grad(). Only the functions of "
+         "bandloom.torch have gradients");
   }
   const auto is_on = [](nb::handle watcher) { return PyObject_IsTrue(watcher().ptr()) != 0; };
   if (std::ranges::any_of(torch.watchers, is_on) ||
@@ -101,7 +96,7 @@ void check_usable(nb::handle tensor, std::string_view name) {
 }
 
 // A fake tensor or a wrapper has an address that is only its offset, and storage can be shrunk.
-void* checked_data_of(nb::handle tensor, const Layout& layout, int64_t element_size,
+void* checked_data_of(nb::handle tensor, const InlineLayout& layout, int64_t element_size,
                       std::string_view name) {
   if (layout.element_count() == 0) return nullptr;
   const Torch& torch = *loaded_torch;
@@ -119,10 +114,9 @@ void* checked_data_of(nb::handle tensor, const Layout& layout, int64_t element_s
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_RuntimeError)) throw;
   }
-  fail(
-      {name, " is a ", nb::inst_name(tensor).c_str(),
+  fail(name, " is a ", nb::inst_name(tensor).c_str(),
        " without memory of its own: it is fake, a wrapper or inside torch.func, or its storage was "
-       "freed. bandloom.torch has functions that torch can trace"});
+       "freed. bandloom.torch has functions that torch can trace");
 }
 
 }  // namespace
@@ -155,11 +149,11 @@ Array from_torch(nb::handle object, std::string_view name, Access access, Elemen
   // Such a view has not yet applied its sign to the memory.
   if (nb::cast<bool>(object.attr(torch.is_neg)()) ||
       (!is_known && nb::cast<bool>(object.attr("is_conj")()))) {
-    if (access == Access::write) fail({name, " is a negated or conjugated view"});
+    if (access == Access::write) fail(name, " is a negated or conjugated view");
     array.keeper = object.attr("resolve_conj")().attr("resolve_neg")();
   }
-  Layout& layout = array.view.layout;
-  if (is_known) layout.dtype = kDTypes[known - torch.dtypes.begin()];
+  InlineLayout& layout = array.view.layout;
+  if (is_known) layout.dtype = kDTypes[known - torch.dtypes.begin()].dtype;
   const int64_t size = is_known ? size_of(layout.dtype) : nb::cast<int64_t>(type.attr("itemsize"));
   layout.shape = as_integers(array.keeper.attr(torch.shape), name);
   layout.byte_strides = as_integers(array.keeper.attr(torch.stride)(), name);
@@ -169,14 +163,15 @@ Array from_torch(nb::handle object, std::string_view name, Access access, Elemen
   return array;
 }
 
-Array new_torch(const Layout& layout, nb::handle bits_of) {
+Array new_torch(const InlineLayout& layout, nb::handle bits_of) {
   const Torch& torch = *loaded_torch;
   const size_t rank = layout.shape.size() - (bits_of ? 1 : 0);
   const nb::tuple shape = as_tuple(layout.shape, rank, 1);
   const nb::tuple strides = as_tuple(layout.byte_strides, rank,
                                      size_of(layout.dtype) * (bits_of ? layout.shape.back() : 1));
-  const nb::object type = bits_of ? nb::object(bits_of.attr(torch.dtype))
-                                  : nb::borrow(torch.dtypes[static_cast<size_t>(layout.dtype)]);
+  const nb::object type =
+      bits_of ? nb::object(bits_of.attr(torch.dtype))
+              : nb::borrow(torch.dtypes[&detail::facts_of(layout.dtype) - kDTypes.data()]);
   const std::array arguments{shape.ptr(), strides.ptr(), type.ptr(), torch.cpu.ptr()};
   nb::object tensor = nb::steal(PyObject_Vectorcall(torch.empty_strided.ptr(), arguments.data(), 2,
                                                     torch.allocation_keywords.ptr()));

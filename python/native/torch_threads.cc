@@ -6,7 +6,7 @@
 #include <atomic>
 
 #include "arguments.h"
-#include "core/borrowed_executor.h"
+#include "cpu/borrowed_executor.h"
 #include "module.h"
 
 namespace bandloom::python {

@@ -27,7 +27,7 @@ nb::object upscale_array(nb::handle image, nb::handle scale, nb::handle model, n
   UpscaleOptions options{.denoise = as_real(denoise, "denoise"),
                          .edge = as_option<UpscaleEdge>(edge, "edge")};
   if (!scale.is_none()) options.scale = as_real(scale, "scale");
-  const Layout& layout = input.view.layout;
+  const Layout layout = input.view.layout;
   const Upscaler upscaler =
       nb::isinstance<Upscaler>(model)
           ? nb::cast<Upscaler>(model)

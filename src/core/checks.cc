@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "core/arithmetic.h"
 #include "core/element.h"
 
 namespace bandloom::detail {
 namespace {
 
-Range address_range(const void* data, const Layout& layout) {
+Range address_range(const void* data, const InlineLayout& layout) {
   const auto address = static_cast<int64_t>(reinterpret_cast<uintptr_t>(data));
   Range range{address, address + size_of(layout.dtype)};
   for (int axis = 0; axis < layout.rank(); ++axis) {
@@ -21,7 +20,7 @@ Range address_range(const void* data, const Layout& layout) {
 
 // The bytes covered by the axes whose stride is below `period`, or -1 if another axis's stride is
 // no multiple of it. Otherwise the tensor is that many bytes at some multiples of the period.
-int64_t bytes_per_period(const Layout& layout, int64_t period) {
+int64_t bytes_per_period(const InlineLayout& layout, int64_t period) {
   int64_t bytes = size_of(layout.dtype);
   for (int axis = 0; axis < layout.rank(); ++axis) {
     const int64_t stride = std::abs(layout.byte_strides[axis]);
@@ -37,7 +36,7 @@ int64_t bytes_per_period(const Layout& layout, int64_t period) {
 
 // Whether two tensors with crossing address ranges still miss each other, as two channel slices of
 // one concatenation buffer do. `gap` is the distance from a's lowest byte to b's.
-bool interleave(const Layout& a, const Layout& b, int64_t gap) {
+bool interleave(const InlineLayout& a, const InlineLayout& b, int64_t gap) {
   return std::ranges::any_of(b.byte_strides, [&](int64_t stride) {
     const int64_t period = std::abs(stride);
     if (period == 0) return false;
@@ -49,7 +48,8 @@ bool interleave(const Layout& a, const Layout& b, int64_t gap) {
 }
 
 // Each axis must step over all that the axes with smaller strides cover.
-bool overlaps_itself(const Layout& layout) {
+bool overlaps_itself(const InlineLayout& layout) {
+  if (is_contiguous(layout)) return false;
   for (int axis = 0; axis < layout.rank(); ++axis) {
     if (layout.shape[axis] == 1) continue;
     const int64_t stride = std::abs(layout.byte_strides[axis]);
@@ -94,7 +94,7 @@ std::string escaped(std::string_view name) {
   return safe;
 }
 
-void check_layout(const Layout& layout, std::string_view name) {
+void check_layout(const InlineLayout& layout, std::string_view name) {
   if (layout.byte_strides.size() != layout.shape.size()) {
     fail(name, " has ", layout.shape.size(), " sizes but ", layout.byte_strides.size(), " strides");
   }
@@ -109,7 +109,7 @@ void check_layout(const Layout& layout, std::string_view name) {
   }
 }
 
-void check_region(const Region& region, const Dims& shape) {
+void check_region(const Region& region, const Shape& shape) {
   bool inside = region.size() == shape.size();
   for (size_t axis = 0; inside && axis < shape.size(); ++axis) {
     inside = region[axis].begin >= 0 && region[axis].begin <= region[axis].end &&
@@ -118,7 +118,8 @@ void check_region(const Region& region, const Dims& shape) {
   if (!inside) fail("region ", region, " does not lie inside shape ", shape);
 }
 
-void check_matches(const Layout& layout, DType dtype, const Dims& shape, std::string_view name) {
+void check_matches(const InlineLayout& layout, DType dtype, const Shape& shape,
+                   std::string_view name) {
   if (layout.dtype != dtype) {
     fail<TypeError>(name, " has type ", layout.dtype, ", but must have type ", dtype);
   }
@@ -126,7 +127,7 @@ void check_matches(const Layout& layout, DType dtype, const Dims& shape, std::st
   check_layout(layout, name);
 }
 
-void check_planned(const Layout& layout, const Layout& planned, std::string_view name) {
+void check_planned(const InlineLayout& layout, const InlineLayout& planned, std::string_view name) {
   check_matches(layout, planned.dtype, planned.shape, name);
   if (layout.byte_strides != planned.byte_strides) {
     fail(name, " has byte strides ", layout.byte_strides, ", but the plan was made for ",
@@ -134,8 +135,8 @@ void check_planned(const Layout& layout, const Layout& planned, std::string_view
   }
 }
 
-void check_weight(const ConstView& weight, int rank, std::string_view name) {
-  const Layout& layout = weight.layout;
+void check_weight(const InlineConstView& weight, int rank, std::string_view name) {
+  const InlineLayout& layout = weight.layout;
   check_layout(layout, name);
   if (layout.rank() != rank) {
     fail(name, " has shape ", layout.shape, "; it must have ", rank, " dimensions");
@@ -147,14 +148,19 @@ void check_weight(const ConstView& weight, int rank, std::string_view name) {
   if (weight.data == nullptr && layout.element_count() != 0) fail(name, " has a null data pointer");
 }
 
-void check_disjoint(const ConstView& input, const View& output, std::string_view input_name) {
+void check_output(const InlineView& output) {
   if (output.layout.element_count() == 0) return;
   if (output.data == nullptr) fail("out has a null data pointer");
   if (overlaps_itself(output.layout)) {
     fail("out has byte strides ", output.layout.byte_strides, " for shape ", output.layout.shape,
          ", so its elements overlap one another");
   }
-  if (input.layout.element_count() == 0) return;
+}
+
+void check_disjoint(const InlineConstView& input, const InlineView& output,
+                    std::string_view input_name) {
+  check_output(output);
+  if (output.layout.element_count() == 0 || input.layout.element_count() == 0) return;
   if (input.data == nullptr) fail(input_name, " has a null data pointer");
   const Range in = address_range(input.data, input.layout);
   const Range out = address_range(output.data, output.layout);
@@ -162,13 +168,6 @@ void check_disjoint(const ConstView& input, const View& output, std::string_view
       !interleave(input.layout, output.layout, out.begin - in.begin)) {
     fail("out overlaps ", input_name, " in memory; it must be a separate array");
   }
-}
-
-std::byte* checked_workspace(std::span<std::byte> workspace, size_t needed) {
-  if (workspace.size() < needed || workspace.data() == nullptr) {
-    fail("the workspace has ", workspace.size(), " bytes, but the plan needs ", needed);
-  }
-  return workspace.data() + -reinterpret_cast<uintptr_t>(workspace.data()) % kCacheLine;
 }
 
 }  // namespace bandloom::detail

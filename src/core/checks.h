@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "bandloom/error.h"
-#include "bandloom/tensor.h"
+#include "core/views.h"
 
 namespace bandloom::detail {
 
@@ -34,6 +34,10 @@ void print(std::ostream& stream, const std::vector<T>& values) {
     print(stream, values[i]);
   }
   stream << ')';
+}
+
+inline void print(std::ostream& stream, const Shape& shape) {
+  print(stream, Dims(shape.begin(), shape.end()));
 }
 
 template <class... Parts>
@@ -65,26 +69,26 @@ inline void check_max_workers(int count) {
 }
 
 /// One stride per axis, no negative size, and a byte count that fits 63 bits.
-void check_layout(const Layout& layout, std::string_view name);
+void check_layout(const InlineLayout& layout, std::string_view name);
 
 /// `region` lies inside `shape`.
-void check_region(const Region& region, const Dims& shape);
+void check_region(const Region& region, const Shape& shape);
 
 /// `layout` has this type and shape.
-void check_matches(const Layout& layout, DType dtype, const Dims& shape, std::string_view name);
+void check_matches(const InlineLayout& layout, DType dtype, const Shape& shape,
+                   std::string_view name);
 
 /// And these strides.
-void check_planned(const Layout& layout, const Layout& planned, std::string_view name);
+void check_planned(const InlineLayout& layout, const InlineLayout& planned, std::string_view name);
 
 /// A constant operand of a product has this rank, a type that can be packed, and its data.
-void check_weight(const ConstView& weight, int rank, std::string_view name);
+void check_weight(const InlineConstView& weight, int rank, std::string_view name);
 
-/// Neither pointer is null, and no byte of the output is shared with the input or with another
-/// output element. Empty tensors pass.
-void check_disjoint(const ConstView& input, const View& output,
+/// Its pointer is not null, and no two of its elements share a byte. An empty one passes.
+void check_output(const InlineView& output);
+
+/// Likewise, and the input has a pointer and shares no byte with the output.
+void check_disjoint(const InlineConstView& input, const InlineView& output,
                     std::string_view input_name = "the input");
-
-/// The first aligned byte of `workspace`. Throws Error if it has less than `needed` bytes.
-std::byte* checked_workspace(std::span<std::byte> workspace, size_t needed);
 
 }  // namespace bandloom::detail

@@ -8,7 +8,6 @@
 
 #include "core/arithmetic.h"
 #include "core/fork_safe_mutex.h"
-#include "core/parallel.h"
 
 namespace bandloom::detail {
 namespace {
@@ -73,7 +72,7 @@ void Choices::append(std::string& text, int64_t number) {
   text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
 }
 
-void Choices::append(std::string& text, const Dims& dims) {
+void Choices::append(std::string& text, const Shape& dims) {
   for (size_t i = 0; i < dims.size(); ++i) {
     if (i > 0) text += 'x';
     append(text, dims[i]);
@@ -81,7 +80,7 @@ void Choices::append(std::string& text, const Dims& dims) {
 }
 
 // The stride of an axis of one entry means nothing, and libraries disagree on it.
-void Choices::append(std::string& text, const Layout& layout) {
+void Choices::append(std::string& text, const InlineLayout& layout) {
   text.append(name_of(layout.dtype)) += ' ';
   append(text, layout.shape);
   for (int axis = 0; axis < layout.rank(); ++axis) {
@@ -95,10 +94,6 @@ void Choices::look_up() {
   const auto found = tuning->find(problem_);
   if (found != tuning->end()) picks_ = {tuning, &found->second};
   listed_ = thread_knobs;
-}
-
-Choices Choices::on_threads(int limit) const {
-  return problem_.empty() ? Choices() : of(problem_, ", threads: ", most_workers(limit));
 }
 
 const std::string* Choices::pick(std::string_view knob) const {
@@ -150,11 +145,6 @@ int64_t Choices::size(std::string_view knob, int64_t untuned, int64_t least, int
   }
   list(knob, std::to_string(taken), std::move(others));
   return taken;
-}
-
-int Choices::workers(double cycles, int limit) const {
-  const int untuned = workers_for(cycles, limit);
-  return are_open() ? static_cast<int>(size("threads", untuned, 1, most_workers(limit))) : untuned;
 }
 
 }  // namespace bandloom::detail

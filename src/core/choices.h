@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bandloom/tensor.h"
+#include "core/views.h"
 
 namespace bandloom::detail {
 
@@ -77,9 +77,11 @@ class Choices {
     return choices;
   }
 
-  /// For the knobs that change no bit of the result. The others must not depend on the threads.
-  /// A `limit` of 0 is the library's setting.
-  Choices on_threads(int limit) const;
+  /// For a problem whose name goes on with `parts`.
+  template <class... Parts>
+  Choices with(const Parts&... parts) const {
+    return problem_.empty() ? Choices() : of(problem_, parts...);
+  }
 
   /// If not, every knob returns `untuned`, and a planner need not look for other values.
   bool are_open() const { return picks_ != nullptr || listed_ != nullptr; }
@@ -89,14 +91,12 @@ class Choices {
   bool flag(std::string_view knob, bool untuned) const;
   /// From `least` to `most`. The candidates are a quarter to four times `untuned`.
   int64_t size(std::string_view knob, int64_t untuned, int64_t least, int64_t most) const;
-  /// For a job of about `cycles`. Needs `on_threads`, with the same `limit`.
-  int workers(double cycles, int limit) const;
 
  private:
   static void append(std::string& text, std::string_view word) { text += word; }
   static void append(std::string& text, int64_t number);
-  static void append(std::string& text, const Dims& dims);
-  static void append(std::string& text, const Layout& layout);
+  static void append(std::string& text, const Shape& dims);
+  static void append(std::string& text, const InlineLayout& layout);
 
   void look_up();
   const std::string* pick(std::string_view knob) const;

@@ -5,12 +5,12 @@
 
 namespace bandloom::detail {
 
-constexpr bool is_integer(DType dtype) {
-  return dtype >= DType::u8;
-}
-
 constexpr bool is_narrow_float(DType dtype) {
   return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16;
+}
+
+constexpr bool is_integer(DType dtype) {
+  return !is_narrow_float(dtype) && dtype != DType::f64;
 }
 
 constexpr bool is_half(DType dtype) {
@@ -27,7 +27,7 @@ constexpr double full_scale(DType dtype) {
   return dtype == DType::u8 ? 255 : 65535;
 }
 
-/// These two take the types up to i32.
+/// Takes no type that is for models only.
 double load_element(const void* address, DType dtype);
 
 /// Rounds once, to nearest even. Integers saturate, and NaN becomes 0 in them.

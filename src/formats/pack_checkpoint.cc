@@ -7,8 +7,8 @@
 
 #include "core/checks.h"
 #include "core/element.h"
+#include "cpu/sparse/compress.h"
 #include "formats/checkpoint.h"
-#include "sparse/csr.h"
 
 namespace bandloom::formats {
 namespace {

@@ -8,6 +8,8 @@
 
 #include "core/arithmetic.h"
 #include "core/checks.h"
+#include "core/dtypes.h"
+#include "core/element.h"
 #include "formats/files.h"
 #include "formats/text_reader.h"
 
@@ -22,9 +24,6 @@ using Json = nlohmann::json;
 
 constexpr int64_t kLengthBytes = 8;
 constexpr const char* kMetadataKey = "__metadata__";
-
-// In the order of `DType`.
-constexpr std::array<std::string_view, 4> kFloatNames{"F32", "F16", "BF16", "F64"};
 
 int64_t bits_of(const TensorInfo& tensor) {
   static const std::map<std::string_view, int64_t> bits{
@@ -89,13 +88,14 @@ Metadata read_strings(const Json& object, std::string_view what) {
 }  // namespace
 
 std::optional<DType> float_type(std::string_view type) {
-  const auto* found = std::ranges::find(kFloatNames, type);
-  if (found == kFloatNames.end()) return std::nullopt;
-  return static_cast<DType>(found - kFloatNames.begin());
+  const auto* found =
+      std::ranges::find(detail::kDTypes, type, &detail::DTypeFacts::safetensors_name);
+  if (found == detail::kDTypes.end() || detail::is_integer(found->dtype)) return std::nullopt;
+  return found->dtype;
 }
 
 std::string type_name(DType float_type) {
-  return std::string(kFloatNames.at(static_cast<size_t>(float_type)));
+  return std::string(detail::facts_of(float_type).safetensors_name);
 }
 
 TensorInfo tensor_info(std::string name, std::string type, Dims shape) {

@@ -12,7 +12,7 @@
 #include "core/memory_limit.h"
 #include "formats/files.h"
 #include "formats/text_reader.h"
-#include "sparse/csr.h"
+#include "ops/sparse/csr.h"
 
 namespace bandloom::formats {
 namespace {

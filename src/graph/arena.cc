@@ -69,20 +69,26 @@ void lay_out_workspace(Program& program) {
 
   Arena arena;
   std::map<int, Slot*> alive;
-  program.stage_bytes = 0;
+  int64_t stage_bytes = 0;
   for (const auto& stage : program.stages) {
-    program.stage_bytes = std::max(program.stage_bytes, stage->workspace_size());
+    stage_bytes = std::max(stage_bytes, stage->workspace_size());
     for (const int value : stage->touched()) {
       if (!unplaced.contains(value)) continue;
       Slot& slot = *alive.insert(unplaced.extract(value)).position->second;
-      slot.place = arena.take(slot.held_layout().byte_count());
+      const Layout held = slot.held_layout();
+      slot.place = arena.take(held.byte_count());
+      slot.arena_strides = held.byte_strides;
     }
     for (const int value : stage->touched()) {
       if (last_users[value] == stage.get() && alive.contains(value))
         arena.give_back(alive.extract(value).mapped()->place);
     }
   }
+  // A program that only runs in slabs may be larger than the machine, so no `Carver` does this.
   program.arena_bytes = arena.size();
+  program.tensors_offset = arena.size() + detail::round_up(stage_bytes, detail::kCacheLine);
+  program.workspace_bytes =
+      program.tensors_offset + static_cast<int64_t>(program.value_count * sizeof(Placed));
 }
 
 }  // namespace bandloom::graph

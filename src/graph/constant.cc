@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/checks.h"
+#include "core/dtypes.h"
 #include "core/element.h"
 
 namespace bandloom::graph {
@@ -17,9 +18,6 @@ namespace {
 
 using detail::fail;
 using detail::is_half;
-
-// In the order of `DType`.
-constexpr std::array<int64_t, 13> kOnnxCodes{1, 10, 16, 11, 2, 4, 3, 6, 5, 7, 12, 13, 9};
 
 // The 16-bit floats are left to the caller.
 template <class Visit>
@@ -147,8 +145,8 @@ template void store_run(DType, const double*, int64_t, void*);
 template void store_run(DType, const Wide*, int64_t, void*);
 
 DType dtype_from_onnx(int64_t code) {
-  const auto* found = std::ranges::find(kOnnxCodes, code);
-  if (found != kOnnxCodes.end()) return static_cast<DType>(found - kOnnxCodes.begin());
+  const auto* found = std::ranges::find(detail::kDTypes, code, &detail::DTypeFacts::onnx_code);
+  if (found != detail::kDTypes.end()) return found->dtype;
   const char* const kind = code == 8                  ? "string"
                            : code == 14 || code == 15 ? "complex"
                            : code > 16 && code < 27   ? "8-bit float, or under 8 bits"
@@ -157,7 +155,7 @@ DType dtype_from_onnx(int64_t code) {
 }
 
 int64_t onnx_code_of(DType dtype) {
-  return kOnnxCodes[static_cast<size_t>(dtype)];
+  return detail::facts_of(dtype).onnx_code;
 }
 
 }  // namespace bandloom::graph

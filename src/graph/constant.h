@@ -8,7 +8,7 @@
 
 #include "bandloom/buffer.h"
 #include "bandloom/tensor.h"
-#include "shuffle/views.h"
+#include "cpu/shuffle/views.h"
 
 namespace bandloom::graph {
 

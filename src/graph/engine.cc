@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/choices.h"
 #include "core/context.h"
 #include "core/scratch.h"
+#include "cpu/plan_cache.h"
 #include "graph/ops/operator.h"
 #include "graph/sizes/free_sizes.h"
 
@@ -13,6 +13,13 @@ namespace bandloom::graph {
 namespace {
 
 constexpr size_t kMaxPlans = 32;
+
+// With all that it was made for.
+struct KeptPlan {
+  detail::Machine machine;
+  std::string deciding_values;
+  Program program;
+};
 
 // Whether each input's values reach the parameter of some operator.
 std::vector<bool> find_deciding_inputs(const Graph& graph) {
@@ -72,7 +79,7 @@ std::string reason_for(const Port& port, const Dims& shape, const SizeRules& rul
 }  // namespace
 
 Engine::Engine(Graph graph, const ModelOptions& options)
-    : graph_(std::move(graph)), options_(options), plans_(shared_mutex(), {kMaxPlans}) {
+    : graph_(std::move(graph)), options_(options), plans_({kMaxPlans}) {
   detail::check_max_workers(options.max_workers);
   const auto has_levels = [](const Value& value) { return value.quantized.has_value(); };
   const bool is_quantized = std::ranges::any_of(graph_.values, has_levels);
@@ -150,31 +157,34 @@ Program Engine::compile_for(std::span<const ConstView> inputs, const Target& tar
 std::shared_ptr<const Program> Engine::plan(std::span<const ConstView> inputs) const {
   check_inputs(inputs);
   const Target target = this->target();
-  std::string key;
-  const auto append = [&](const void* data, size_t bytes) {
-    key.append(static_cast<const char*>(data), bytes);
-  };
-  const std::array machine{static_cast<uint64_t>(target.isa),
-                           static_cast<uint64_t>(target.max_workers), detail::tuning_id()};
-  append(machine.data(), sizeof(machine));
+  const detail::Machine machine(target.max_workers, target.isa);
+  std::string values;
+  detail::Hasher hasher;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Dims& shape = inputs[i].layout.shape;
-    key += static_cast<char>(shape.size());
-    append(shape.data(), sizeof(int64_t) * shape.size());
+    hasher.add(inputs[i].layout.shape);
     if (!decides_shapes_[i]) continue;
-    const ConstantPtr values = copy_of(inputs[i]);
-    append(values->data.data(), values->layout.byte_count());
+    const ConstantPtr copy = copy_of(inputs[i]);
+    values.append(copy->as<char>(), copy->layout.byte_count());
   }
-  if (auto found = plans_.find(key)) return std::move(*found);
+  const uint64_t hash = detail::hash_of(hasher.value(), machine, values);
+  const auto found = plans_.find<KeptPlan>(hash, [&](const KeptPlan& kept) {
+    const auto has_shape = [](const ConstView& input, const Dims& shape) {
+      return input.layout.shape == shape;
+    };
+    return kept.machine == machine && kept.deciding_values == values &&
+           std::ranges::equal(inputs, kept.program.model_shapes, has_shape);
+  });
+  if (found) return {found, &found->program};
   size_rules_->check(shapes_of(inputs));
   const bool one_by_one = size_rules_->takes_one_image && inputs[0].layout.shape[0] != 1;
   const std::string context =
       inputs.empty() ? "in the model" : concat("for an input of shape ", inputs[0].layout.shape);
-  auto program = std::make_shared<const Program>(
-      detail::with_context(context, [&] { return compile_for(inputs, target, one_by_one); }));
+  const auto kept = std::make_shared<const KeptPlan>(KeptPlan{
+      machine, std::move(values),
+      detail::with_context(context, [&] { return compile_for(inputs, target, one_by_one); })});
   weights_.drop_unused();
-  plans_.add(std::move(key), program);
-  return program;
+  plans_.add(hash, kept);
+  return {kept, &kept->program};
 }
 
 std::vector<ConstantPtr> Engine::run(std::span<const ConstView> inputs) const {

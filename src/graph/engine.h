@@ -39,7 +39,7 @@ class Engine {
   std::vector<bool> decides_shapes_;  ///< of each input
   std::shared_ptr<SizeRules> size_rules_ = std::make_shared<SizeRules>();
   mutable WeightCache weights_;
-  mutable detail::Recent<std::string, std::shared_ptr<const Program>> plans_;
+  mutable detail::Recent plans_;
 };
 
 }  // namespace bandloom::graph

@@ -2,9 +2,11 @@
 
 #include "bandloom/matmul.h"
 #include "bandloom/sparse.h"
-#include "core/scratch.h"
+#include "core/workspace.h"
+#include "cpu/matmul/matmul.h"
+#include "cpu/simd/matrix.h"
+#include "cpu/sparse/spmm.h"
 #include "graph/fused.h"
-#include "simd/matrix.h"
 
 namespace bandloom::graph {
 namespace {
@@ -26,45 +28,53 @@ Layout as_rows(const Layout& layout, DType dtype) {
 
 }  // namespace
 
-Evaluate fused_matmul(const Graph& graph, const Node& node, const Target& target, DType dtype) {
+Binding fused_matmul(const Graph& graph, const Node& node, const Target& target, DType dtype) {
   const Fused& fused = *node.fused;
   const ConstantPtr& weight = graph.values[fused.weight].constant;
-  const Layout x = as_rows(graph.layout(node.inputs[0]), dtype);
-  const Layout y = as_rows(graph.layout(node.outputs[0]), DType::f32);
+  const detail::InlineLayout x = as_rows(graph.layout(node.inputs[0]), dtype);
+  const detail::InlineLayout y = as_rows(graph.layout(node.outputs[0]), DType::f32);
   const Epilogue epilogue{fused.bias, fused.activation};
   const std::string form = concat(fused.is_sparse, fused.transposed, dtype, name_of(target.isa));
-  std::function<void(const void*, void*, Executor&)> multiply;
+  Binding product;
   if (fused.is_sparse) {
     const auto matrix = target.weights.get(weight, form, fused.gain, [&] {
       return std::make_shared<SparseMatrix>(
           SparseMatrix::from_dense(scaled_rows(*weight, fused, dtype)->view()));
     });
-    const Layout columns = permuted(x, {1, 0});
-    const Layout results = permuted(y, {1, 0});
-    const SpmmPlan plan(*matrix, columns, results, {epilogue, {}, target.max_workers});
-    multiply = [matrix, plan, columns, results](const void* in, void* out, Executor& executor) {
-      plan.run({in, columns}, {out, results}, detail::Scratch(plan.workspace_size()).span(),
-               executor);
-    };
+    const detail::InlineLayout columns = permuted(x, {1, 0});
+    const detail::InlineLayout results = permuted(y, {1, 0});
+    const auto bound = std::make_shared<const detail::BoundSpmm>(
+        *matrix, columns, results, epilogue, SpmmStrategy::automatic, target.max_workers);
+    // The cache has the matrix only while someone holds this pointer.
+    product = {bound->workspace_size(),
+               [matrix, bound, columns, results](const Operands& operands) {
+                 bound->run({operands.in[0], columns}, {operands.out[0], results},
+                            operands.workspace, operands.executor);
+               }};
   } else {
     const auto matrix = target.weights.get(weight, form, fused.gain, [&] {
       const ConstantPtr rows = scaled_rows(*weight, fused, dtype);
       return std::make_shared<PackedMatrix>(
           ConstView{rows->data.data(), permuted(rows->layout, {1, 0})});
     });
-    const MatmulPlan plan(x, *matrix, y, {epilogue, target.max_workers});
-    multiply = [matrix, plan, x, y](const void* in, void* out, Executor& executor) {
-      plan.run({in, x}, {out, y}, detail::Scratch(plan.workspace_size()).span(), executor);
-    };
+    const auto bound = std::make_shared<const detail::BoundMatmul>(x, panels_of(*matrix), y,
+                                                                   epilogue, target.max_workers);
+    product = {bound->workspace_size(), [matrix, bound, x, y](const Operands& operands) {
+                 bound->run({operands.in[0], x}, panels_of(*matrix), {operands.out[0], y},
+                            operands.workspace, operands.executor);
+               }};
   }
+  if (dtype == DType::f32) return product;
   const detail::Converter narrow(target.isa, {DType::f32, dtype});
-  return [=](const Call& call) {
-    if (dtype == DType::f32) return multiply(call.in[0].data, call.out[0].data, *call.executor);
-    const Constant narrowed(x);
-    narrow({static_cast<const std::byte*>(call.in[0].data), 0, sizeof(float)},
-           {narrowed.data.data(), 0, size_of(dtype)}, 1, x.element_count());
-    multiply(narrowed.data.data(), call.out[0].data, *call.executor);
-  };
+  const int64_t rest = detail::round_up(x.byte_count(), detail::kCacheLine);
+  return {
+      rest + product.workspace_size, [=](const Operands& operands) {
+        narrow({static_cast<const std::byte*>(operands.in[0]), 0, sizeof(float)},
+               {operands.workspace.data(), 0, size_of(dtype)}, 1, x.element_count());
+        const void* const narrowed = operands.workspace.data();
+        product.run(
+            {{&narrowed, 1}, operands.out, operands.workspace.subspan(rest), operands.executor});
+      }};
 }
 
 }  // namespace bandloom::graph

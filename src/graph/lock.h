@@ -4,7 +4,7 @@
 
 namespace bandloom::graph {
 
-/// Guards the look-ups in every cache and registry of models. Nothing slow runs under it. It is
+/// Guards the look-ups in the weights and the registry of models. Nothing slow runs under it. It is
 /// held across a fork, so that the child finds them whole and unlocked.
 std::mutex& shared_mutex();
 

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <cmath>
 
-#include "core/arithmetic.h"
 #include "core/interruption.h"
+#include "core/workspace.h"
 
 namespace bandloom::graph {
 namespace {
@@ -20,20 +20,32 @@ void check_views(const Program& program, std::span<const ConstView> in, std::spa
   }
   for (size_t i = 0; i < out.size(); ++i) {
     detail::check_matches(out[i].layout, program.outputs[i].dtype, program.outputs[i].shape, "out");
-    detail::check_disjoint({nullptr, Layout::contiguous(DType::u8, {0})}, out[i]);
+    detail::check_output(out[i]);
     for (const ConstView& input : in) detail::check_disjoint(input, out[i]);
     for (size_t j = 0; j < i; ++j) detail::check_disjoint(out[j], out[i], "another output");
   }
 }
 
-// Stages index a tensor from its origin, even where that is not in memory.
-View as_whole(const Slot& slot, View part) {
-  for (size_t axis = 0; axis < slot.held.size(); ++axis) {
-    part.data =
-        static_cast<std::byte*>(part.data) - slot.held[axis].begin * part.layout.byte_strides[axis];
-    part.layout.shape[axis] = slot.layout.shape[axis];
+Placed place(const Slot& slot, std::span<const ConstView> in, std::span<const View> out,
+             std::byte* arena, int64_t image) {
+  const auto& [dtype, shape, strides] = slot.layout;
+  if (slot.home == Slot::Home::constant) {
+    return {slot.constant->data.data(), dtype, shape, slot.constant->layout.byte_strides};
   }
-  return part;
+  Placed placed{arena + slot.place, dtype, shape, slot.arena_strides};
+  if (slot.home != Slot::Home::arena) {
+    const bool is_output = slot.home == Slot::Home::output;
+    // No stage writes an input.
+    placed.data = static_cast<std::byte*>(is_output ? out[slot.place].data
+                                                    : const_cast<void*>(in[slot.place].data));
+    placed.byte_strides = (is_output ? out[slot.place].layout : in[slot.place].layout).byte_strides;
+    if (image > 0) placed.data += image * placed.byte_strides[0];
+  }
+  // Stages index a tensor from its origin, even where that is not in memory.
+  for (size_t axis = 0; axis < slot.held.size(); ++axis) {
+    placed.data -= slot.held[axis].begin * placed.byte_strides[axis];
+  }
+  return placed;
 }
 
 }  // namespace
@@ -45,7 +57,7 @@ std::string show_bytes(int64_t bytes) {
 }
 
 size_t Program::workspace_size() const {
-  return arena_bytes + stage_bytes + detail::kCacheLine;
+  return detail::with_room_to_align(workspace_bytes);
 }
 
 std::string Program::explain(std::span<const double> seconds) const {
@@ -72,25 +84,9 @@ void Program::run(std::span<const ConstView> in, std::span<const View> out,
   check_views(*this, in, out);
   std::byte* const arena = detail::checked_workspace(workspace, workspace_size());
   if (size_rules) size_rules->warn(model_shapes);
-  std::vector<View> tensors(value_count);
+  const std::span tensors(reinterpret_cast<Placed*>(arena + tensors_offset), value_count);
   for (int64_t image = 0; image < repeats; ++image) {
-    for (const Slot& slot : slots) {
-      View& view = tensors[slot.value];
-      if (slot.home == Slot::Home::constant) {
-        view = slot.constant->view();
-      } else if (slot.home == Slot::Home::arena) {
-        view = as_whole(slot, {arena + slot.place, slot.held_layout()});
-      } else {
-        // No stage writes an input.
-        view = slot.home == Slot::Home::output
-                   ? out[slot.place]
-                   : View{const_cast<void*>(in[slot.place].data), in[slot.place].layout};
-        view = as_whole(slot, std::move(view));
-        if (repeats == 1) continue;
-        view.data = static_cast<std::byte*>(view.data) + image * view.layout.byte_strides[0];
-        view.layout.shape[0] = 1;
-      }
-    }
+    for (const Slot& slot : slots) tensors[slot.value] = place(slot, in, out, arena, image);
     for (size_t i = 0; i < stages.size(); ++i) {
       detail::check_interruption();
       const auto start = std::chrono::steady_clock::now();

@@ -21,8 +21,9 @@ struct Slot {
   int64_t place = 0;  ///< the number of an input or output, or an offset in the arena
   Layout layout;
   ConstantPtr constant = {};
-  /// The part that is in memory, in a program for a band; else empty.
+  /// The part that is in memory, in a program for a slab; else empty.
   Region held = {};
+  Dims arena_strides = {};
 
   Layout held_layout() const;
 };
@@ -37,8 +38,10 @@ struct Program {
   Stages stages;
   std::vector<Slot> slots;
   size_t value_count = 0;
+  // The workspace has the arena, then the memory of a stage, then the `Tensors`.
   int64_t arena_bytes = 0;
-  int64_t stage_bytes = 0;  ///< after the arena
+  int64_t tensors_offset = 0;
+  int64_t workspace_bytes = 0;
   /// Of the model, with the shapes that its own inputs have in this program. May be null.
   std::shared_ptr<const SizeRules> size_rules;
   std::vector<Dims> model_shapes;

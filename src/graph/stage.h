@@ -14,8 +14,20 @@
 
 namespace bandloom::graph {
 
-/// Where the values of a graph lie during a run, by their numbers.
-using Tensors = std::span<const View>;
+/// Where a value lies during a run. It owns nothing.
+struct Placed {
+  std::byte* data = nullptr;
+  DType dtype = DType::f32;
+  std::span<const int64_t> shape;
+  std::span<const int64_t> byte_strides;
+
+  detail::InlineView view() const {
+    return {data,
+            {dtype, {shape.begin(), shape.end()}, {byte_strides.begin(), byte_strides.end()}}};
+  }
+};
+/// By the numbers of the values.
+using Tensors = std::span<const Placed>;
 
 class Demand;
 
@@ -50,7 +62,7 @@ struct Target {
   int max_workers;
   WeightCache& weights;
   /// The whole tensors then need not fit in memory.
-  bool runs_in_bands = false;
+  bool runs_in_slabs = false;
 };
 
 /// Runs one node on whole tensors.

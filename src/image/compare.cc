@@ -8,7 +8,7 @@
 
 #include "core/checks.h"
 #include "core/element.h"
-#include "core/parallel.h"
+#include "cpu/parallel.h"
 
 namespace bandloom::image {
 namespace {
@@ -17,7 +17,7 @@ constexpr int64_t kWindow = 11;
 constexpr double kSigma = 1.5;
 constexpr double kMeanConstant = 0.01 * 0.01;
 constexpr double kVarianceConstant = 0.03 * 0.03;
-constexpr int64_t kBandRows = 64;
+constexpr int64_t kSlabRows = 64;
 
 // The red, green, blue and luma planes, as weights of the colours and an offset.
 using Mix = std::array<double, 4>;
@@ -127,15 +127,15 @@ Comparison compare(pipeline::Source a, pipeline::Source b, int64_t border) {
   const pipeline::Size size{whole.height - 2 * border, whole.width - 2 * border};
   std::array windows{pipeline::Window(std::move(a)), pipeline::Window(std::move(b))};
   std::vector<Tally> tallies(kPlanes.size(), Tally(size.width));
-  for (int64_t first = 0; first < size.height; first += kBandRows) {
-    const Range rows{border + first, border + std::min(first + kBandRows, size.height)};
-    const std::array bands{windows[0].at(rows), windows[1].at(rows)};
+  for (int64_t first = 0; first < size.height; first += kSlabRows) {
+    const Range rows{border + first, border + std::min(first + kSlabRows, size.height)};
+    const std::array slabs{windows[0].at(rows), windows[1].at(rows)};
     detail::parallel_for(default_executor(), std::ssize(kPlanes), get_num_threads(),
                          [&](int64_t plane, int) {
                            Tally& tally = tallies[plane];
                            for (int64_t y = 0; y < rows.size(); ++y) {
-                             read_plane(bands[0], y, border, kPlanes.at(plane), tally.a);
-                             read_plane(bands[1], y, border, kPlanes.at(plane), tally.b);
+                             read_plane(slabs[0], y, border, kPlanes.at(plane), tally.a);
+                             read_plane(slabs[1], y, border, kPlanes.at(plane), tally.b);
                              tally.add_row();
                            }
                          });

@@ -15,7 +15,7 @@ class WatchedRows final : public pipeline::RowSource {
     shape = source_->shape;
   }
 
-  int64_t band_rows() const override { return source_->band_rows(); }
+  int64_t slab_rows() const override { return source_->slab_rows(); }
   void read(const View& rows) override {
     source_->read(rows);
     done_ += rows.layout.shape[0];

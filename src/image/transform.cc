@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "ops/resize/geometry.h"
 #include "pipeline/resized_rows.h"
 #include "pipeline/upscaled_rows.h"
-#include "resize/geometry.h"
 
 namespace bandloom::image {
 

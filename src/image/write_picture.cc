@@ -34,12 +34,12 @@ Warnings write_picture(pipeline::RowSource& rows, Metadata metadata,
           options.format, {file, shape, metadata, options.quality, options.threads}, warnings);
       std::array<pipeline::RowBuffer, 2> buffers;
       Background background(options.threads > 1);
-      const int64_t step = rows.band_rows();
+      const int64_t step = rows.slab_rows();
       for (int64_t y = 0; y < shape.size.height; y += step) {
-        const View band =
+        const View slab =
             buffers.at(y / step % 2).rows(shape, std::min(step, shape.size.height - y));
-        source_errors.reading([&] { rows.read(band); });
-        background.start([&encoder, band] { encoder->write(band); });
+        source_errors.reading([&] { rows.read(slab); });
+        background.start([&encoder, slab] { encoder->write(slab); });
       }
       background.wait();
       encoder->finish();

@@ -14,7 +14,7 @@ struct WriteOptions {
   /// Of JPEG and WebP. WebP is lossless at 100.
   int quality = kDefaultQuality;
   formats::Existing existing = formats::Existing::replace;
-  /// With more than one, a band is encoded while the next is read.
+  /// With more than one, a slab is encoded while the next is read.
   int threads = 1;
 };
 

@@ -6,8 +6,8 @@
 
 #include "bandloom/upscale.h"
 #include "core/checks.h"
+#include "cpu/matmul/kernels.h"
 #include "graph/lock.h"
-#include "matmul/kernels.h"
 
 // The assembler takes a file in at once, where an array of its bytes would slow every build.
 #define BANDLOOM_EMBED(NAME)                                     \

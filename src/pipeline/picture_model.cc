@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "core/choices.h"
 #include "core/context.h"
-#include "graph/band.h"
+#include "cpu/plan_cache.h"
+#include "graph/slab.h"
 
 namespace bandloom::pipeline {
 namespace {
@@ -15,6 +15,17 @@ constexpr size_t kMaxPrograms = 8;
 // Deep models reach hundreds of pixels, but what lies that far changes next to nothing.
 constexpr int64_t kMostMargin = 64;
 
+struct KeptProgram {
+  Job job;
+  detail::Machine machine;
+  graph::Program program;
+};
+
+uint64_t hash_of(const Job& job, const detail::Machine& machine) {
+  return detail::hash_of(job.input.size, job.input.channels, job.input.dtype, job.output_size,
+                         job.output_dtype, job.is_alpha, job.edge, job.margin, machine);
+}
+
 }  // namespace
 
 PictureModel::PictureModel(std::shared_ptr<const graph::Engine> engine,
@@ -22,7 +33,7 @@ PictureModel::PictureModel(std::shared_ptr<const graph::Engine> engine,
     : engine_(std::move(engine)),
       convention_(convention),
       geometry_(*engine_),
-      programs_(graph::shared_mutex(), {kMaxPrograms}) {
+      programs_({kMaxPrograms}) {
   if (!(convention.max_value > 0) || std::isinf(convention.max_value)) {
     detail::fail("max_value is ", convention.max_value, "; it must be a finite number above 0");
   }
@@ -35,28 +46,33 @@ int64_t PictureModel::reach(int max_workers) const {
   const Job job{{size, geometry_.channels, DType::f32}, size.scaled(scale()), DType::f32};
   const int64_t middle = job.output_size.height / 2;
   const Range rows =
-      graph::band_of(*program_for(job, max_workers), {middle, middle + 1}).input_rows;
+      graph::slab_of(*program_for(job, max_workers), {middle, middle + 1}).input_rows;
   return std::min(std::max(size.height / 2 - rows.begin, rows.end - size.height / 2), kMostMargin);
 }
 
 std::shared_ptr<const graph::Program> PictureModel::program_for(Job job, int max_workers) const {
   graph::Target target = engine_->target(max_workers);
-  target.runs_in_bands = true;
-  const Key key{job, target.isa, target.max_workers, detail::tuning_id()};
-  if (auto found = programs_.find(key)) return std::move(*found);
+  target.runs_in_slabs = true;
+  KeptProgram wanted{job, detail::Machine(target.max_workers, target.isa), {}};
+  const uint64_t hash = hash_of(job, wanted.machine);
+  const auto found = programs_.find<KeptProgram>(hash, [&](const KeptProgram& kept) {
+    return kept.job == job && kept.machine == wanted.machine;
+  });
+  if (found) return {found, &found->program};
   if (job.edge != UpscaleEdge::none) job.margin = reach(max_workers);
   const Size size = job.input.size;
-  auto program = std::make_shared<const graph::Program>(
+  wanted.program =
       detail::with_context(detail::concat("for a picture of ", size.width, 'x', size.height), [&] {
         auto [graph, padded] = picture_graph(engine_->graph(), geometry_, convention_, job);
         graph::Program compiled = graph::compile(std::move(graph), target);
         compiled.size_rules = engine_->size_rules();
         compiled.model_shapes = {geometry_.input_shape(padded)};
         return compiled;
-      }));
+      });
   target.weights.drop_unused();
-  programs_.add(key, program);
-  return program;
+  const auto kept = std::make_shared<const KeptProgram>(std::move(wanted));
+  programs_.add(hash, kept);
+  return {kept, &kept->program};
 }
 
 }  // namespace bandloom::pipeline

@@ -19,25 +19,16 @@ class PictureModel {
   Precision precision() const { return engine_->precision(); }
   bool is_bgr() const { return convention_.bgr; }
 
-  /// To be run in bands. The job's margin is filled in.
+  /// To be run in slabs. The job's margin is filled in.
   std::shared_ptr<const graph::Program> program_for(Job job, int max_workers) const;
 
  private:
-  struct Key {
-    Job job;
-    Isa isa;
-    int workers;
-    uint64_t tuning;
-
-    bool operator==(const Key&) const = default;
-  };
-
   int64_t reach(int max_workers) const;
 
   std::shared_ptr<const graph::Engine> engine_;
   PixelConvention convention_;
   ModelGeometry geometry_;
-  mutable detail::Recent<Key, std::shared_ptr<const graph::Program>> programs_;
+  mutable detail::Recent programs_;
 };
 
 }  // namespace bandloom::pipeline

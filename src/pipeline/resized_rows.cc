@@ -10,8 +10,8 @@
 namespace bandloom::pipeline {
 namespace {
 
-// Each band filters a few rows of its neighbours' again.
-constexpr int64_t kLeastBandRows = 32;
+// Each slab filters a few rows of its neighbours' again.
+constexpr int64_t kLeastSlabRows = 32;
 
 ResizeOptions for_picture(ResizeOptions options, Size size) {
   options.size = {size.height, size.width};
@@ -44,10 +44,10 @@ class ResizedRows final : public RowSource {
     if (next_ == shape.size.height) input_.finish();
   }
 
-  int64_t band_rows() const override {
+  int64_t slab_rows() const override {
     const PictureShape& input = input_.shape();
     const int64_t input_bytes = input.row_bytes() * input.size.height / shape.size.height;
-    return std::max(kBandBytes / std::max(shape.row_bytes(), input_bytes), kLeastBandRows);
+    return std::max(kSlabBytes / std::max(shape.row_bytes(), input_bytes), kLeastSlabRows);
   }
 
  private:

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/memory_limit.h"
-#include "shuffle/views.h"
+#include "cpu/shuffle/views.h"
 
 namespace bandloom::pipeline {
 namespace {
@@ -59,8 +59,8 @@ View RowBuffer::rows(const PictureShape& shape, int64_t count) {
   return {memory_.data(), layout};
 }
 
-int64_t RowSource::band_rows() const {
-  return std::max<int64_t>(kBandBytes / shape.row_bytes(), 1);
+int64_t RowSource::slab_rows() const {
+  return std::max<int64_t>(kSlabBytes / shape.row_bytes(), 1);
 }
 
 bool is_opaque(const ConstView& rows) {
@@ -79,7 +79,7 @@ Source rows_in(const ConstView& picture) {
 
 void read_all(RowSource& source, const View& picture) {
   const int64_t height = source.shape.size.height;
-  const int64_t step = source.band_rows();
+  const int64_t step = source.slab_rows();
   for (int64_t y = 0; y < height; y += step) {
     source.read(rows_of(picture, {y, std::min(y + step, height)}));
   }
@@ -109,12 +109,12 @@ ConstView Window::at(Range rows) {
   const int64_t keep_from = rows.begin - kRowsKeptBehind;
   while (held_.end < rows.end) {
     drop_before(keep_from);
-    // Rows that nobody needs pass through a band at a time.
+    // Rows that nobody needs pass through a slab at a time.
     const int64_t end =
-        held_.end < keep_from ? std::min(keep_from, held_.end + source_->band_rows()) : rows.end;
+        held_.end < keep_from ? std::min(keep_from, held_.end + source_->slab_rows()) : rows.end;
     if (const int64_t bytes = (end - held_.begin) * row_bytes;
         std::cmp_less(memory_.size(), bytes)) {
-      check_fits_in_memory(static_cast<double>(bytes), "a band of the picture");
+      check_fits_in_memory(static_cast<double>(bytes), "a slab of the picture");
       Buffer larger(bytes);
       std::copy_n(memory_.data(), held_.size() * row_bytes, larger.data());
       memory_ = std::move(larger);

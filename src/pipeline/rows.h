@@ -1,4 +1,4 @@
-// Pictures that flow from top to bottom, a band of rows at a time.
+// Pictures that flow from top to bottom, a slab of rows at a time.
 #pragma once
 
 #include <cstdint>
@@ -61,8 +61,8 @@ class RowBuffer {
   Buffer memory_;
 };
 
-/// Enough for a band to be worth every core's while, and little enough to stay in cache.
-inline constexpr int64_t kBandBytes = 4 << 20;
+/// Enough for a slab to be worth every core's while, and little enough to stay in cache.
+inline constexpr int64_t kSlabBytes = 4 << 20;
 
 class RowSource {
  public:
@@ -71,7 +71,7 @@ class RowSource {
   /// Writes the next rows. A decoder needs them gapless.
   virtual void read(const View& rows) = 0;
   /// How many rows to read at once.
-  virtual int64_t band_rows() const;
+  virtual int64_t slab_rows() const;
   /// The picture, if it is in memory anyway.
   virtual std::optional<ConstView> whole() { return std::nullopt; }
 

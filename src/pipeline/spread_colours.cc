@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "core/scratch.h"
+#include "cpu/shuffle/views.h"
 #include "pipeline/resized_rows.h"
-#include "shuffle/views.h"
 
 namespace bandloom::pipeline {
 namespace {

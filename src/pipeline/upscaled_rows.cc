@@ -7,20 +7,20 @@
 #include "core/arithmetic.h"
 #include "core/element.h"
 #include "core/scratch.h"
-#include "graph/band.h"
+#include "cpu/shuffle/views.h"
+#include "graph/slab.h"
 #include "pipeline/picture_model.h"
 #include "pipeline/resized_rows.h"
 #include "pipeline/spread_colours.h"
-#include "shuffle/views.h"
 
 namespace bandloom::pipeline {
 namespace {
 
 using detail::ceil_div;
 
-// A band this many times the rows that it shares with its neighbours repeats about 5% of the work.
+// A slab this many times the rows that it shares with its neighbours repeats about 5% of the work.
 constexpr int64_t kRowsPerSharedRow = 10;
-// Beyond this, bands get lower even though more work is repeated.
+// Beyond this, slabs get lower even though more work is repeated.
 constexpr size_t kMostWorkspace = 1 << 30;
 
 // Some channels of (H, W, C), as the (1, C, H, W) of a model.
@@ -35,15 +35,15 @@ AnyView as_planes(const AnyView& rows, Range channels, bool reverses) {
            {0, reverses ? -strides[2] : strides[2], strides[0], strides[1]}}};
 }
 
-void run_band(const graph::Band& band, const ConstView& input, const View& output) {
-  band.program.run({&input, 1}, {&output, 1}, detail::Scratch(band.program.workspace_size()).span(),
+void run_slab(const graph::Slab& slab, const ConstView& input, const View& output) {
+  slab.program.run({&input, 1}, {&output, 1}, detail::Scratch(slab.program.workspace_size()).span(),
                    default_executor());
 }
 
 class UpscaledRows final : public RowSource {
  public:
   UpscaledRows(Source source, const PictureModel& model, const PictureShape& result,
-               const UpscaleOptions& options, int64_t band_bytes)
+               const UpscaleOptions& options, int64_t slab_bytes)
       : input_(std::move(source)),
         made_{result.size, result.channels, result.dtype == DType::u8 ? DType::u8 : DType::f32},
         is_bgr_(model.is_bgr()),
@@ -52,26 +52,26 @@ class UpscaledRows final : public RowSource {
     Job job{{input_.shape().size, shape.colours(), input_.shape().dtype}, shape.size, made_.dtype};
     job.edge = options.edge;
     colours_ = model.program_for(job, max_workers_);
-    band_rows_ = rows_per_band(*colours_, band_bytes);
+    slab_rows_ = rows_per_slab(*colours_, slab_bytes);
     if (!shape.has_alpha()) return;
     job.input.channels = 1;
     job.is_alpha = true;
     alpha_ = model.program_for(job, max_workers_);
-    band_rows_ = std::max(band_rows_, rows_per_band(*alpha_, band_bytes));
+    slab_rows_ = std::max(slab_rows_, rows_per_slab(*alpha_, slab_bytes));
   }
 
-  int64_t band_rows() const override { return band_rows_; }
+  int64_t slab_rows() const override { return slab_rows_; }
 
   void read(const View& rows) override {
     const int64_t count = rows.layout.shape[0];
     const Range wanted{std::exchange(next_, next_ + count), next_};
-    const graph::Band colours = graph::band_of(*colours_, wanted);
-    const graph::Band alpha = alpha_ ? graph::band_of(*alpha_, wanted) : graph::Band{};
+    const graph::Slab colours = graph::slab_of(*colours_, wanted);
+    const graph::Slab alpha = alpha_ ? graph::slab_of(*alpha_, wanted) : graph::Slab{};
     input_.at(detail::hull(colours.input_rows, alpha.input_rows));
 
     const View made = made_.dtype == shape.dtype ? rows : floats_.rows(made_, count);
     const Range first{0, shape.colours()};
-    run_band(colours, as_planes(input_.at(colours.input_rows), first, is_bgr_),
+    run_slab(colours, as_planes(input_.at(colours.input_rows), first, is_bgr_),
              as_planes(made, first, is_bgr_));
     if (alpha_) make_alpha(alpha, made);
     if (made_.dtype != shape.dtype) convert(made, rows, max_workers_);
@@ -79,15 +79,15 @@ class UpscaledRows final : public RowSource {
   }
 
  private:
-  int64_t rows_per_band(const graph::Program& program, int64_t band_bytes) const {
+  int64_t rows_per_slab(const graph::Program& program, int64_t slab_bytes) const {
     const int64_t height = shape.size.height;
     const int64_t input_height = input_.shape().size.height;
-    int64_t rows = std::max<int64_t>(band_bytes / made_.row_bytes(), 1);
+    int64_t rows = std::max<int64_t>(slab_bytes / made_.row_bytes(), 1);
     const auto middle = [&](int64_t count) {
-      return graph::band_of(program, {(height - count) / 2, (height - count) / 2 + count});
+      return graph::slab_of(program, {(height - count) / 2, (height - count) / 2 + count});
     };
     if (rows >= height && program.workspace_size() <= kMostWorkspace) return height;
-    const graph::Band thinnest = middle(1);
+    const graph::Slab thinnest = middle(1);
     if (thinnest.input_rows.size() == input_height || thinnest.output_rows.size() > 1)
       return height;
     const int64_t shared = ceil_div(thinnest.input_rows.size() * height, input_height);
@@ -97,11 +97,11 @@ class UpscaledRows final : public RowSource {
   }
 
   // Most pictures with an alpha channel make no use of it, and the model is then spared.
-  void make_alpha(const graph::Band& band, const View& made) {
+  void make_alpha(const graph::Slab& slab, const View& made) {
     const Range last{shape.channels - 1, shape.channels};
-    const ConstView input = input_.at(band.input_rows);
+    const ConstView input = input_.at(slab.input_rows);
     const View output = as_planes(made, last, false);
-    if (!is_opaque(input)) return run_band(band, as_planes(input, last, false), output);
+    if (!is_opaque(input)) return run_slab(slab, as_planes(input, last, false), output);
     float opaque = 0;
     detail::store_element(detail::full_scale(made_.dtype), &opaque, made_.dtype);
     detail::copy_view({&opaque, {made_.dtype, output.layout.shape, Dims(4)}}, output);
@@ -113,7 +113,7 @@ class UpscaledRows final : public RowSource {
   int max_workers_;
   std::shared_ptr<const graph::Program> colours_;
   std::shared_ptr<const graph::Program> alpha_;
-  int64_t band_rows_ = 0;
+  int64_t slab_rows_ = 0;
   RowBuffer floats_;
   int64_t next_ = 0;
 };
@@ -121,7 +121,7 @@ class UpscaledRows final : public RowSource {
 }  // namespace
 
 Source upscaled(Source source, const Upscaler& upscaler, const UpscaleOptions& options, Size size,
-                DType dtype, int64_t band_bytes) {
+                DType dtype, int64_t slab_bytes) {
   PictureShape shape = source->shape;
   // That checks the options.
   upscaler.output_shape({shape.size.height, shape.size.width}, options);
@@ -136,7 +136,7 @@ Source upscaled(Source source, const Upscaler& upscaler, const UpscaleOptions& o
   if (shape.has_alpha()) source = with_spread_colours(std::move(source), workers);
   return std::make_unique<UpscaledRows>(std::move(source), PictureModel::of(upscaler),
                                         PictureShape{size, shape.channels, dtype}, options,
-                                        band_bytes);
+                                        slab_bytes);
 }
 
 }  // namespace bandloom::pipeline

@@ -6,9 +6,9 @@
 namespace bandloom::pipeline {
 
 /// The whole of upscaling, as one step of a pipeline. `size` is about what `options` give. It must
-/// be read in its own `band_rows`, which are about `band_bytes` unless the model reaches so far
+/// be read in its own `slab_rows`, which are about `slab_bytes` unless the model reaches so far
 /// that this would repeat much work.
 Source upscaled(Source source, const Upscaler& upscaler, const UpscaleOptions& options, Size size,
-                DType dtype, int64_t band_bytes = kBandBytes);
+                DType dtype, int64_t slab_bytes = kSlabBytes);
 
 }  // namespace bandloom::pipeline

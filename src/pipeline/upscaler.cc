@@ -5,6 +5,7 @@
 
 #include "bandloom/upscale.h"
 #include "core/context.h"
+#include "core/dtypes.h"
 #include "pipeline/picture_model.h"
 #include "pipeline/upscaled_rows.h"
 #include "pipeline/white_check.h"
@@ -14,8 +15,8 @@ namespace {
 
 using detail::fail;
 
-// Arrays need bands only to bound the temporary rows, so these are as high as is harmless.
-constexpr int64_t kArrayBandBytes = 64 << 20;
+// Arrays need slabs only to bound the temporary rows, so these are as high as is harmless.
+constexpr int64_t kArraySlabBytes = 64 << 20;
 // That of a model's Resize.
 constexpr int64_t kMaxSide = 1 << 24;
 
@@ -29,7 +30,7 @@ AnyView with_channel_axis(AnyView view) {
 
 void check_type(const Layout& layout, const char* name) {
   detail::check_layout(layout, name);
-  if (layout.dtype > DType::u16) {
+  if (!detail::is_resizable(layout.dtype)) {
     fail<TypeError>(name, " has type ", layout.dtype, "; it must be uint8, uint16 or a float type");
   }
 }
@@ -86,7 +87,7 @@ void Upscaler::run(const ConstView& image, const View& output,
   detail::check_disjoint(image, output, "image");
   const pipeline::Source result = pipeline::upscaled(
       pipeline::rows_in(with_channel_axis(image)), *this, options,
-      {output.layout.shape[0], output.layout.shape[1]}, output.layout.dtype, kArrayBandBytes);
+      {output.layout.shape[0], output.layout.shape[1]}, output.layout.dtype, kArraySlabBytes);
   pipeline::read_all(*result, with_channel_axis(output));
 }
 

@@ -6,7 +6,7 @@
 #include "bandloom/resize.h"
 #include "core/element.h"
 #include "core/warnings.h"
-#include "graph/band.h"
+#include "graph/slab.h"
 #include "pipeline/picture_model.h"
 
 namespace bandloom::pipeline {
@@ -35,7 +35,7 @@ double faithfulness(const std::shared_ptr<const graph::Engine>& engine,
   const Size size{kTrialSide, kTrialSide};
   const Job job{{size, 3, DType::f32}, size.scaled(model.scale()), DType::f32};
   graph::Program program =
-      graph::band_of(*model.program_for(job, 1), {0, job.output_size.height}).program;
+      graph::slab_of(*model.program_for(job, 1), {0, job.output_size.height}).program;
   // A guess is to be warned of with the user's own picture.
   program.size_rules.reset();
   const graph::Constant small(Layout::contiguous(DType::f32, {1, 3, kTrialSide, kTrialSide}));

@@ -4,126 +4,13 @@
 
 #include "core/checks.h"
 #include "core/element.h"
-#include "product_support.h"
+#include "problems.h"
 
 namespace bandloom::test {
 namespace {
 
 class Conv : public OnEachIsa {};
 BANDLOOM_ON_EACH_ISA(Conv);
-
-struct ConvProblem {
-  Dims input;
-  Dims weight;
-  int64_t channels;  // before a shuffle
-  ConvOptions options;
-};
-
-ConvProblem random_conv_problem(Random& random) {
-  ConvOptions options;
-  const bool usual = random.one_in(4);
-  options.transposed = random.one_in(4);
-  options.groups = usual ? 1 : random.pick<int64_t>({1, 1, 1, 2, 3, random.between(1, 40)});
-  const auto per_group = [&] {
-    if (usual) return random.pick({random.between(8, 80), 16 * random.between(1, 5)});
-    if (options.groups > 3) return random.pick<int64_t>({1, 1, 1, 2});
-    return random.pick({random.between(1, 4), random.between(1, 40), 16 * random.between(0, 3)});
-  };
-  const int64_t depth = !usual && random.one_in(40) ? random.between(300, 1200) : per_group();
-  int64_t columns = per_group();
-  if (!options.transposed && random.one_in(5)) {
-    options.shuffle = random.between(2, 3);
-    options.shuffle_order = random.pick({ShuffleOrder::crd, ShuffleOrder::dcr});
-    const int64_t block = options.shuffle * options.shuffle;
-    columns = (columns + block - 1) / block * block;
-  }
-  if (!options.transposed) options.padding_mode = static_cast<PaddingMode>(random.between(0, 3));
-  ConvProblem problem{{random.pick<int64_t>({1, 1, 1, 2}), options.groups * depth},
-                      {options.groups * columns, depth},
-                      options.groups * columns,
-                      {}};
-  if (options.transposed) problem.weight = {options.groups * depth, columns};
-  for (const int axis : {0, 1}) {
-    const int64_t kernel = usual ? 3 : random.pick<int64_t>({1, 2, 3, 3, random.between(1, 7)});
-    if (!usual) {
-      options.stride[axis] = random.pick<int64_t>({1, 1, 2, random.between(1, 5)});
-      options.dilation[axis] = random.pick<int64_t>({1, 1, 1, 2, random.between(1, 6)});
-    }
-    options.padding_before[axis] = random.between(0, kernel);
-    options.padding_after[axis] = random.between(0, kernel);
-    const int64_t padding = options.padding_before[axis] + options.padding_after[axis];
-    const int64_t span = (kernel - 1) * options.dilation[axis] + 1;
-    int64_t least = std::max<int64_t>(span - padding, 1);
-    if (options.transposed) {
-      options.output_padding[axis] =
-          random.between(0, std::max(options.stride[axis], options.dilation[axis]) - 1);
-      least = std::max<int64_t>(padding - span + 2, 1);
-    }
-    const bool is_long = axis == 1 && depth < 100 && random.one_in(8);
-    problem.input.push_back(least + random.between(0, is_long ? 150 : depth < 100 ? 14 : 4));
-    problem.weight.push_back(kernel);
-  }
-  problem.options = options;
-  return problem;
-}
-
-// The input that output `o` reads with kernel index `k`, or -1.
-int64_t source_of(const ConvOptions& options, int axis, int64_t size, int64_t o, int64_t k) {
-  const int64_t reach = k * options.dilation[axis] - options.padding_before[axis];
-  if (options.transposed) {
-    const int64_t i = (o - reach) / options.stride[axis];
-    return i * options.stride[axis] == o - reach && i >= 0 && i < size ? i : -1;
-  }
-  int64_t i = o * options.stride[axis] + reach;
-  while (i < 0 || i >= size) {
-    if (options.padding_mode == PaddingMode::zeros) return -1;
-    if (options.padding_mode == PaddingMode::circular) {
-      i += i < 0 ? size : -size;
-    } else if (options.padding_mode == PaddingMode::replicate || size == 1) {
-      i = i < 0 ? 0 : size - 1;
-    } else {
-      i = i < 0 ? -i : 2 * (size - 1) - i;
-    }
-  }
-  return i;
-}
-
-std::vector<Sum> reference(const ConvProblem& problem, const ConstView& input,
-                           const ConstView& weight, const Dims& shape) {
-  const ConvOptions& options = problem.options;
-  const std::vector<double> x = values_of(input);
-  const std::vector<double> w = values_of(weight);
-  const Dims& in = problem.input;
-  const int64_t depth = in[1] / options.groups;
-  const int64_t columns = problem.channels / options.groups;
-  const int64_t taps = problem.weight[2] * problem.weight[3];
-  const int64_t r = options.shuffle;
-  std::vector<Sum> sums(shape[0] * shape[1] * shape[2] * shape[3]);
-  for (int64_t i = 0; i < std::ssize(sums); ++i) {
-    const int64_t ox = i % shape[3];
-    const int64_t oy = i / shape[3] % shape[2];
-    const int64_t c = i / (shape[3] * shape[2]) % shape[1];
-    const int64_t image = i / (shape[3] * shape[2] * shape[1]);
-    const int64_t phase = oy % r * r + ox % r;
-    const int64_t channel =
-        options.shuffle_order == ShuffleOrder::crd ? c * r * r + phase : phase * shape[1] + c;
-    const int64_t first = channel / columns * depth;
-    const double zero_point = b_zero_point(options.epilogue, channel);
-    sums[i].channel = channel;
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      const int64_t iy = source_of(options, 0, in[2], oy / r, tap / problem.weight[3]);
-      const int64_t ix = source_of(options, 1, in[3], ox / r, tap % problem.weight[3]);
-      for (int64_t k = 0; k < depth && iy >= 0 && ix >= 0; ++k) {
-        const int64_t filter =
-            options.transposed ? (first + k) * columns + channel % columns : channel * depth + k;
-        sums[i].add(x[((image * in[1] + first + k) * in[2] + iy) * in[3] + ix] -
-                        options.epilogue.quant.a_zero_point,
-                    w[filter * taps + tap] - zero_point);
-      }
-    }
-  }
-  return sums;
-}
 
 // Winograd's share of the range of the sums.
 double slack_of(const std::string& explanation, const std::vector<Sum>& sums) {

@@ -6,53 +6,13 @@
 
 #include "core/checks.h"
 #include "core/element.h"
-#include "product_support.h"
+#include "problems.h"
 
 namespace bandloom::test {
 namespace {
 
 class Matmul : public OnEachIsa {};
 BANDLOOM_ON_EACH_ISA(Matmul);
-
-struct Shapes {
-  int64_t m, n, k;
-  Dims a, b;
-};
-
-// Either operand has the whole batch, or none of it.
-Shapes with_batch(Random& random, int64_t m, int64_t n, int64_t k) {
-  Shapes shapes{m, n, k, {m, k}, {k, n}};
-  if (m * n * k < 200000 && random.one_in(3)) {
-    const Dims batch = random.pick<Dims>({{3}, {2, 2}, {1}, {2, 1, 3}});
-    const int64_t who = random.between(0, 3);
-    if (who != 0) shapes.a.insert(shapes.a.begin(), batch.begin(), batch.end());
-    if (who <= 1) shapes.b.insert(shapes.b.begin(), batch.begin(), batch.end());
-  }
-  if (m == 1 && shapes.a.size() == 2 && random.one_in(2)) shapes.a = {k};
-  if (n == 1 && shapes.b.size() == 2 && random.one_in(2)) shapes.b = {k};
-  return shapes;
-}
-
-std::vector<Sum> reference(const Shapes& shapes, const ConstView& a, const ConstView& b,
-                           int64_t outputs, const Epilogue& epilogue) {
-  const std::vector<double> left = values_of(a);
-  const std::vector<double> right = values_of(b);
-  const int64_t m = shapes.m;
-  const int64_t n = shapes.n;
-  const int64_t k = shapes.k;
-  std::vector<Sum> sums(outputs);
-  for (int64_t i = 0; i < outputs; ++i) {
-    sums[i].channel = i % n;
-    if (k == 0) continue;
-    const double* row = &left[i / n * k % std::ssize(left)];
-    const double* column = &right[i / (m * n) * k * n % std::ssize(right) + i % n];
-    const double zero_point = b_zero_point(epilogue, i % n);
-    for (int64_t j = 0; j < k; ++j) {
-      sums[i].add(row[j] - epilogue.quant.a_zero_point, column[j * n] - zero_point);
-    }
-  }
-  return sums;
-}
 
 // Returns the plan's explanation.
 std::string check_random_product(Random& random, int64_t m, int64_t n, int64_t k) {

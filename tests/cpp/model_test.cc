@@ -4,9 +4,9 @@
 #include <thread>
 
 #include "core/element.h"
+#include "cpu/shuffle/views.h"
 #include "graph/engine.h"
 #include "graph/ops/operator.h"
-#include "shuffle/views.h"
 #include "support.h"
 
 namespace bandloom::test {

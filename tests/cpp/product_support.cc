@@ -5,12 +5,14 @@
 #include <numbers>
 
 #include "core/element.h"
-#include "simd/epilogue.h"
 
 namespace bandloom::test {
 namespace {
 
-using detail::of_channel;
+template <class T>
+T of_channel(const std::vector<T>& values, int64_t channel, T if_empty) {
+  return values.empty() ? if_empty : values[values.size() == 1 ? 0 : channel];
+}
 
 DType random_float_type(Random& random) {
   return random.pick({DType::f32, DType::f32, DType::f16, DType::bf16});

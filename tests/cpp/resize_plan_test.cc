@@ -1,33 +1,7 @@
 #include <array>
-#include <atomic>
-#include <cstdlib>
-#include <new>
 
-#include "resize/plan_cache.h"
+#include "cpu/resize/schedule.h"
 #include "support.h"
-
-namespace {
-
-std::atomic<int64_t> allocations{0};
-
-}  // namespace
-
-// Counted, to show that a run allocates nothing.
-[[gnu::noinline]] void* operator new(size_t size) {
-  ++allocations;
-  if (void* const data = std::malloc(size == 0 ? 1 : size)) return data;
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  ++allocations;
-  return std::malloc(size == 0 ? 1 : size);
-}
-[[gnu::noinline]] void operator delete(void* data) noexcept {
-  std::free(data);
-}
-[[gnu::noinline]] void operator delete(void* data, size_t /*size*/) noexcept {
-  std::free(data);
-}
 
 namespace bandloom::test {
 namespace {
@@ -63,9 +37,9 @@ TEST(ResizePlan, RunsInExactlyItsWorkspaceOnAnyExecutorAndAllocatesNothing) {
   const Guarded workspace(plan.workspace_size(), true);
   const ConstView source = input.view();
   BackwardExecutor executor;
-  const int64_t before = allocations;
+  const int64_t before = allocation_count();
   plan.run(source, output.view(), workspace.span(), executor);
-  EXPECT_EQ(allocations, before);
+  EXPECT_EQ(allocation_count(), before);
   EXPECT_EQ(plan.max_workers(), 3);
   EXPECT_EQ(executor.tasks_run % 3, 0);
   EXPECT_TRUE(bytes_of(output.view()) == bytes_of(expected.view()));
@@ -142,12 +116,14 @@ TEST(ResizeCursor, RefusesRowsThatAreMissingOrOutOfTurn) {
 
 TEST(PlanCache, IsBounded) {
   for (int64_t size = 1; size <= 3 * static_cast<int64_t>(detail::kMaxCachedPlans); ++size) {
-    detail::cached_plan(floats({5}), floats({size}), {.size = {size}}, detail::Direction::forward);
+    detail::cached_resize(
+        {floats({5}), floats({size}), {.size = {size}}, detail::Direction::forward});
   }
-  EXPECT_EQ(detail::plan_cache_size().plans, detail::kMaxCachedPlans);
+  EXPECT_EQ(detail::plan_cache().size().entries, detail::kMaxCachedPlans);
   for (int64_t size = 1'000'000; size < 1'000'008; ++size) {
-    detail::cached_plan(floats({5}), floats({size}), {.size = {size}}, detail::Direction::forward);
-    EXPECT_LE(detail::plan_cache_size().bytes, detail::kMaxCachedBytes);
+    detail::cached_resize(
+        {floats({5}), floats({size}), {.size = {size}}, detail::Direction::forward});
+    EXPECT_LE(detail::plan_cache().size().bytes, detail::kMaxCachedBytes);
   }
 }
 

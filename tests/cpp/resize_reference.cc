@@ -6,7 +6,7 @@
 
 #include "core/checks.h"
 #include "core/element.h"
-#include "resize/conventions.h"
+#include "ops/resize/conventions.h"
 
 namespace bandloom::test {
 namespace {
@@ -79,10 +79,13 @@ Values apply(const Values& in, const Band& band, int axis, double fill, bool as_
 }
 
 double half_ulp(double value, DType dtype) {
-  constexpr std::array kRelative{0x1p-24, 0x1p-11, 0x1p-8, 0x1p-53};
+  const double relative = dtype == DType::f32    ? 0x1p-24
+                          : dtype == DType::f16  ? 0x1p-11
+                          : dtype == DType::bf16 ? 0x1p-8
+                                                 : 0x1p-53;
   if (detail::is_integer(dtype)) return 0.5;
   const double smallest = dtype == DType::f16 ? 0x1p-25 : 1e-37;
-  return std::max(std::abs(value) * kRelative.at(static_cast<size_t>(dtype)), smallest);
+  return std::max(std::abs(value) * relative, smallest);
 }
 
 }  // namespace
@@ -158,8 +161,9 @@ Problem random_problem(Random& random) {
   }
   const bool pillow =
       options.convention == Convention::pillow && from == DType::u8 && !problem.backward;
-  if (pillow && axes.size() == 2 && axes[0].in_size > 100 * axes[1].in_size &&
-      axes[0].out_size < axes[0].in_size) {
+  // The newest Pillow starts with the height if that loses over twice what the width does.
+  const auto lost = [&](int axis) { return axes[axis].in_size - axes[axis].out_size; };
+  if (pillow && axes.size() == 2 && lost(0) > std::max<int64_t>(2 * lost(1), 0)) {
     std::swap(bands[0], bands[1]);
   }
 

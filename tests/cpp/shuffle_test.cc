@@ -1,36 +1,12 @@
 #include <cstring>
 #include <limits>
 
-#include "support.h"
+#include "problems.h"
 
 namespace bandloom::test {
 namespace {
 
 class Shuffle : public OnEachIsa {};
-
-// For (N, C, H, W, carried).
-std::vector<std::byte> shuffled_by_definition(const ConstView& deep,
-                                              const ShuffleOptions& options) {
-  const Dims& shape = deep.layout.shape;
-  const int64_t r = options.factor;
-  const int64_t channels = shape[1] / (r * r);
-  const int64_t unit = shape[4] * size_of(deep.layout.dtype);
-  const std::vector<std::byte> in = bytes_of(deep);
-  std::vector<std::byte> out(in.size());
-  for (int64_t at = 0; at < std::ssize(in) / unit; ++at) {
-    const int64_t x = at % (shape[3] * r);
-    const int64_t y = at / (shape[3] * r) % (shape[2] * r);
-    const int64_t plane = at / (shape[3] * r) / (shape[2] * r);
-    const int64_t c = plane % channels;
-    const int64_t block = y % r * r + x % r;
-    const int64_t from =
-        options.order == ShuffleOrder::crd ? c * r * r + block : block * channels + c;
-    const int64_t source =
-        ((plane / channels * shape[1] + from) * shape[2] + y / r) * shape[3] + x / r;
-    std::memcpy(&out[at * unit], &in[source * unit], unit);
-  }
-  return out;
-}
 
 TEST_P(Shuffle, RandomProblemsMatchTheDefinitionAndAreUndone) {
   for (int64_t seed = 0; seed < case_count(600); ++seed) {

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "core/element.h"
-#include "product_support.h"
+#include "problems.h"
 
 namespace bandloom::test {
 namespace {
@@ -13,39 +13,6 @@ BANDLOOM_ON_EACH_ISA(Spmm);
 
 DType random_type(Random& random) {
   return random.pick({DType::f32, DType::f16, DType::bf16});
-}
-
-// Zeroes weights evenly, by rows of very different lengths, or to at most two in four.
-void thin_out(Random& random, const View& w) {
-  const int64_t columns = w.layout.shape[1];
-  const int64_t kind = random.between(0, 3);
-  const double usual = random.pick({0.0, 0.004, 0.02, 0.05, 0.1, 0.3, 0.5, 0.9, 1.0});
-  double density = usual;
-  int64_t index = 0;
-  int64_t kept = 0;
-  for_each_element(w, [&](std::byte* at) {
-    const int64_t column = index++ % columns;
-    if (column == 0 && kind == 1) density = random.one_in(30) ? 1 : usual * random.between(0, 1);
-    if (column % 4 == 0) kept = random.one_in(40) ? 4 : random.pick({3, 5, 6, 9, 10, 12});
-    if (kind == 0 ? (kept >> column % 4 & 1) == 0 : random.real(0, 1) >= density) {
-      detail::store_element(random.pick({0.0, -0.0}), at, w.layout.dtype);
-    }
-  });
-}
-
-std::vector<Sum> reference(const ConstView& w, const ConstView& x) {
-  const std::vector<double> left = values_of(w);
-  const std::vector<double> right = values_of(x);
-  const int64_t k = x.layout.shape[0];
-  const int64_t n = x.layout.shape[1];
-  std::vector<Sum> sums(w.layout.shape[0] * n);
-  for (int64_t i = 0; i < std::ssize(sums); ++i) sums[i].channel = i / n;
-  for (int64_t i = 0; i < std::ssize(left); ++i) {
-    for (int64_t column = 0; column < n && left[i] != 0; ++column) {
-      sums[i / k * n + column].add(left[i], right[i % k * n + column]);
-    }
-  }
-  return sums;
 }
 
 // Returns the explanations of the matrix and of the plan.

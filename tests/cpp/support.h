@@ -93,6 +93,9 @@ std::string error_of(const Call& call) {
 /// the planners' knobs turned to other candidates. Returns the names of those knobs.
 std::string with_random_picks(int64_t seed, const std::function<void(Random&)>& check);
 
+/// Of `operator new` and of `Buffer`, on all threads so far.
+int64_t allocation_count();
+
 /// `usual` cases, times BANDLOOM_TEST_EFFORT: more for a long hunt, fewer under an emulator.
 int64_t case_count(int64_t usual);
 

@@ -10,9 +10,9 @@
 #include <thread>
 
 #include "core/cgroup.h"
-#include "core/float_mode.h"
 #include "core/interruption.h"
-#include "core/parallel.h"
+#include "cpu/float_mode.h"
+#include "cpu/parallel.h"
 #include "support.h"
 
 namespace bandloom::test {

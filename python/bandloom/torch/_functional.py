@@ -1,6 +1,5 @@
 """torch's functions, argument for argument."""
 
-import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from bandloom import _native
 from bandloom.torch import _ops
 
 # Taken now, so that a program may assign our functions over torch's.
@@ -57,19 +57,21 @@ def _is_scalar(value: Any) -> bool:
     return not isinstance(value, (list, tuple)) and getattr(value, "ndim", 0) == 0
 
 
-def _per_axis(value: Any, axes: int, name: str) -> list[Any]:
+def _per_axis(value: Any, axes: int) -> list[Any]:
     values = [value] if _is_scalar(value) else list(value)
-    if len(values) not in {1, axes}:
-        raise ValueError(f"{name} is {value}, but the input has {axes} spatial dimensions")
     return values * axes if len(values) == 1 else values
 
 
-def _whole(side: Any) -> Any:
-    if isinstance(side, (int, torch.SymInt)):
-        return side
-    if not hasattr(side, "__index__"):
-        raise TypeError(f"size has the entry {side!r}; it must be a whole number")
-    return operator.index(side)
+def _traced_sides(input: Tensor, size: Any, scales: list[float] | None) -> list[Any]:
+    """Sizes may be symbols here. The operator checks them when it runs."""
+    if scales is None:
+        sides = _per_axis(size, input.dim() - 2)
+        return [
+            side if isinstance(side, (int, torch.SymInt)) else operator.index(side)
+            for side in sides
+        ]
+    pairs = zip(input.shape[2:], scales, strict=True)
+    return [torch.sym_int(side * scale) for side, scale in pairs]  # type: ignore[no-untyped-call]
 
 
 def interpolate(
@@ -95,25 +97,19 @@ def interpolate(
         except NotImplementedError as error:
             raise ValueError(f"mode is {mode!r}, which torch refuses too: {error}") from None
         return result
-    axes = input.dim() - 2
-    if axes not in {1, 2, 3}:
-        raise ValueError(f"input has shape {tuple(input.shape)}; it must have 3 to 5 dimensions")
-    if (size is None) == (scale_factor is None):
-        given = "neither" if size is None else "both"
-        raise ValueError(f"give exactly one of size and scale_factor, not {given}")
-
+    is_traced = torch.compiler.is_compiling() or type(input) is not Tensor
+    # The operator is given sides and scales, so it cannot see these two mistakes.
+    is_ambiguous = (size is None) == (scale_factor is None) or (
+        size is not None and recompute_scale_factor
+    )
+    sides = None
+    if not is_traced or is_ambiguous:
+        sides = _native.interpolated_shape(input.shape, *options)[2:]
     scales = None
     if size is None:
-        scales = [float(scale) for scale in _per_axis(scale_factor, axes, "scale_factor")]
-        if not all(0 < scale < math.inf for scale in scales):
-            raise ValueError(f"scale_factor is {scale_factor}; it must be finite and above 0")
-        sides = [torch.sym_int(input.shape[2 + i] * scales[i]) for i in range(axes)]  # type: ignore[no-untyped-call]
-    elif recompute_scale_factor:
-        raise ValueError("recompute_scale_factor is set, but has no meaning with a size")
-    else:
-        sides = [_whole(side) for side in _per_axis(size, axes, "size")]
-    if any(side < 1 for side in sides):
-        raise ValueError(f"size would be {sides}; each entry must be at least 1")
+        scales = [float(scale) for scale in _per_axis(scale_factor, input.dim() - 2)]
+    if sides is None:
+        sides = _traced_sides(input, size, scales)
     if recompute_scale_factor:
         scales = None
     result = _ops.interpolate(input, sides, scales, mode, align_corners, antialias, False)

@@ -82,7 +82,8 @@ def _fake_shuffle(x: Tensor, factor: int, inverse: bool) -> Tensor:
 def _shuffle(x: Tensor, factor: int, inverse: bool) -> Tensor:
     out = _fake_shuffle(x, factor, inverse)
     _native.advise_huge_pages(out.data_ptr(), out.nbytes)
-    on_torch_threads(_native.shuffle, x.detach(), factor, "crd", inverse, out)
+    move = _native.pixel_unshuffle if inverse else _native.pixel_shuffle
+    on_torch_threads(move, x.detach(), factor, "crd", out)
     return out
 
 

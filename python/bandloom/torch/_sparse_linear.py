@@ -15,7 +15,6 @@ from bandloom.torch._functional import is_being_saved
 from bandloom.torch._threads import on_torch_threads
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-_TOKENS_FIRST = (True, "auto", False)
 
 
 @dataclass
@@ -98,8 +97,9 @@ def lazy_weight(shape: Sequence[int], dtype: torch.dtype, expand: Callable[[], T
 
 
 def _multiply(x: Tensor, bias: Tensor | None, matrix: SparseMatrix) -> Tensor:
-    epilogue = (bias, None, None, None, None)
-    y: Tensor = on_torch_threads(_native.spmm, matrix._packed, x, epilogue, None, _TOKENS_FIRST)
+    y: Tensor = on_torch_threads(
+        _native.sparse_linear, matrix._packed, x, bias, None, None, "auto", None
+    )
     return y
 
 

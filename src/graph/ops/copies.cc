@@ -4,22 +4,57 @@
 #include <algorithm>
 #include <cstring>
 
-#include "conv/geometry.h"
 #include "core/arithmetic.h"
+#include "cpu/shuffle/shuffle.h"
 #include "graph/ops/broadcast.h"
+#include "ops/conv/geometry.h"
 
 namespace bandloom::graph {
 namespace {
 
 void copy_into(const Call& call, const ConstView& from, const View& to) {
-  copy_view(from, to, *call.executor);
+  copy_view(from, to, *call.executor, call.max_workers);
 }
 
-Region part_along(const Dims& shape, int axis, Range part) {
-  Region region;
-  for (const int64_t size : shape) region.push_back({0, size});
-  region[axis] = part;
-  return region;
+// A part of an input or an output, from `offset` bytes on.
+struct Piece {
+  size_t tensor;
+  Layout layout;
+  int64_t offset = 0;
+};
+
+// From the first of each pair to the second.
+Binding bind_copies(const Call& call, const std::vector<std::pair<Piece, Piece>>& pairs) {
+  std::vector<detail::CopyPlan> plans;
+  plans.reserve(pairs.size());
+  for (const auto& [from, to] : pairs) plans.emplace_back(from.layout, to.layout, call.max_workers);
+  return {0, [pairs, plans](const Operands& operands) {
+            for (size_t i = 0; i < plans.size(); ++i) {
+              const auto& [from, to] = pairs[i];
+              if (to.layout.element_count() == 0) continue;
+              plans[i].run(static_cast<const std::byte*>(operands.in[from.tensor]) + from.offset,
+                           static_cast<std::byte*>(operands.out[to.tensor]) + to.offset,
+                           operands.executor);
+            }
+          }};
+}
+
+// The first output is the first input, seen in this layout.
+Binding bind_copy(const Call& call, const Layout& seen, int64_t offset = 0) {
+  return bind_copies(call, {{{0, seen, offset}, {0, Layout::contiguous(seen.dtype, seen.shape)}}});
+}
+
+// Where `parts` lie in the tensor that they make up along `axis`.
+template <class AnyView>
+std::vector<Piece> pieces_of(const Layout& whole, const std::vector<AnyView>& parts, int axis) {
+  std::vector<Piece> pieces;
+  for (int64_t first = 0; const AnyView& part : parts) {
+    pieces.push_back({0,
+                      {whole.dtype, part.layout.shape, whole.byte_strides},
+                      first * whole.byte_strides[axis]});
+    first += part.layout.shape[axis];
+  }
+  return pieces;
 }
 
 Layouts infer_concat(const Call& call) {
@@ -39,13 +74,13 @@ Layouts infer_concat(const Call& call) {
   return like_input(call, shape);
 }
 
-void evaluate_concat(const Call& call) {
+Binding bind_concat(const Call& call) {
   const int axis = checked_axis(call.node.integer("axis", 0), call.rank());
-  Range part;
-  for (const ConstView& in : call.in) {
-    part = {part.end, part.end + in.layout.shape[axis]};
-    copy_into(call, in, call.out[0].slice(part_along(in.layout.shape, axis, part)));
+  std::vector<std::pair<Piece, Piece>> pairs;
+  for (const Piece& piece : pieces_of(call.out[0].layout, call.in, axis)) {
+    pairs.emplace_back(Piece{pairs.size(), call.in[pairs.size()].layout}, piece);
   }
+  return bind_copies(call, pairs);
 }
 
 Layouts infer_split(const Call& call) {
@@ -67,25 +102,25 @@ Layouts infer_split(const Call& call) {
   return layouts;
 }
 
-void evaluate_split(const Call& call) {
+Binding bind_split(const Call& call) {
   const int axis = checked_axis(call.node.integer("axis", 0), call.rank());
-  Range part;
-  for (const View& out : call.out) {
-    part = {part.end, part.end + out.layout.shape[axis]};
-    copy_into(call, call.in[0].slice(part_along(call.shape(), axis, part)), out);
+  std::vector<std::pair<Piece, Piece>> pairs;
+  for (const Piece& piece : pieces_of(call.in[0].layout, call.out, axis)) {
+    pairs.emplace_back(piece, Piece{pairs.size(), call.out[pairs.size()].layout});
   }
+  return bind_copies(call, pairs);
 }
 
-void evaluate_slice(const Call& call) {
+Binding bind_slice(const Call& call) {
   const Slicing slicing = slicing_of(call);
   Layout layout = call.in[0].layout;
-  const auto* first = static_cast<const std::byte*>(call.in[0].data);
+  int64_t offset = 0;
   for (int axis = 0; axis < call.rank(); ++axis) {
-    first += slicing.start[axis] * layout.byte_strides[axis];
+    offset += slicing.start[axis] * layout.byte_strides[axis];
     layout.byte_strides[axis] *= slicing.step[axis];
   }
   layout.shape = slicing.size;
-  copy_into(call, {first, layout}, call.out[0]);
+  return bind_copy(call, layout, offset);
 }
 
 Layouts infer_gather(const Call& call) {
@@ -174,15 +209,14 @@ Layouts infer_tile(const Call& call) {
   return like_input(call, shape);
 }
 
-void evaluate_tile(const Call& call) {
+Binding bind_tile(const Call& call) {
   const Dims repeats = call.integers(1);
   Layout from{call.dtype(), {}, {}};
   for (int axis = 0; axis < call.rank(); ++axis) {
     from.shape.insert(from.shape.end(), {repeats[axis], call.shape()[axis]});
     from.byte_strides.insert(from.byte_strides.end(), {0, call.in[0].layout.byte_strides[axis]});
   }
-  copy_into(call, {call.in[0].data, from},
-            {call.out[0].data, Layout::contiguous(call.dtype(), from.shape)});
+  return bind_copy(call, from);
 }
 
 template <bool kToSpace>
@@ -193,12 +227,15 @@ Layouts infer_shuffle(const Call& call) {
 }
 
 template <bool kToSpace>
-void evaluate_shuffle(const Call& call) {
-  const Layout& in = call.in[0].layout;
-  const ShuffleOptions options = shuffle_of(call.node);
-  const ShufflePlan plan = kToSpace ? ShufflePlan(in, call.out[0].layout, options)
-                                    : ShufflePlan::unshuffle(in, call.out[0].layout, options);
-  plan.run(call.in[0], call.out[0], {}, *call.executor);
+Binding bind_shuffle(const Call& call) {
+  const detail::ShuffleProgram program(
+      {call.in[0].layout, call.out[0].layout, shuffle_of(call.node),
+       kToSpace ? detail::Shuffling::to_pixels : detail::Shuffling::to_channels},
+      detail::Machine(call.max_workers));
+  return {0, [program](const Operands& operands) {
+            program.run({operands.in[0], program.problem.input},
+                        {operands.out[0], program.problem.output}, operands.executor);
+          }};
 }
 
 }  // namespace
@@ -276,34 +313,31 @@ ShuffleOptions shuffle_of(const Node& node) {
 
 std::span<const Operator> copy_operators() {
   static constexpr std::array kOperators{
-      Operator{"Concat", 1, kAnyCount, infer_concat, evaluate_concat},
-      Operator{"Split", 1, 2, infer_split, evaluate_split, 0b10},
-      Operator{"Slice", 3, 5,
-               [](const Call& call) { return like_input(call, slicing_of(call).size); },
-               evaluate_slice, 0b11110},
+      bound_operator("Concat", 1, kAnyCount, infer_concat, bind_concat),
+      bound_operator("Split", 1, 2, infer_split, bind_split, 0b10),
+      bound_operator(
+          "Slice", 3, 5, [](const Call& call) { return like_input(call, slicing_of(call).size); },
+          bind_slice, 0b11110),
       Operator{"Gather", 2, 2, infer_gather, evaluate_gather},
       Operator{"Pad", 2, 4, infer_pad, evaluate_pad, 0b1010},
-      Operator{"Tile", 2, 2, infer_tile, evaluate_tile, 0b10},
-      Operator{"DepthToSpace", 1, 1, infer_shuffle<true>, evaluate_shuffle<true>},
-      Operator{"SpaceToDepth", 1, 1, infer_shuffle<false>, evaluate_shuffle<false>},
-      Operator{
+      bound_operator("Tile", 2, 2, infer_tile, bind_tile, 0b10),
+      bound_operator("DepthToSpace", 1, 1, infer_shuffle<true>, bind_shuffle<true>),
+      bound_operator("SpaceToDepth", 1, 1, infer_shuffle<false>, bind_shuffle<false>),
+      bound_operator(
           "Transpose", 1, 1,
           [](const Call& call) { return Layouts{permuted(call.in[0].layout, order_of(call))}; },
           [](const Call& call) {
-            copy_into(call, {call.in[0].data, permuted(call.in[0].layout, order_of(call))},
-                      call.out[0]);
-          }},
-      Operator{"Expand", 2, 2,
-               [](const Call& call) {
-                 return like_input(call, broadcast_shape(call.shape(), call.integers(1)));
-               },
-               [](const Call& call) {
-                 const View& out = call.out[0];
-                 copy_into(call,
-                           {call.in[0].data, broadcast_to(call.in[0].layout, out.layout.shape)},
-                           out);
-               },
-               0b10},
+            return bind_copy(call, permuted(call.in[0].layout, order_of(call)));
+          }),
+      bound_operator(
+          "Expand", 2, 2,
+          [](const Call& call) {
+            return like_input(call, broadcast_shape(call.shape(), call.integers(1)));
+          },
+          [](const Call& call) {
+            return bind_copy(call, broadcast_to(call.in[0].layout, call.out[0].layout.shape));
+          },
+          0b10),
   };
   return kOperators;
 }

@@ -1,7 +1,7 @@
 // Products whose weight is no constant, or that `fuse_matmuls` leaves.
 #include "bandloom/matmul.h"
 
-#include "core/scratch.h"
+#include "cpu/matmul/matmul.h"
 #include "graph/ops/broadcast.h"
 #include "graph/ops/operator.h"
 
@@ -32,25 +32,34 @@ Layouts infer_matmul(const Call& call) {
   return {{DType::f32, shape, {}}};
 }
 
-void evaluate_matmul(const Call& call) {
-  const ConstView a = operand(call, 0);
-  const ConstView b = operand(call, 1);
-  const View& out = call.out[0];
-  const MatmulPlan plan(a.layout, b.layout, out.layout, {});
-  plan.run(a, b, out, detail::Scratch(plan.workspace_size()).span(), *call.executor);
-  if (call.node.op == "MatMul") return;
+Binding bind_matmul(const Call& call) {
+  const detail::InlineLayout a = operand(call, 0).layout;
+  const detail::InlineLayout b = operand(call, 1).layout;
+  const detail::InlineLayout out = call.out[0].layout;
+  const auto product = std::make_shared<const detail::BoundMatmul>(
+      a, detail::InlineConstView(nullptr, b), out, detail::EpilogueView(), call.max_workers);
   const double alpha = call.node.get("alpha", 1.0F);
   const double beta = call.node.get("beta", 1.0F);
-  const ConstView none = scalar_view(kZero);
-  map_elements<double>({out, call.node.has_input(2) && beta != 0 ? call.in[2] : none, none}, out,
-                       [&](double sum, double c, double) { return alpha * sum + beta * c; });
+  const bool is_gemm = call.node.op == "Gemm";
+  const bool adds = call.node.has_input(2) && beta != 0;
+  const Layout added = adds ? call.in[2].layout : Layout{};
+  return {product->workspace_size(), [=](const Operands& operands) {
+            const detail::InlineView sums{operands.out[0], out};
+            product->run({operands.in[0], a}, detail::InlineConstView(operands.in[1], b), sums,
+                         operands.workspace, operands.executor);
+            if (!is_gemm || (alpha == 1 && !adds)) return;
+            const ConstView none = scalar_view(kZero);
+            map_elements<double>(
+                {ConstView{sums.data, out}, adds ? ConstView{operands.in[2], added} : none, none},
+                sums, [&](double sum, double c, double) { return alpha * sum + beta * c; });
+          }};
 }
 
 }  // namespace
 
 std::span<const Operator> matmul_operators() {
-  static constexpr std::array kOperators{Operator{"MatMul", 2, 2, infer_matmul, evaluate_matmul},
-                                         Operator{"Gemm", 2, 3, infer_matmul, evaluate_matmul}};
+  static constexpr std::array kOperators{bound_operator("MatMul", 2, 2, infer_matmul, bind_matmul),
+                                         bound_operator("Gemm", 2, 3, infer_matmul, bind_matmul)};
   return kOperators;
 }
 

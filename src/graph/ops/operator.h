@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -9,6 +10,7 @@
 
 #include "graph/graph.h"
 #include "graph/ops/axes.h"
+#include "graph/weight_cache.h"
 
 namespace bandloom::graph {
 
@@ -18,6 +20,10 @@ struct Call {
   std::vector<ConstView> in = {};
   std::vector<View> out = {};
   Executor* executor = &default_executor();
+  int max_workers = 0;
+  /// While a stage is bound: each input that is a constant, and where its packings are shared.
+  std::vector<ConstantPtr> constants = {};
+  WeightCache* weights = nullptr;
 
   const Dims& shape(size_t input = 0) const { return in[input].layout.shape; }
   DType dtype(size_t input = 0) const { return in[input].layout.dtype; }
@@ -43,6 +49,20 @@ inline Layouts like_input(const Call& call, Dims shape) {
   return {{call.dtype(), std::move(shape), {}}};
 }
 
+/// The tensors of one run of a `Binding`, in the layouts of its call.
+struct Operands {
+  std::span<const void* const> in;
+  std::span<void* const> out;
+  std::span<std::byte> workspace;  ///< aligned
+  Executor& executor;
+};
+
+/// An operator that has planned and packed all that it can.
+struct Binding {
+  size_t workspace_size = 0;
+  std::function<void(const Operands&)> run;
+};
+
 struct Operator {
   std::string_view name;
   size_t least_inputs = 1;
@@ -54,10 +74,18 @@ struct Operator {
   /// does.
   uint32_t parameters = 0;
   uint32_t unread = 0;
+  /// In place of `evaluate`. It reads the data of parameters and constants alone.
+  Binding (*bind)(const Call& call) = nullptr;
 
   bool is_parameter(size_t input) const { return input < 32 && (parameters >> input & 1) != 0; }
   bool reads(size_t input) const { return input >= 32 || (unread >> input & 1) == 0; }
 };
+
+constexpr Operator bound_operator(std::string_view name, size_t least_inputs, size_t most_inputs,
+                                  Layouts (*infer)(const Call&), Binding (*bind)(const Call&),
+                                  uint32_t parameters = 0) {
+  return {name, least_inputs, most_inputs, infer, nullptr, parameters, 0, bind};
+}
 
 inline constexpr size_t kAnyCount = kMaxNodes;
 
@@ -73,7 +101,9 @@ std::span<const Operator> matmul_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> quantization_operators();
 
-/// Calls `op.evaluate`, unless every output is empty.
+/// Any operator, for the layouts and constants of `call`. It refers to the node.
+Binding bind(const Operator& op, const Call& call);
+/// Binds it and runs it once.
 void evaluate(const Operator& op, const Call& call);
 
 /// Null if there is none.

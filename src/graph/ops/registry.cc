@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "core/scratch.h"
 #include "graph/lock.h"
 #include "graph/ops/operator.h"
 
@@ -66,9 +67,27 @@ Call call_of(const Graph& graph, const Node& node) {
   return call;
 }
 
-void evaluate(const Operator& op, const Call& call) {
+Binding bind(const Operator& op, const Call& call) {
   const auto has_elements = [](const View& view) { return view.layout.element_count() > 0; };
-  if (std::ranges::any_of(call.out, has_elements)) op.evaluate(call);
+  if (std::ranges::none_of(call.out, has_elements)) return {0, [](const Operands&) {}};
+  if (op.bind != nullptr) return op.bind(call);
+  const Call blank{call.node, call.in, call.out, nullptr, call.max_workers};
+  return {0, [blank, evaluate = op.evaluate](const Operands& operands) {
+            Call filled = blank;
+            filled.executor = &operands.executor;
+            for (size_t i = 0; i < filled.in.size(); ++i) filled.in[i].data = operands.in[i];
+            for (size_t i = 0; i < filled.out.size(); ++i) filled.out[i].data = operands.out[i];
+            evaluate(filled);
+          }};
+}
+
+void evaluate(const Operator& op, const Call& call) {
+  const Binding binding = graph::bind(op, call);
+  std::vector<const void*> in(call.in.size());
+  std::vector<void*> out(call.out.size());
+  std::ranges::transform(call.in, in.begin(), &ConstView::data);
+  std::ranges::transform(call.out, out.begin(), &View::data);
+  binding.run({in, out, detail::Scratch(binding.workspace_size).span(), *call.executor});
 }
 
 const Operator* find_operator(const Node& node) {

@@ -6,7 +6,9 @@
 #include <cmath>
 
 #include "bandloom/resize.h"
-#include "core/scratch.h"
+#include "core/dtypes.h"
+#include "core/workspace.h"
+#include "cpu/resize/schedule.h"
 #include "graph/ops/broadcast.h"
 
 namespace bandloom::graph {
@@ -53,7 +55,7 @@ double effective_scale(double scale, int64_t size) {
 
 Layouts infer_resize(const Call& call) {
   const ResizeOptions options = resize_options_of(call);
-  if (call.dtype() > DType::i32 && options.filter != Filter::nearest) {
+  if (detail::is_for_models_only(call.dtype()) && options.filter != Filter::nearest) {
     fail<TypeError>("it takes ", call.dtype(), " only with mode nearest");
   }
   const Dims shape = resize_shape(call.shape(), options);
@@ -63,21 +65,46 @@ Layouts infer_resize(const Call& call) {
   return {{call.dtype(), shape, {}}};
 }
 
-void run(const Call& call, const ConstView& in, const View& out) {
-  const ResizePlan plan(in.layout, out.layout, resize_options_of(call));
-  plan.run(in, out, detail::Scratch(plan.workspace_size()).span(), *call.executor);
+Binding bind_between(const Call& call, const Layout& in, const Layout& out) {
+  const ResizeOptions options = resize_options_of(call);
+  const auto program = detail::compile({in, out, options, detail::Direction::forward},
+                                       detail::Machine(call.max_workers));
+  return {program->workspace_size(), [program](const Operands& operands) {
+            run_resize(*program,
+                       {{operands.in[0], program->problem.input},
+                        program->whole_input,
+                        {operands.out[0], program->problem.output},
+                        program->whole_output},
+                       operands.workspace, operands.executor);
+          }};
 }
 
-void evaluate_resize(const Call& call) {
-  if (call.dtype() <= DType::u16 || call.node.text("mode", "nearest") == "nearest") {
-    return run(call, call.in[0], call.out[0]);
+// Signed integers are filtered in f64.
+Binding bind_resize(const Call& call) {
+  const Layout in = call.in[0].layout;
+  const Layout out = call.out[0].layout;
+  if (detail::is_resizable(in.dtype) || call.node.text("mode", "nearest") == "nearest") {
+    return bind_between(call, in, out);
   }
-  const Constant wide(Layout::contiguous(DType::f64, call.out[0].layout.shape));
-  run(call, make_constant(DType::f64, call.shape(), call.reals(0))->view(), wide.view());
-  const double most = call.dtype() == DType::i8 ? INT8_MAX : INT32_MAX;
-  map_elements<double>(
-      {wide.view(), scalar_view(kZero), scalar_view(kZero)}, call.out[0],
-      [&](double x, double, double) { return std::clamp(std::nearbyint(x), -most - 1, most); });
+  const Layout wide_out = Layout::contiguous(DType::f64, out.shape);
+  const Binding wide = bind_between(call, Layout::contiguous(DType::f64, in.shape), wide_out);
+  detail::Carver carver;
+  carver.take(in.element_count(), sizeof(double));
+  const int64_t result_offset = carver.take(wide_out.byte_count());
+  const int64_t rest = carver.size();
+  const double most = in.dtype == DType::i8 ? INT8_MAX : INT32_MAX;
+  return {
+      rest + wide.workspace_size, [=](const Operands& operands) {
+        const void* const source = operands.workspace.data();
+        void* const result = operands.workspace.data() + result_offset;
+        load_run(in.dtype, operands.in[0], size_of(in.dtype), in.element_count(),
+                 reinterpret_cast<double*>(operands.workspace.data()));
+        wide.run({{&source, 1}, {&result, 1}, operands.workspace.subspan(rest), operands.executor});
+        map_elements<double>({ConstView{result, wide_out}, scalar_view(kZero), scalar_view(kZero)},
+                             {operands.out[0], out}, [&](double x, double, double) {
+                               return std::clamp(std::nearbyint(x), -most - 1, most);
+                             });
+      }};
 }
 
 }  // namespace
@@ -119,7 +146,7 @@ ResizeOptions resize_options_of(const Call& call) {
 
 std::span<const Operator> resize_operators() {
   static constexpr std::array kOperators{
-      Operator{"Resize", 1, 4, infer_resize, evaluate_resize, 0b1110}};
+      bound_operator("Resize", 1, 4, infer_resize, bind_resize, 0b1110)};
   return kOperators;
 }
 

@@ -9,8 +9,10 @@
 namespace bandloom::graph {
 namespace {
 
-void copy_bytes(const Call& call) {
-  std::memcpy(call.out[0].data, call.in[0].data, call.out[0].layout.byte_count());
+Binding copy_bytes(const Call& call) {
+  return {0, [bytes = call.out[0].layout.byte_count()](const Operands& operands) {
+            std::memcpy(operands.out[0], operands.in[0], bytes);
+          }};
 }
 
 Dims wanted_sizes(const Call& call) {
@@ -94,12 +96,13 @@ void evaluate_cast_like(const Call& call) {
 
 std::span<const Operator> shape_operators() {
   static constexpr std::array kOperators{
-      Operator{"Identity", 1, 1, [](const Call& call) { return Layouts{call.in[0].layout}; },
-               copy_bytes},
-      Operator{"Reshape", 2, 2, infer_reshape, copy_bytes, 0b10},
-      Operator{"Flatten", 1, 1, infer_flatten, copy_bytes},
-      Operator{"Squeeze", 1, 2, infer_squeeze, copy_bytes, 0b10},
-      Operator{"Unsqueeze", 2, 2, infer_unsqueeze, copy_bytes, 0b10},
+      bound_operator(
+          "Identity", 1, 1, [](const Call& call) { return Layouts{call.in[0].layout}; },
+          copy_bytes),
+      bound_operator("Reshape", 2, 2, infer_reshape, copy_bytes, 0b10),
+      bound_operator("Flatten", 1, 1, infer_flatten, copy_bytes),
+      bound_operator("Squeeze", 1, 2, infer_squeeze, copy_bytes, 0b10),
+      bound_operator("Unsqueeze", 2, 2, infer_unsqueeze, copy_bytes, 0b10),
       Operator{"Range", 3, 3, infer_range, evaluate_range, 0b111},
       Operator{"CastLike", 2, 2,
                [](const Call& call) { return Layouts{{call.dtype(1), call.shape(), {}}}; },

@@ -12,6 +12,16 @@ void fold_constants(Graph& graph);
 
 // The rest need every layout.
 
+/// What a back end can do with a graph.
+struct Abilities {
+  bool multiplies_bytes = false;
+  /// Null if it has no sparse kernels.
+  bool (*is_better_sparse)(const ConstView& matrix) = nullptr;
+};
+
+/// All of the passes below, in order. Each output then has a node of its own.
+void optimise(Graph& graph, const Abilities& back_end);
+
 /// Reshape, Transpose, Reshape as DepthToSpace or SpaceToDepth.
 void find_shuffles(Graph& graph);
 /// Moves Transposes to the ends of the graph, where they are only strides, or cancels them.
@@ -22,12 +32,12 @@ void find_prelus(Graph& graph);
 void find_curves(Graph& graph);
 /// Folds Pad, scale, bias, activation, residual and shuffle into convolutions.
 void fuse_convs(Graph& graph);
-/// Lets those write quantised tensors, and read them if the CPU multiplies bytes. Without that,
-/// floats are the faster.
+/// Lets those write quantised tensors, and read them if the back end multiplies bytes. Without
+/// that, floats are the faster.
 void fuse_quantization(Graph& graph, bool multiplies_bytes);
 /// Folds scale, bias and activation into products with a constant matrix.
 void fuse_matmuls(Graph& graph);
 /// Sends those whose matrix is pruned to the sparse kernels.
-void route_sparse(Graph& graph);
+void route_sparse(Graph& graph, bool (*is_better_sparse)(const ConstView& matrix));
 
 }  // namespace bandloom::graph

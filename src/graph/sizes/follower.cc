@@ -25,12 +25,16 @@ bool may_come_from(int64_t constant, int64_t side) {
   return (constant >= 2 && constant >= side / 4) || (constant >= 3 && constant >= side / 8);
 }
 
-Follower::Follower(Graph& graph, Varied varied, const std::vector<std::vector<Dims>>& shapes,
+Follower::Follower(Graph& followed, Varied sizes, const std::vector<std::vector<Dims>>& shapes,
                    Freedom& freedom)
-    : graph(graph), varied(varied), probes(graph, shapes), uses(graph), freedom_(freedom) {}
+    : graph(followed), varied(sizes), probes(graph, shapes), uses(graph), freedom_(freedom) {}
 
 void Follower::run() {
-  for (const int input : graph.inputs) note({.outputs = {input}});
+  for (const int input : graph.inputs) {
+    Node source;
+    source.outputs = {input};
+    note(source);
+  }
   walk();
   check_outputs();
   follow_scalars(*this, order_);

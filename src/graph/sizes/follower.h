@@ -24,7 +24,7 @@ enum class Varied : uint8_t { sides, batch };
 class Follower {
  public:
   /// `shapes` are as for `Probes`. `freedom` has its input and its axes, and gets the rest.
-  Follower(Graph& graph, Varied varied, const std::vector<std::vector<Dims>>& shapes,
+  Follower(Graph& followed, Varied sizes, const std::vector<std::vector<Dims>>& shapes,
            Freedom& freedom);
 
   /// Rewrites the graph. Throws an Error that names the node which does not follow.

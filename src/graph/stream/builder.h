@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "cpu/simd/matrix.h"
 #include "graph/stream/layer.h"
-#include "simd/matrix.h"
 
 namespace bandloom::graph {
 
@@ -76,7 +76,7 @@ std::shared_ptr<Layer> store_layer(Isa isa, int value, const Plane& plane,
                                    Dims order = {0, 1, 2, 3});
 
 /// Along an axis of the picture that a tensor broadcasts to.
-int64_t broadcast_stride(const Layout& tensor, int64_t axis);
+int64_t broadcast_stride(const Placed& tensor, int64_t axis);
 
 /// Some channels of an input, and where they go.
 struct CopyPiece {

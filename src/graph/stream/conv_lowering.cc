@@ -5,10 +5,10 @@
 #include "core/arithmetic.h"
 #include "core/element.h"
 #include "core/memory_limit.h"
+#include "cpu/matmul/kernels.h"
 #include "graph/fused.h"
 #include "graph/stream/builder.h"
 #include "graph/stream/conv_layer.h"
-#include "matmul/kernels.h"
 
 namespace bandloom::graph {
 namespace {
@@ -54,8 +54,8 @@ class PlainConv {
   HeightWidth offset{};
   int64_t columns = 0;
 
-  detail::ConvProblem problem(const detail::WeightStore& weights, DType in, DType out,
-                              const Epilogue& epilogue) const {
+  detail::WindowProduct problem(DType weight_type, DType in, DType out,
+                                const Epilogue& epilogue) const {
     return {
         .y = windows_[kDown],
         .x = windows_[kAcross],
@@ -65,10 +65,9 @@ class PlainConv {
         .groups = fused_.groups,
         .depth = in_.shape[1] / fused_.groups,
         .columns = columns / fused_.groups,
-        .epilogue = &epilogue,
-        .weights = &weights,
-        .key =
-            {isa_, false, fused_.groups, windows_[kDown].taps, windows_[kAcross].taps, {}, {}, {}},
+        .weight_type = weight_type,
+        .epilogue = {epilogue, in},
+        .key = {isa_, false, fused_.groups, windows_[kDown].taps, windows_[kAcross].taps, {}, {}},
         .channels = channels_,
         .has_gapless_pixels = Plane::of(isa_, in_).is_gapless()};
   }
@@ -78,17 +77,20 @@ class PlainConv {
     if (fused_.in_grid) return DType::i8;
     if (precision != Precision::bf16 || !detail::has_bf16_pairs(isa_)) return DType::f32;
     const auto cycles_in = [&](DType dtype) {
-      const detail::WeightStore none({nullptr, Layout::contiguous(dtype, {0, 0, 0, 0})}, false);
-      return detail::choose_method(problem(none, dtype, DType::f32, {}), true, {}).cycles;
+      return detail::choose_method(problem(dtype, dtype, DType::f32, {}), true, {}).cycles;
     };
     return cycles_in(DType::bf16) < cycles_in(DType::f32) ? DType::bf16 : DType::f32;
   }
 
-  std::shared_ptr<const ConvWeights> weights(WeightCache& cache, DType dtype) const {
+  // Only the packing is kept; the model has the weight that others can be made from.
+  std::shared_ptr<const Buffer> packed(WeightCache& cache, const detail::ConvMethod& method) const {
+    const DType dtype = method.product().weight_type;
     const std::string form = concat("conv", dtype, fused_.transposed, factors[0], 'x', factors[1],
-                                    static_cast<int>(fused_.shuffle.order));
-    return cache.get(weight_.constant, form, fused_.gain,
-                     [&] { return std::make_shared<ConvWeights>(arranged(dtype)); });
+                                    static_cast<int>(fused_.shuffle.order), ' ', fused_.groups,
+                                    name_of(isa_), method.product().key.layout);
+    return cache.get(weight_.constant, form, fused_.gain, [&] {
+      return std::make_shared<Buffer>(packed_weight(method, arranged(dtype)->view()));
+    });
   }
 
   Epilogue epilogue(DType in) const {
@@ -212,15 +214,17 @@ void lower_conv(Builder& builder, const Node& node) {
 
   const DType in = builder.plane(inputs[0]).dtype;
   const DType out = output_type(builder, result);
-  const auto weights =
-      plain.weights(builder.target.weights, plain.weight_type(builder.target.precision));
+  const DType weight_type = plain.weight_type(builder.target.precision);
+  const auto pack = [&](const detail::ConvMethod& method) {
+    return plain.packed(builder.target.weights, method);
+  };
   Epilogue epilogue = plain.epilogue(in);
   if (!node.has_input(1)) count_in_levels(epilogue, out);
   // With the phases 0, 2, 2, 0 from the last layer back, a region's edge is always at a tile's edge
   // or one pixel inside it, so that each layer widens the region by one pixel and not by a tile.
   const int64_t phase = (builder.halos[result] + 1) / 2 % 2 * 2;
   auto layer =
-      std::make_shared<ConvLayer>(plain.problem(weights->store, in, out, epilogue), weights,
+      std::make_shared<ConvLayer>(plain.problem(weight_type, in, out, epilogue), pack, epilogue,
                                   Plane::of(isa, plain.size, plain.columns, out), phase);
   const Dims& shape = builder.graph.shape(fused.weight);
   layer->label = concat(fused.label, ", ", shape[2], 'x', shape[3], ": ", layer->label);

@@ -1,4 +1,4 @@
-// The cost model: how many layers to fuse, and into how many bands and strips to cut them.
+// The cost model: how many layers to fuse, and into how many slabs and strips to cut them.
 // Cycles are those of a core that does two multiply-adds of vectors in each.
 #include <algorithm>
 #include <bit>
@@ -7,7 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "core/choices.h"
-#include "core/parallel.h"
+#include "cpu/parallel.h"
 #include "graph/stream/schedule.h"
 
 namespace bandloom::graph {
@@ -32,9 +32,9 @@ constexpr int64_t kLeastStrip = 16;
 
 // Sums over a stage's layers, for one image that is not cut up.
 struct Totals {
-  // What each further band, strip, and crossing of both adds to the first.
+  // What each further slab, strip, and crossing of both adds to the first.
   double cycles = 0;
-  double per_band = 0;
+  double per_slab = 0;
   double per_strip = 0;
   double per_crossing = 0;
   double ring_bytes = 0;
@@ -59,12 +59,12 @@ double share_beyond(double bytes, double capacity) {
 }
 
 Estimate estimate(const Totals& totals, int64_t images, Tiling tiling) {
-  const auto bands = static_cast<double>(tiling.bands);
+  const auto slabs = static_cast<double>(tiling.slabs);
   const auto strips = static_cast<double>(tiling.strips);
-  const int64_t tasks = images * tiling.bands * tiling.strips;
+  const int64_t tasks = images * tiling.slabs * tiling.strips;
   tiling.workers = static_cast<int>(std::min<int64_t>(tiling.workers, tasks));
-  const double overlap = ((bands - 1) * totals.per_band + (strips - 1) * totals.per_strip +
-                          (bands - 1) * (strips - 1) * totals.per_crossing) /
+  const double overlap = ((slabs - 1) * totals.per_slab + (strips - 1) * totals.per_strip +
+                          (slabs - 1) * (strips - 1) * totals.per_crossing) /
                          totals.cycles;
   const double rings = totals.ring_bytes / strips + (strips > 1 ? totals.ring_bytes_of_halo : 0);
   const CpuInfo& cpu = cpu_info();
@@ -78,7 +78,7 @@ Estimate estimate(const Totals& totals, int64_t images, Tiling tiling) {
   // With few tasks each, the workers wait for the slowest.
   const double waiting = tiling.workers > 1 ? 0.02 / rounds : 0;
   const double excess = std::max(overlap / kMostOverlap, rings / kMostRingBytes);
-  const double cycles = work / (bands * strips) * (rounds + waiting * rounds);
+  const double cycles = work / (slabs * strips) * (rounds + waiting * rounds);
   return {excess > 1 ? 64 * excess * cycles : cycles, tiling, excess > 1};
 }
 
@@ -89,10 +89,10 @@ Estimate best_tiling(const Totals& totals, int64_t images, int max_workers) {
        strips += std::max<int64_t>(std::bit_floor(static_cast<uint64_t>(strips)) / 2, 1)) {
     int64_t tried = 0;
     for (const int64_t tasks : {1, workers / 2, workers, 2 * workers, 4 * workers, 8 * workers}) {
-      const int64_t bands =
+      const int64_t slabs =
           std::clamp<int64_t>(detail::ceil_div(tasks, images * strips), 1, totals.size[kDown]);
-      if (bands == std::exchange(tried, bands) || (workers == 1 && bands > 1)) continue;
-      const Estimate next = estimate(totals, images, {bands, strips, workers});
+      if (slabs == std::exchange(tried, slabs) || (workers == 1 && slabs > 1)) continue;
+      const Estimate next = estimate(totals, images, {slabs, strips, workers});
       if (next.cycles < best.cycles) best = next;
     }
   }
@@ -130,7 +130,7 @@ class StageGrower {
     const double halo_columns = std::min(demand.halo[kAcross] + rounding, width);
     const double cycles = layer.cycles * height * width;
     totals_.cycles += cycles;
-    totals_.per_band += layer.cycles * halo_rows * width;
+    totals_.per_slab += layer.cycles * halo_rows * width;
     totals_.per_strip += layer.cycles * halo_columns * height;
     totals_.per_crossing += layer.cycles * halo_rows * halo_columns;
     // A layer that works in steps of several rows is ahead by some of them.
@@ -207,11 +207,12 @@ Tiling tuned_tiling(std::span<const Link> links, int64_t images, HeightWidth siz
                     int max_workers) {
   const detail::Choices choices = choices_for(links, images, size, max_workers);
   if (!choices.are_open()) return tiling;
-  const int64_t untuned_tasks = tiling.bands * tiling.strips;
+  const int64_t untuned_tasks = tiling.slabs * tiling.strips;
   tiling.strips = choices.size("strips", tiling.strips, detail::ceil_div(tiling.strips, 2),
                                std::min(4 * tiling.strips, size[kAcross] / kLeastStrip));
-  tiling.bands = choices.size("bands", tiling.bands, 1, std::min(4 * tiling.bands, size[kDown]));
-  const int64_t tasks = tiling.bands * tiling.strips;
+  // Tuning caches know slabs by this name.
+  tiling.slabs = choices.size("bands", tiling.slabs, 1, std::min(4 * tiling.slabs, size[kDown]));
+  const int64_t tasks = tiling.slabs * tiling.strips;
   if (tasks != untuned_tasks) {
     tiling.workers = static_cast<int>(std::min<int64_t>(max_workers, images * tasks));
   }

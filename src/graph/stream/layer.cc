@@ -1,6 +1,6 @@
 #include "graph/stream/layer.h"
 
-#include "matmul/kernels.h"
+#include "cpu/matmul/kernels.h"
 
 namespace bandloom::graph {
 

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "conv/geometry.h"
 #include "graph/stage.h"
+#include "ops/conv/geometry.h"
 
 namespace bandloom::graph {
 

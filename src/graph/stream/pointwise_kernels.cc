@@ -1,12 +1,12 @@
 #include "graph/stream/pointwise_kernels.h"
 
-#include "simd/dispatch.h"
+#include "cpu/simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "graph/stream/pointwise_kernels.cc"
 #include <hwy/foreach_target.h>
 
-#include "simd/exponential-inl.h"
+#include "cpu/simd/exponential-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "cpu/simd/finish.h"
 #include "graph/ops/elementwise.h"
 #include "graph/passes/patterns.h"
 #include "graph/stream/builder.h"
 #include "graph/stream/pointwise_kernels.h"
-#include "simd/finish.h"
 
 namespace bandloom::graph {
 namespace {
@@ -79,9 +79,9 @@ class PointwiseLayer final : public Layer {
   }
 
  private:
-  void read_pixel(const View& tensor, int64_t image, float* to) const {
-    const auto stride = [&](int axis) { return broadcast_stride(tensor.layout, axis); };
-    const auto* first = static_cast<const std::byte*>(tensor.data) + image * stride(0);
+  void read_pixel(const Placed& tensor, int64_t image, float* to) const {
+    const auto stride = [&](int axis) { return broadcast_stride(tensor, axis); };
+    const std::byte* const first = tensor.data + image * stride(0);
     for (int64_t c = 0; c < plane.channels; ++c) std::memcpy(to + c, first + c * stride(1), 4);
   }
 

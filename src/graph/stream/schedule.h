@@ -9,9 +9,9 @@
 
 namespace bandloom::graph {
 
-/// A task is one band of one strip of one image.
+/// A task is one slab of one strip of one image.
 struct Tiling {
-  int64_t bands = 1;
+  int64_t slabs = 1;
   int64_t strips = 1;
   int workers = 1;
 };

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <utility>
 
-#include "conv/kernels.h"
 #include "core/arithmetic.h"
-#include "core/memory_limit.h"
+#include "core/workspace.h"
+#include "cpu/conv/kernels.h"
 
 namespace bandloom::graph {
 namespace {
@@ -44,7 +44,7 @@ StreamedPlan::StreamedPlan(Chain layers, const Tiling& tiling, std::span<const R
     for (size_t i = 0; i < link.inputs.size(); ++i) readers[link.inputs[i]].emplace_back(layer, i);
     if (!link.layer->tensor_writes.empty()) stores.push_back(layer);
   }
-  bands = share_out(kDown, tiling.bands, stored_rows);
+  slabs = share_out(kDown, tiling.slabs, stored_rows);
   strips = share_out(kAcross, tiling.strips, {});
   size_rows();
   count_rows();
@@ -111,22 +111,18 @@ void StreamedPlan::size_rows() {
 }
 
 void StreamedPlan::count_rows() {
-  for (const Share& band : bands) {
+  std::vector<Range> held(chain.size());
+  for (const Share& slab : slabs) {
     RowCounter counter{*this};
-    Walk(chain, readers, band.made, counter).run(stores);
+    Walk(chain, readers, slab.made, held.data(), counter).run(stores);
   }
 }
 
 void StreamedPlan::lay_out_workspace() {
-  const auto take = [&](int64_t count, int64_t bytes) {
-    check_fits_in_memory(
-        static_cast<double>(worker_bytes) + static_cast<double>(count) * static_cast<double>(bytes),
-        "the workspace");
-    return std::exchange(worker_bytes, worker_bytes + round_up(count * bytes, kCacheLine));
-  };
+  detail::Carver carver;
   const int64_t longest = std::ranges::max(pools, {}, &Pool::row_bytes).row_bytes;
-  for (Pool& pool : pools) pool.offset = take(pool.rows, pool.row_bytes);
-  spare_offset = take(1, longest);
+  for (Pool& pool : pools) pool.offset = carver.take(pool.rows, pool.row_bytes);
+  spare_offset = carver.take(1, longest);
   int64_t scratch = 0;
   for (size_t i = 0; i < chain.size(); ++i) {
     const Layer& layer = *chain[i].layer;
@@ -138,13 +134,18 @@ void StreamedPlan::lay_out_workspace() {
     }
     Place& place = places[i];
     place.table_size = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(place.table_size)));
-    place.table_offset = take(place.table_size, sizeof(std::byte*));
-    place.state_offset = take(1, state);
+    place.table_offset = carver.take(place.table_size, sizeof(std::byte*));
+    place.state_offset = carver.take(1, state);
     if (!layer.plane.margin || constant_rows.contains(layer.plane.margin->fill)) continue;
     const Buffer& row = constant_rows[layer.plane.margin->fill] = Buffer(longest);
     fill_bytes(row.data(), longest, layer.plane.margin->fill);
   }
-  scratch_offset = take(1, scratch);
+  for (Pool& pool : pools) pool.stack_offset = carver.take(pool.rows, sizeof(std::byte*));
+  tops_offset = carver.take(std::ssize(pools), sizeof(std::byte**));
+  rings_offset = carver.take(std::ssize(chain), sizeof(Ring));
+  held_offset = carver.take(std::ssize(chain), sizeof(Range));
+  scratch_offset = carver.take(scratch);
+  worker_bytes = carver.size();
 }
 
 double StreamedPlan::overlap() const {
@@ -153,7 +154,7 @@ double StreamedPlan::overlap() const {
   for (size_t layer = 0; layer < chain.size(); ++layer) {
     double repeated = chain[layer].layer->cycles;
     double distinct = repeated;
-    for (const std::vector<Share>* shares : {&bands, &strips}) {
+    for (const std::vector<Share>* shares : {&slabs, &strips}) {
       Range whole;
       int64_t total = 0;
       for (const Share& share : *shares) {

@@ -16,7 +16,7 @@ struct StreamedPlan {
   /// they store all their rows.
   StreamedPlan(Chain layers, const Tiling& tiling, std::span<const Range> stored_rows = {});
 
-  /// Along one axis, for each layer of one band or strip.
+  /// Along one axis, for each layer of one slab or strip.
   struct Share {
     std::vector<Range> made;
     std::vector<Range> held;  ///< with the margins that are read
@@ -27,6 +27,7 @@ struct StreamedPlan {
     int64_t row_bytes = 0;
     int64_t rows = 0;
     int64_t offset = 0;
+    int64_t stack_offset = 0;  ///< of the pointers to those that are free
   };
 
   struct Place {
@@ -43,12 +44,16 @@ struct StreamedPlan {
   Chain chain;
   Readers readers;
   std::vector<int> stores;
-  std::vector<Share> bands;
+  std::vector<Share> slabs;
   std::vector<Share> strips;
   std::vector<Pool> pools;
   std::vector<Place> places;
   /// The rows above and below the picture, by their `Margin::fill`.
   std::map<uint32_t, Buffer> constant_rows;
+  // Of a `Ring` and a `Range` for each layer, and the top of each pool's stack.
+  int64_t rings_offset = 0;
+  int64_t held_offset = 0;
+  int64_t tops_offset = 0;
   int64_t scratch_offset = 0;
   int64_t spare_offset = 0;
   int64_t worker_bytes = 0;

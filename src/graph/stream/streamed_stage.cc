@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "core/interruption.h"
-#include "core/parallel.h"
-#include "graph/band.h"
+#include "cpu/parallel.h"
+#include "graph/slab.h"
 #include "graph/stream/streamed_plan.h"
 
 namespace bandloom::graph {
@@ -13,33 +13,36 @@ namespace {
 
 class Task {
  public:
-  Task(const StreamedPlan& plan, const StreamedPlan::Share& band, const StreamedPlan::Share& strip,
+  Task(const StreamedPlan& plan, const StreamedPlan::Share& slab, const StreamedPlan::Share& strip,
        Tensors tensors, int64_t image, std::byte* workspace)
       : plan_(plan),
-        band_(band),
+        slab_(slab),
         strip_(strip),
         workspace_(workspace),
-        free_rows_(plan.pools.size()) {
+        free_rows_(reinterpret_cast<std::byte***>(workspace + plan.tops_offset)),
+        rings_(reinterpret_cast<Ring*>(workspace + plan.rings_offset)) {
     for (size_t i = 0; i < plan.pools.size(); ++i) {
       const StreamedPlan::Pool& pool = plan.pools[i];
-      free_rows_[i].reserve(pool.rows);
+      free_rows_[i] = reinterpret_cast<std::byte**>(workspace + pool.stack_offset);
       for (int64_t row = pool.rows - 1; row >= 0; --row) {
-        free_rows_[i].push_back(workspace + pool.offset + row * pool.row_bytes);
+        *free_rows_[i]++ = workspace + pool.offset + row * pool.row_bytes;
       }
     }
-    rings_.reserve(plan.chain.size());
     for (size_t i = 0; i < plan.chain.size(); ++i) {
       const Plane& plane = plan.chain[i].layer->plane;
       const StreamedPlan::Place& place = plan.places[i];
-      rings_.push_back(
-          {reinterpret_cast<std::byte**>(workspace + place.table_offset), place.table_size - 1,
-           strip.held[i].begin, plane.pixel_bytes, plane.edges(kDown),
-           plane.margin ? plan.constant_rows.at(plane.margin->fill).data() + place.lead_bytes
-                        : nullptr});
+      rings_[i] = {reinterpret_cast<std::byte**>(workspace + place.table_offset),
+                   place.table_size - 1,
+                   strip.held[i].begin,
+                   plane.pixel_bytes,
+                   plane.edges(kDown),
+                   plane.margin
+                       ? plan.constant_rows.at(plane.margin->fill).data() + place.lead_bytes
+                       : nullptr};
     }
     step_.tensors = tensors;
     step_.image = image;
-    step_.rings = rings_.data();
+    step_.rings = rings_;
     step_.scratch = workspace + plan.scratch_offset;
     step_.spare = workspace + plan.spare_offset;
   }
@@ -56,18 +59,19 @@ class Task {
   void run() {
     for (; begun_ < std::ssize(plan_.chain); ++begun_) {
       if (has_pixels(begun_))
-        plan_.chain[begun_].layer->begin(step_for(begun_, band_.made[begun_]));
+        plan_.chain[begun_].layer->begin(step_for(begun_, slab_.made[begun_]));
     }
-    Walk(plan_.chain, plan_.readers, band_.made, *this).run(plan_.stores);
+    Walk(plan_.chain, plan_.readers, slab_.made,
+         reinterpret_cast<Range*>(workspace_ + plan_.held_offset), *this)
+        .run(plan_.stores);
   }
 
   void make(int layer, Range rows) {
     if (++steps_ % kStepsPerCheck == 0) detail::check_interruption();
     const StreamedPlan::Place& place = plan_.places[layer];
     const Ring& ring = rings_[layer];
-    std::vector<std::byte*>& free = free_rows_[place.pool];
-    for (int64_t y = rows.begin; y < rows.end; ++y, free.pop_back()) {
-      ring.rows[y & ring.mask] = free.back() + place.lead_bytes;
+    for (int64_t y = rows.begin; y < rows.end; ++y) {
+      ring.rows[y & ring.mask] = *--free_rows_[place.pool] + place.lead_bytes;
     }
     if (has_pixels(layer)) plan_.chain[layer].layer->run(step_for(layer, rows));
     if (!plan_.chain[layer].layer->plane.margin) return;
@@ -77,8 +81,7 @@ class Task {
   void drop(int layer, Range rows) {
     const StreamedPlan::Place& place = plan_.places[layer];
     for (int64_t y = rows.begin; y < rows.end; ++y) {
-      free_rows_[place.pool].push_back(rings_[layer].rows[y & rings_[layer].mask] -
-                                       place.lead_bytes);
+      *free_rows_[place.pool]++ = rings_[layer].rows[y & rings_[layer].mask] - place.lead_bytes;
     }
   }
 
@@ -86,7 +89,7 @@ class Task {
   static constexpr int kStepsPerCheck = 8;
 
   bool has_pixels(int layer) const {
-    return band_.made[layer].size() > 0 && strip_.made[layer].size() > 0;
+    return slab_.made[layer].size() > 0 && strip_.made[layer].size() > 0;
   }
 
   const Step& step_for(int layer, Range rows) {
@@ -119,11 +122,11 @@ class Task {
   }
 
   const StreamedPlan& plan_;
-  const StreamedPlan::Share& band_;
+  const StreamedPlan::Share& slab_;
   const StreamedPlan::Share& strip_;
   std::byte* workspace_;
-  std::vector<std::vector<std::byte*>> free_rows_;
-  std::vector<Ring> rings_;
+  std::byte*** free_rows_;  ///< the top of each pool's stack
+  Ring* rings_;
   Step step_;
   int begun_ = 0;
   int64_t steps_ = 0;
@@ -143,7 +146,7 @@ class StreamedStage final : public Stage {
 
   std::string explain() const override {
     std::string text =
-        concat("streamed in ", tiling_.bands, 'x', tiling_.strips, " tiles, overlap ",
+        concat("streamed in ", tiling_.slabs, 'x', tiling_.strips, " tiles, overlap ",
                std::round(1000 * plan_.overlap()) / 10, "%, workers: ", tiling_.workers, " with ",
                show_bytes(plan_.worker_bytes), " each\n");
     for (const Link& link : plan_.chain) {
@@ -157,9 +160,9 @@ class StreamedStage final : public Stage {
   int64_t workspace_size() const override { return tiling_.workers * plan_.worker_bytes; }
 
   void run(Tensors tensors, std::byte* workspace, Executor& executor) const override {
-    const int64_t tiles = tiling_.bands * tiling_.strips;
+    const int64_t tiles = tiling_.slabs * tiling_.strips;
     detail::parallel_for(executor, images_ * tiles, tiling_.workers, [&](int64_t task, int worker) {
-      Task(plan_, plan_.bands[task % tiles / tiling_.strips], plan_.strips[task % tiling_.strips],
+      Task(plan_, plan_.slabs[task % tiles / tiling_.strips], plan_.strips[task % tiling_.strips],
            tensors, task / tiles, workspace + worker * plan_.worker_bytes)
           .run();
     });
@@ -186,8 +189,8 @@ class StreamedStage final : public Stage {
           demand.want_all(value);
           continue;
         }
-        for (const auto& band : stage->plan_.bands)
-          demand.want_rows(value, *layer.tensor_axis, band.made[i]);
+        for (const auto& slab : stage->plan_.slabs)
+          demand.want_rows(value, *layer.tensor_axis, slab.made[i]);
       }
     }
     return stage;

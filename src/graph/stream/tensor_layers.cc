@@ -23,14 +23,14 @@ class TensorLayer : public Layer {
   }
 
   void run(const Step& step) const override {
-    const View& tensor = step.tensors[value_];
-    const auto stride = [&](int axis) { return broadcast_stride(tensor.layout, order_[axis]); };
+    const Placed& tensor = step.tensors[value_];
+    const auto stride = [&](int axis) { return broadcast_stride(tensor, order_[axis]); };
     const int64_t x = step.columns.begin;
     const int64_t size = size_of(plane.dtype);
     for (int64_t y = step.rows.begin; y < step.rows.end; ++y) {
-      const detail::Matrix pixels{static_cast<std::byte*>(tensor.data) + step.image * stride(0) +
-                                      y * stride(2) + x * stride(3),
-                                  stride(3), stride(1)};
+      const detail::Matrix pixels{
+          tensor.data + step.image * stride(0) + y * stride(2) + x * stride(3), stride(3),
+          stride(1)};
       if (stores_) {
         move_({step.in(0, y, x), pixel_bytes_, size}, pixels, step.columns.size(), plane.channels);
       } else {
@@ -49,8 +49,8 @@ class TensorLayer : public Layer {
 
 }  // namespace
 
-int64_t broadcast_stride(const Layout& tensor, int64_t axis) {
-  const int64_t own = axis + tensor.rank() - 4;
+int64_t broadcast_stride(const Placed& tensor, int64_t axis) {
+  const int64_t own = axis + std::ssize(tensor.shape) - 4;
   return own < 0 || tensor.shape[own] == 1 ? 0 : tensor.byte_strides[own];
 }
 

@@ -20,11 +20,11 @@ using Readers = std::vector<std::vector<std::pair<int, size_t>>>;
 template <class Visitor>
 class Walk {
  public:
-  /// `needed` has the rows of each layer.
-  Walk(const Chain& chain, const Readers& readers, std::span<const Range> needed, Visitor& visitor)
-      : chain_(chain), readers_(readers), needed_(needed), visitor_(visitor) {
-    held_.reserve(needed.size());
-    for (const Range rows : needed) held_.push_back({rows.begin, rows.begin});
+  /// `needed` has the rows of each layer, and `held` has room for as many ranges.
+  Walk(const Chain& chain, const Readers& readers, std::span<const Range> needed, Range* held,
+       Visitor& visitor)
+      : chain_(chain), readers_(readers), needed_(needed), visitor_(visitor), held_(held) {
+    for (const Range rows : needed) *held++ = {rows.begin, rows.begin};
   }
 
   /// The layers that store tensors take turns, so that none leaves rows waiting for another.
@@ -83,7 +83,7 @@ class Walk {
   const Readers& readers_;
   std::span<const Range> needed_;
   Visitor& visitor_;
-  std::vector<Range> held_;
+  Range* held_;
 };
 
 }  // namespace bandloom::graph

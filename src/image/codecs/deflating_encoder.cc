@@ -137,7 +137,7 @@ void DeflatingEncoder::write(const ConstView& rows) {
     }
   };
   {
-    // Not the library's pool, which is busy with the next band.
+    // Not the library's pool, which is busy with the next slab.
     std::vector<std::future<void>> others;
     for (int64_t index = 1; index < std::min(std::ssize(workers_), count); ++index) {
       others.push_back(std::async(std::launch::async | std::launch::deferred, work, index));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "simd/dispatch.h"
+#include "cpu/simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image/codecs/png_filters.cc"

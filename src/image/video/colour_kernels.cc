@@ -1,6 +1,6 @@
 #include "image/video/colour_kernels.h"
 
-#include "simd/dispatch.h"
+#include "cpu/simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image/video/colour_kernels.cc"

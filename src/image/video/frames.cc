@@ -87,12 +87,12 @@ ConstView FrameColours::to_rgb(std::byte* frame) {
 
 void FrameColours::from_rgb(pipeline::RowSource& rgb, std::byte* frame) {
   const auto [height, width] = header_.size;
-  const int64_t step = rgb.band_rows();
+  const int64_t step = rgb.slab_rows();
   for (int64_t y = 0; y < height; y += step) {
     const int64_t count = std::min(step, height - y);
-    const View band = rgb_.rows(rgb.shape, count);
-    rgb.read(band);
-    kernels_.to_planes(from_rgb_, static_cast<const float*>(band.data), count * width,
+    const View slab = rgb_.rows(rgb.shape, count);
+    rgb.read(slab);
+    kernels_.to_planes(from_rgb_, static_cast<const float*>(slab.data), count * width,
                        planes_from(y));
   }
   for (int i = 0; i < (header_.has_chroma ? 3 : 1); ++i) {

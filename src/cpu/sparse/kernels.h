@@ -1,0 +1,105 @@
+// The kernels of the sparse product.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "bandloom/cpu.h"
+#include "cpu/simd/matrix.h"
+#include "ops/sparse/storage.h"
+
+namespace bandloom::detail {
+
+/// Whole words of some rows of a layout with masks.
+struct MaskTile {
+  const uint64_t* masks = nullptr;
+  int64_t mask_stride = 0;  ///< in words
+  int64_t words = 0;
+  int64_t rows = 0;
+  const std::byte* values = nullptr;
+  /// The entry at which each row's values go on. A kernel moves it past those that it has read.
+  int64_t* entries = nullptr;
+};
+
+/// Inner products of whole rows with a few columns of x, with vectors along k.
+struct RegisterJob {
+  const SparseStorage* storage = nullptr;
+  /// The kernel runs down `kStreams` runs of rows side by side, since memory delivers more in
+  /// several streams than in one. Run i starts at `row + i * spacing`, and has `length` rows. Rows
+  /// from `end` on repeat the one before it.
+  int64_t row = 0;
+  int64_t spacing = 0;
+  int64_t length = 0;
+  int64_t end = 0;
+  ConstMatrix x;  ///< a gapless row per column, padded with zeros to whole words
+  Matrix sums;    ///< likewise, where the first is that of `row`
+};
+
+inline constexpr int64_t kStreams = 4;
+/// With four rows, 24 sums fill 32 registers.
+inline constexpr int64_t kMaxRegisterColumns = 6;
+
+struct RegisterKernels {
+  int64_t most_columns = 0;
+  std::array<void (*)(const RegisterJob& job), kMaxRegisterColumns> by_columns{};
+};
+
+/// x is f32; or, with `pairs`, it is bf16 like the weights, for the native dot product.
+RegisterKernels register_kernels(Isa isa, const SparseStorage& storage, bool pairs);
+/// x and the weights are both f16 or both bf16. Only `avx512_bf16` has these.
+RegisterKernels picking_kernels(Isa isa, DType dtype);
+
+/// A tile as the index kernels read it.
+struct IndexLists {
+  Segment* segments = nullptr;
+  uint16_t* indices = nullptr;
+  float* values = nullptr;
+};
+
+/// Decoding writes up to this many entries past the last.
+inline constexpr int64_t kDecodeSlack = 64;
+
+struct MaskKernels {
+  /// Into gapless rows of f32, or of bf16 for `pairs`.
+  void (*expand)(const MaskTile& tile, Matrix to) = nullptr;
+  /// Writes a segment for each row, numbered from `first_row`, and returns the count of entries.
+  /// It takes no branch on a word with up to `usual` of them.
+  int64_t (*decode)(const MaskTile& tile, int64_t first_row, int64_t usual,
+                    const IndexLists& to) = nullptr;
+};
+
+MaskKernels mask_kernels(Isa isa, DType weights, bool pairs);
+
+/// Adds each entry's multiple of a row of x to its row of sums, with vectors along the columns.
+struct IndexJob {
+  const Segment* segments = nullptr;
+  int64_t segment_count = 0;
+  const uint16_t* indices = nullptr;
+  const float* values = nullptr;
+  const std::byte* x = nullptr;
+  int64_t x_stride = 0;
+  std::byte* sums = nullptr;
+  int64_t sums_stride = 0;
+  /// Each segment prefetches two lines here, and moves on by the stride.
+  const std::byte* ahead = nullptr;
+  int64_t ahead_stride = 0;
+};
+
+using IndexKernel = void (*)(const IndexJob& job);
+
+inline constexpr int64_t kMaxIndexVectors = 8;
+
+struct IndexKernels {
+  int64_t lanes = 0;
+  IndexKernel one_column = nullptr;
+  IndexKernel four_columns = nullptr;
+  std::array<IndexKernel, kMaxIndexVectors> by_vectors{};
+};
+
+const IndexKernels& index_kernels(Isa isa);
+
+/// Of floating-point values that fill whole cache lines.
+bool all_finite(Isa isa, DType dtype, const std::byte* values, int64_t bytes);
+
+}  // namespace bandloom::detail
