@@ -62,25 +62,10 @@ def resize(
         memory_format: "contiguous" or "channels_last"; by default that of `x`.
         out: Receives the result. It has the result's shape and type, and any strides.
     """
-    options = {
-        "size": size,
-        "scale": scale,
-        "axes": axes,
-        "filter": filter,
-        "antialias": antialias,
-        "cubic_a": cubic_a,
-        "sigma": sigma,
-        "coordinates": coordinates,
-        "nearest_mode": nearest_mode,
-        "edge": edge,
-        "exclude_outside": exclude_outside,
-        "fill": fill,
-        "aspect": aspect,
-        "box": box,
-        "convention": convention,
-        "version": version,
-    }
-    result: Array = _native.resize(x, options, out, out_dtype, memory_format, None)
+    result: Array = _native.resize(
+        x, size, scale, axes, filter, antialias, cubic_a, sigma, coordinates, nearest_mode, edge,
+        exclude_outside, fill, aspect, box, convention, version, out_dtype, memory_format, out,
+    )  # fmt: skip
     return result
 
 
@@ -108,7 +93,9 @@ def resize_backward(
         # An axis out of range is reported with the other options.
         size = [shape[axis % len(shape)] for axis in axes]
     options["size"] = size
-    result: Array = _native.resize(grad, options, out, out_dtype, memory_format, input_shape)
+    result: Array = _native.resize_by_options(
+        grad, options, out, out_dtype, memory_format, input_shape
+    )
     return result
 
 
@@ -196,5 +183,5 @@ def resize_image(
         alpha=alpha,
         linear_light=linear_light,
     )
-    result: Array = _native.resize(image, options, out, out_dtype, memory_format, None)
+    result: Array = _native.resize_by_options(image, options, out, out_dtype, memory_format, None)
     return result

@@ -86,9 +86,9 @@ def resize(
     if src.dtype.kind == "i" and interpolation not in {INTER_NEAREST, INTER_NEAREST_EXACT}:
         result = _resize_signed(src, options)
     elif dst is not None and _receives(dst, src, dsize):
-        result = _native.resize(src, options, dst, None, None, None)
+        result = _native.resize_by_options(src, options, dst, None, None, None)
     else:
-        result = _native.resize(src, options, None, None, "contiguous", None)
+        result = _native.resize_by_options(src, options, None, None, "contiguous", None)
     if dst is None or dst is result or (dst.shape, dst.dtype) != (result.shape, result.dtype):
         return result
     dst[...] = result
@@ -116,6 +116,6 @@ def _resize_signed(src: NDArray[Any], options: dict[str, object]) -> NDArray[Any
     if src.itemsize == 8:
         src = src.astype(np.int32)  # as OpenCV does
     exact = src.astype(np.float64 if src.itemsize == 4 else np.float32)
-    result: NDArray[Any] = _native.resize(exact, options, None, None, "contiguous", None)
+    result: NDArray[Any] = _native.resize_by_options(exact, options, None, None, "contiguous", None)
     limits = np.iinfo(src.dtype)
     return np.rint(result, out=result).clip(limits.min, limits.max).astype(src.dtype)

@@ -92,7 +92,7 @@ def _resize_in_place(
     if out is None:
         return None
     _native.advise_huge_pages(out.ctypes.data, out.nbytes)
-    _native.resize(pixels, options, out, None, None, None)
+    _native.resize_by_options(pixels, options, out, None, None, None)
     return result
 
 
@@ -106,11 +106,13 @@ def _resize_copy(
     elif image.mode in {"RGBA", "LA"}:
         options["alpha"] = bool(pixels[..., -1].min() < 255)
     if image.mode == "I":
-        exact = _native.resize(pixels.astype(np.float64), options, None, None, None, None)
+        exact = _native.resize_by_options(
+            pixels.astype(np.float64), options, None, None, None, None
+        )
         limits = np.iinfo(np.int32)
         # Pillow rounds halves away from zero.
         result = np.trunc(exact + np.copysign(0.5, exact)).clip(limits.min, limits.max)
     else:
-        result = _native.resize(pixels, options, None, None, None, None)
+        result = _native.resize_by_options(pixels, options, None, None, None, None)
     data = result.astype(pixels.dtype, copy=False).tobytes()
     return Image.frombytes(image.mode, (size[0], size[1]), data, "raw", raw_mode)

@@ -21,7 +21,7 @@ nb::object preprocess_arrays(const nb::list& images, const nb::dict& keywords, b
     arrays.push_back(as_array(image, "image " + std::to_string(arrays.size()), Access::read));
     views.push_back(arrays.back().view);
   }
-  const PreprocessOptions options = preprocess_options(keywords);
+  const PreprocessOptions options = preprocess_options(keywords_of(keywords));
   Dims shape = preprocess_shape(views, options);
   if (nhwc) std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
   const Array result =

@@ -12,6 +12,7 @@
 #include "cpu/resize/schedule.h"
 #include "errors.h"
 #include "module.h"
+#include "ops/resize/recycled_options.h"
 #include "resize_options.h"
 #include "results.h"
 #include "unlocked.h"
@@ -20,11 +21,11 @@ namespace bandloom::python {
 namespace {
 
 // Runs the resize, or its gradient if there is an `input_shape`.
-nb::object run_resize(const Array& source, const ResizeOptions& options, const Dims* input_shape,
+nb::object run_resize(const Array& source, const ResizeOptions& options, const Shape* input_shape,
                       nb::handle out, nb::handle out_dtype, nb::handle memory_format) {
   const InlineLayout& layout = source.view.layout;
   const bool backward = input_shape != nullptr;
-  Dims shape = resize_shape(backward ? *input_shape : Dims(layout.shape), options);
+  Shape shape = resized_shape(backward ? *input_shape : layout.shape, options);
   if (backward && shape != layout.shape) {
     fail("grad has shape ", show_shape(layout.shape), ", but the resize gives ", show_shape(shape));
   }
@@ -54,7 +55,7 @@ Array resized_array(nb::handle x, std::string_view name, nb::handle filter, bool
   }
 }
 
-Dims shape_of(const Array& array) {
+Shape shape_of(const Array& array) {
   const Shape& shape = array.view.layout.shape;
   return {shape.begin(), shape.end() - (array.has_bits ? 1 : 0)};
 }
@@ -90,11 +91,10 @@ nb::object interpolate_array(nb::handle x, nb::handle size, nb::handle scale_fac
                              nb::handle out, nb::handle input_shape) {
   const bool backward = !input_shape.is_none();
   const Array source = resized_array(x, "x", mode, backward);
-  const Dims original = as_integers(input_shape, "input_shape");
-  const ResizeOptions options =
-      to_resize_options(backward ? original : shape_of(source),
-                        interpolate_options(size, scale_factor, mode, align_corners,
-                                            recompute_scale_factor, antialias));
+  const Shape original = as_integers(input_shape, "input_shape");
+  detail::RecycledOptions options;
+  read_interpolation({size, scale_factor, mode, align_corners, recompute_scale_factor, antialias},
+                     backward ? original : shape_of(source), options);
   if (source.has_bits) return pick_bits(source, options, out, nb::none(), nb::none());
   return run_resize(source, options, backward ? &original : nullptr, out, nb::none(), nb::none());
 }
@@ -103,21 +103,55 @@ Dims interpolated_shape(nb::handle input_shape, nb::handle size, nb::handle scal
                         nb::handle mode, nb::handle align_corners,
                         nb::handle recompute_scale_factor, nb::handle antialias) {
   const Dims shape = as_integers(input_shape, "input_shape");
-  return resize_shape(
-      shape, to_resize_options(shape, interpolate_options(size, scale_factor, mode, align_corners,
-                                                          recompute_scale_factor, antialias)));
+  ResizeOptions options;
+  read_interpolation({size, scale_factor, mode, align_corners, recompute_scale_factor, antialias},
+                     shape, options);
+  return resize_shape(shape, options);
 }
 
-nb::object resize_array(nb::handle x, const nb::dict& keywords, nb::handle out,
+nb::object resize_array(nb::handle x, const Keywords& keywords, nb::handle out,
                         nb::handle out_dtype, nb::handle memory_format, nb::handle input_shape) {
   const bool backward = !input_shape.is_none();
   const Array source =
       resized_array(x, backward ? "grad" : "x", keyword(keywords, "filter"), backward);
-  const Dims original = as_integers(input_shape, "input_shape");
-  const ResizeOptions options =
-      resize_options(keywords, source.view.layout.rank() - (source.has_bits ? 1 : 0));
+  const Shape original = as_integers(input_shape, "input_shape");
+  detail::RecycledOptions options;
+  read_resize_options(keywords, source.view.layout.rank() - (source.has_bits ? 1 : 0), options);
   if (source.has_bits) return pick_bits(source, options, out, out_dtype, memory_format);
   return run_resize(source, options, backward ? &original : nullptr, out, out_dtype, memory_format);
+}
+
+nb::object resize_by_arguments(nb::handle x, nb::handle size, nb::handle scale, nb::handle axes,
+                               nb::handle filter, nb::handle antialias, nb::handle cubic_a,
+                               nb::handle sigma, nb::handle coordinates, nb::handle nearest_mode,
+                               nb::handle edge, nb::handle exclude_outside, nb::handle fill,
+                               nb::handle aspect, nb::handle box, nb::handle convention,
+                               nb::handle version, nb::handle out_dtype, nb::handle memory_format,
+                               nb::handle out) {
+  const Keywords keywords{{"size", size},
+                          {"scale", scale},
+                          {"axes", axes},
+                          {"filter", filter},
+                          {"antialias", antialias},
+                          {"cubic_a", cubic_a},
+                          {"sigma", sigma},
+                          {"coordinates", coordinates},
+                          {"nearest_mode", nearest_mode},
+                          {"edge", edge},
+                          {"exclude_outside", exclude_outside},
+                          {"fill", fill},
+                          {"aspect", aspect},
+                          {"box", box},
+                          {"convention", convention},
+                          {"version", version}};
+  return resize_array(x, keywords, out, out_dtype, memory_format, nb::none());
+}
+
+// For the functions that take `**options`.
+nb::object resize_by_options(nb::handle x, const nb::dict& options, nb::handle out,
+                             nb::handle out_dtype, nb::handle memory_format,
+                             nb::handle input_shape) {
+  return resize_array(x, keywords_of(options), out, out_dtype, memory_format, input_shape);
 }
 
 struct PlannedResize {
@@ -135,7 +169,8 @@ PlannedResize plan_resize(nb::handle x, nb::handle stored, const nb::dict& keywo
     input.byte_strides = as_integers(stored[1], "the pickle's strides");
     if (input.byte_strides.size() != input.shape.size()) fail("the pickle is damaged");
   }
-  const ResizeOptions options = resize_options(keywords, input.rank());
+  ResizeOptions options;
+  read_resize_options(keywords_of(keywords), input.rank(), options);
   const Layout output =
       result_layout(input, resize_shape(input.shape, options), out_dtype, memory_format);
   const Unlocked unlocked;
@@ -158,7 +193,8 @@ nb::object run_planned(const PlannedResize& planned, nb::handle x, nb::handle ou
 void define_resize(nb::module_& module) {
   define(module, "interpolate", interpolate_array);
   define(module, "interpolated_shape", interpolated_shape);
-  define(module, "resize", resize_array);
+  define(module, "resize", resize_by_arguments);
+  define(module, "resize_by_options", resize_by_options);
   nb::class_<PlannedResize>(module, "PlannedResize")
       .def("explain", [](const PlannedResize& self) { return self.plan.explain(); })
       .def("input",

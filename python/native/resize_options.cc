@@ -1,7 +1,10 @@
 #include "resize_options.h"
 
+#include <algorithm>
+
 #include "array_kinds.h"
 #include "errors.h"
+#include "ops/resize/interpolate.h"
 
 namespace bandloom::python {
 namespace {
@@ -36,13 +39,19 @@ bool torch_fuses_coordinates() {
   return answer.value_or(true);
 }
 
+// Into the memory that it has.
+template <class T, class List>
+void refill(std::vector<T>& list, const List& values) {
+  list.assign(values.begin(), values.end());
+}
+
 void set_option(ResizeOptions& options, std::string_view name, nb::handle value) {
   if (name == "size") {
-    options.size = as_integers(value, name);
+    refill(options.size, as_integers(value, name));
   } else if (name == "scale") {
-    options.scale = as_reals(value, name);
+    refill(options.scale, as_list_of<detail::Factors>(value, name, as_real));
   } else if (name == "axes") {
-    options.axes = as_integers(value, name);
+    refill(options.axes, as_integers(value, name));
     if (options.axes.empty()) fail("axes is empty; name at least one axis");
   } else if (name == "filter") {
     options.filter = as_option<Filter>(value, name);
@@ -80,29 +89,36 @@ void set_option(ResizeOptions& options, std::string_view name, nb::handle value)
 
 }  // namespace
 
-nb::handle keyword(const nb::dict& keywords, const char* name) {
-  PyObject* const value = PyDict_GetItemString(keywords.ptr(), name);
-  return value != nullptr ? value : Py_None;
+Keywords keywords_of(const nb::dict& given) {
+  Keywords keywords;
+  for (const auto [name, value] : given)
+    keywords.push_back({as_text(name, "an option's name"), value});
+  return keywords;
 }
 
-InterpolateOptions interpolate_options(nb::handle size, nb::handle scale_factor, nb::handle mode,
-                                       nb::handle align_corners, nb::handle recompute_scale_factor,
-                                       nb::handle antialias) {
-  InterpolateOptions options{
-      .size = as_integers(size, "size"),
-      .scale_factor = as_reals(scale_factor, "scale_factor"),
-      .mode = as_text(mode, "mode"),
-      .recompute_scale_factor = as_flag(recompute_scale_factor, "recompute_scale_factor"),
-      .antialias = as_flag(antialias, "antialias")};
-  options.fuses_coordinates = !options.mode.ends_with("linear") || torch_fuses_coordinates();
-  if (!align_corners.is_none()) options.align_corners = as_flag(align_corners, "align_corners");
-  return options;
+nb::handle keyword(const Keywords& keywords, std::string_view name) {
+  const Keyword* const found = std::ranges::find(keywords, name, &Keyword::name);
+  return found != keywords.end() ? found->value : Py_None;
 }
 
-ResizeOptions resize_options(const nb::dict& keywords, int rank) {
-  ResizeOptions options;
-  for (const auto [name, value] : keywords) {
-    if (!value.is_none()) set_option(options, as_text(name, "an option's name"), value);
+void read_interpolation(const InterpolateKeywords& keywords, const Shape& input_shape,
+                        ResizeOptions& options) {
+  const Shape size = as_integers(keywords.size, "size");
+  const auto scale_factor =
+      as_list_of<detail::Factors>(keywords.scale_factor, "scale_factor", as_real);
+  InterpolateOptions rest{
+      .mode = as_text(keywords.mode, "mode"),
+      .recompute_scale_factor = as_flag(keywords.recompute_scale_factor, "recompute_scale_factor"),
+      .antialias = as_flag(keywords.antialias, "antialias")};
+  rest.fuses_coordinates = !rest.mode.ends_with("linear") || torch_fuses_coordinates();
+  if (!keywords.align_corners.is_none())
+    rest.align_corners = as_flag(keywords.align_corners, "align_corners");
+  describe_interpolation(input_shape, size, scale_factor, rest, options);
+}
+
+void read_resize_options(const Keywords& keywords, int rank, ResizeOptions& options) {
+  for (const auto& [name, value] : keywords) {
+    if (!value.is_none()) set_option(options, name, value);
   }
   if (!keyword(keywords, "edge").is_none() && !keyword(keywords, "exclude_outside").is_none()) {
     fail("give edge or exclude_outside, not both");
@@ -116,7 +132,7 @@ ResizeOptions resize_options(const nb::dict& keywords, int rank) {
   }
   if (options.convention == Convention::torch)
     options.fuses_coordinates = torch_fuses_coordinates();
-  if (options.size.empty() == options.scale.empty()) return options;
+  if (options.size.empty() == options.scale.empty()) return;
   const char* const name = options.size.empty() ? "scale" : "size";
   const nb::handle given = keyword(keywords, name);
   if (!options.axes.empty()) {
@@ -129,10 +145,9 @@ ResizeOptions resize_options(const nb::dict& keywords, int rank) {
     fail(name, " is ", show(given),
          " for a 3-D array, so axes must be given: (0, 1) for HWC, or (1, 2) for CHW");
   }
-  return options;
 }
 
-PreprocessOptions preprocess_options(const nb::dict& keywords) {
+PreprocessOptions preprocess_options(const Keywords& keywords) {
   const auto get = [&](const char* name) { return keyword(keywords, name); };
   PreprocessOptions options{.letterbox = as_flag(get("letterbox"), "letterbox"),
                             .fill = as_reals(get("fill"), "fill"),

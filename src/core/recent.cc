@@ -5,6 +5,7 @@
 
 #include "core/fork_safe_mutex.h"
 #include "core/hash.h"
+#include "core/per_thread.h"
 
 namespace bandloom::detail {
 namespace {
@@ -19,21 +20,18 @@ std::atomic<uint64_t> last_cache_id{0};
 
 Recent::Recent(Size most) : id_(++last_cache_id), most_(most) {}
 
-Recent::Met& Recent::met() {
-  thread_local Met entries;
-  return entries;
-}
-
 void Recent::remember(uint64_t hash, const std::shared_ptr<const Entry>& entry) const {
-  if (met().size() >= kMostMet) met().clear();
-  met()[hash_of(id_, hash)] = entry;
+  Met* const met = per_thread<Met, Recent>();
+  if (met == nullptr) return;
+  if (met->size() >= kMostMet) met->clear();
+  (*met)[hash_of(id_, hash)] = entry;
 }
 
 std::shared_ptr<const Recent::Entry> Recent::entry_of(uint64_t hash) {
   std::shared_ptr<const Entry> entry;
-  const Met& known = met();
-  if (const auto found = known.find(hash_of(id_, hash)); found != known.end()) {
-    entry = found->second.lock();
+  if (const Met* const met = per_thread<Met, Recent>()) {
+    const auto found = met->find(hash_of(id_, hash));
+    if (found != met->end()) entry = found->second.lock();
   }
   if (entry == nullptr || entry->owner != id_) {
     entry.reset();

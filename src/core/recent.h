@@ -53,7 +53,6 @@ class Recent {
   /// What one thread has met, in all caches. It keeps nothing alive.
   using Met = std::unordered_map<uint64_t, std::weak_ptr<const Entry>>;
 
-  static Met& met();
   std::shared_ptr<const Entry> entry_of(uint64_t hash);
   void insert(uint64_t hash, const std::shared_ptr<const Entry>& entry);
   void remember(uint64_t hash, const std::shared_ptr<const Entry>& entry) const;

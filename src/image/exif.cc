@@ -21,6 +21,8 @@ constexpr uint16_t kYResolution = 0x011B;
 constexpr uint16_t kResolutionUnit = 0x0128;
 constexpr uint16_t kPhoto = 0x8769;
 constexpr uint16_t kGps = 0x8825;
+constexpr uint16_t kSubjectArea = 0x9214;
+constexpr uint16_t kSubjectLocation = 0xA214;
 constexpr uint16_t kPixelX = 0xA002;
 constexpr uint16_t kPixelY = 0xA003;
 constexpr uint16_t kInteroperability = 0xA005;
@@ -64,6 +66,21 @@ void put(Bytes& bytes, uint64_t at, uint64_t value, uint64_t size, bool is_littl
   for (uint64_t i = 0; i < size && at + size <= bytes.size(); ++i) {
     bytes[at + (is_little ? i : size - 1 - i)] = static_cast<uint8_t>(value >> 8 * i);
   }
+}
+
+// Of a centre, a width and a height in the stored picture.
+std::array<double, 4> moved(std::array<double, 4> place, int orientation, pipeline::Size upright,
+                            pipeline::Size result) {
+  auto [x, y, width, height] = place;
+  if (orientation >= 5) {
+    std::swap(x, y);
+    std::swap(width, height);
+  }
+  if (orientation % 4 >= 2) x = static_cast<double>(upright.width) - x;
+  if ((orientation - 1) % 4 >= 2) y = static_cast<double>(upright.height) - y;
+  const double across = static_cast<double>(result.width) / static_cast<double>(upright.width);
+  const double down = static_cast<double>(result.height) / static_cast<double>(upright.height);
+  return {x * across, y * down, width * across, height * down};
 }
 
 class Reader {
@@ -237,7 +254,8 @@ std::optional<Density> exif_density(std::span<const uint8_t> exif) {
   return density.x > 0 && density.y > 0 ? std::optional(density) : std::nullopt;
 }
 
-void update_exif(Bytes& exif, pipeline::Size size, const std::optional<Density>& density) {
+void update_exif(Bytes& exif, pipeline::Size upright, pipeline::Size size,
+                 const std::optional<Density>& density) {
   const Reader reader(exif);
   const Directory main = reader.main();
   const Directory photo = reader.under(tag::kPhoto);
@@ -252,7 +270,21 @@ void update_exif(Bytes& exif, pipeline::Size size, const std::optional<Density>&
     write(field->entry + 4, 1, 4);
     write(field->entry + 8, value, kTypeBytes.at(type));
   };
-  if (exif_orientation(exif).value_or(1) != 1) {
+  const int orientation = exif_orientation(exif).value_or(1);
+  for (const uint16_t tag : {tag::kSubjectArea, tag::kSubjectLocation}) {
+    const Field* const field = find(photo, tag);
+    if (field == nullptr || field->type != kShort || field->count < 2 || field->count > 4) continue;
+    std::array<double, 4> place{};
+    for (uint64_t i = 0; i < field->count; ++i) {
+      place[i] = static_cast<double>(reader.number(field->value + 2 * i, 2));
+    }
+    if (field->count == 3) place[3] = place[2];
+    place = moved(place, orientation, upright, size);
+    for (uint64_t i = 0; i < field->count; ++i) {
+      write(field->value + 2 * i, std::llround(std::clamp<double>(place[i], 0, UINT16_MAX)), 2);
+    }
+  }
+  if (orientation != 1) {
     // The next directory is the thumbnail's, which would now be shown turned.
     write(reader.main_offset() + 2 + reader.number(reader.main_offset(), 2) * kEntryBytes, 0, 4);
     set_integer(main, tag::kOrientation, 1);

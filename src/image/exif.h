@@ -19,9 +19,10 @@ bool exif_says_adobe_rgb(std::span<const uint8_t> exif);
 /// Of the index of a JPEG's further pictures, which has EXIF's form.
 bool lists_only_previews(std::span<const uint8_t> index);
 
-/// For an upright picture of this size. It edits in place, because makers' notes hold offsets that
-/// nobody else can follow.
-void update_exif(Bytes& exif, pipeline::Size size, const std::optional<Density>& density);
+/// For a picture that is turned upright, and then resized to `size`. It edits in place, because
+/// makers' notes hold offsets that nobody else can follow.
+void update_exif(Bytes& exif, pipeline::Size upright, pipeline::Size size,
+                 const std::optional<Density>& density);
 
 /// A TIFF file has the same fields among its own. Empty if it has none.
 Bytes exif_of_tiff(std::FILE* file);

@@ -88,8 +88,16 @@ void Metadata::update(pipeline::Size upright, pipeline::Size result, Warnings& w
     density->x *= static_cast<double>(result.width) / static_cast<double>(upright.width);
     density->y *= static_cast<double>(result.height) / static_cast<double>(upright.height);
   }
-  update_exif(exif, result, density);
+  update_exif(exif, upright, result, density);
   update_xmp(xmp, upright, result);
+  if (has_regions(xmp) && orientation.value_or(1) != 1) {
+    warnings.emplace_back("its tagged faces and regions are left out, since the picture is turned");
+    forget_regions(xmp);
+  } else if (has_regions(xmp)) {
+    // Regions are fractions of the picture, and count only while it has this size.
+    set_xmp_number(xmp, kXmpDimensions, "w", std::to_string(result.width));
+    set_xmp_number(xmp, kXmpDimensions, "h", std::to_string(result.height));
+  }
   if (geo.places_pixels() && orientation.value_or(1) != 1) {
     warnings.emplace_back("its georeference is left out, since the picture is turned");
     geo = {.nodata = geo.nodata};

@@ -34,6 +34,10 @@ constexpr std::array<Family, 2> kPointers{
     {{{"Item", "http://ns.google.com/photos/1.0/container/item/"}, ""},
      {{"xmpNote", "http://ns.adobe.com/xmp/note/"}, "HasExtendedXMP"}}};
 
+constexpr std::array<Family, 2> kRegions{
+    {{{"mwg-rs", "http://www.metadataworkinggroup.com/schemas/regions/"}, "Regions"},
+     {{"MP", "http://ns.microsoft.com/photo/1.2/"}, "RegionInfo"}}};
+
 struct Property {
   size_t begin = kNowhere;  ///< of the whole attribute or element
   size_t end = kNowhere;
@@ -136,6 +140,17 @@ bool lists_attachments(std::string_view xmp) {
 void forget_attachments(std::string& xmp) {
   for (const Family& family : kAttachments) remove_family(xmp, family);
   for (const Family& family : kPointers) remove_family(xmp, family);
+}
+
+bool has_regions(std::string_view xmp) {
+  return std::ranges::any_of(kRegions, [&](const Family& family) {
+    return find_property(xmp, prefix_of(xmp, family.space) + std::string(family.start)).begin !=
+           kNowhere;
+  });
+}
+
+void forget_regions(std::string& xmp) {
+  for (const Family& family : kRegions) remove_family(xmp, family);
 }
 
 }  // namespace bandloom::image

@@ -15,6 +15,7 @@ struct XmpSpace {
 
 inline constexpr XmpSpace kXmpTiff{"tiff", "http://ns.adobe.com/tiff/1.0/"};
 inline constexpr XmpSpace kXmpExif{"exif", "http://ns.adobe.com/exif/1.0/"};
+inline constexpr XmpSpace kXmpDimensions{"stDim", "http://ns.adobe.com/xap/1.0/sType/Dimensions#"};
 inline constexpr XmpSpace kXmpPanorama{"GPano", "http://ns.google.com/photos/1.0/panorama/"};
 
 /// Of a property that holds a whole number.
@@ -27,5 +28,9 @@ void set_xmp_number(std::string& xmp, const XmpSpace& space, std::string_view na
 bool lists_attachments(std::string_view xmp);
 /// Removes those properties, and the one that points to extended XMP.
 void forget_attachments(std::string& xmp);
+
+/// Tagged parts of the picture, such as faces.
+bool has_regions(std::string_view xmp);
+void forget_regions(std::string& xmp);
 
 }  // namespace bandloom::image

@@ -72,6 +72,9 @@ TEST_P(Allocations, NoneInAResizeOrAShuffle) {
   EXPECT_EQ(allocations_when_repeated([&] { resize(x.in, large.out, options); }), 0);
   EXPECT_EQ(allocations_when_repeated([&] { resize_backward(large.in, x.out, options); }), 0);
   EXPECT_EQ(of_first_run(ResizePlan(x.layout, large.layout, options), x.in, large.out), 0);
+  const InterpolateOptions doubling{.scale_factor = {2}, .mode = "bicubic"};
+  EXPECT_EQ(allocations_when_repeated([&] { interpolate(x.in, large.out, doubling); }), 0);
+  EXPECT_EQ(allocations_when_repeated([&] { resize_bilinear(x.in, large.out); }), 0);
   const Filled wide(DType::f32, {2, 3, 80, 100});
   EXPECT_EQ(allocations_when_repeated([&] { pixel_shuffle(x.in, wide.out, {}); }), 0);
   EXPECT_EQ(allocations_when_repeated([&] { pixel_unshuffle(wide.in, x.out, {}); }), 0);
@@ -199,6 +202,26 @@ TEST(PlanCache, OneProgramServesAllWeightsAndEpilogues) {
     spmm(SparseMatrix::from_dense({&value, one}), {&x, one}, {&y, one});
     EXPECT_EQ(y, x * value);
   }
+}
+
+TEST(PlanCache, ServesADestructorOfAThreadThatIsEnding) {
+  static constexpr auto kCheck = [] {
+    const Layout one = Layout::contiguous(DType::f32, {1, 1, 1, 1});
+    const float x = 3;
+    float y = 0;
+    resize_bilinear({&x, one}, {&y, one});
+    EXPECT_EQ(y, x);
+    matmul({&x, one}, {&x, one}, {&y, one});
+    EXPECT_EQ(y, x * x);
+  };
+  struct Late {
+    ~Late() { kCheck(); }
+  };
+  std::jthread([] {
+    // It is made before the library's own, and so destroyed after them.
+    thread_local const Late late;
+    kCheck();
+  }).join();
 }
 
 TEST(Recent, DropsWhatWasUsedLongestAgoThoughAThreadHasMetIt) {

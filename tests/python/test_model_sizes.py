@@ -258,3 +258,23 @@ def test_a_later_opset_is_a_warning():
         bl.Model(g.bytes(y, opset=99))
     with silence():
         bl.Model(g.bytes(y, opset=29))
+
+
+@both_exporters
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("divided late by a part", "divided late by the rim", "divided first by the rim"),
+        *("mean times side", "counted", "masked mean", "less half the count", "split"),
+    ],
+)
+def test_a_count_in_any_form_is_never_wrong_in_silence(name, dynamo):
+    module = step(name)
+    model = bl.Model(fixed(module, dynamo=dynamo))
+    assert outcome(model, module, (1, 3, 32, 32)) == "right"
+    assert outcome(model, module, (1, 3, 64, 64)) in {"right", "guess", "refused"}
+
+
+def test_an_adaptive_pool_to_the_declared_size_is_a_guess():
+    module = around(nn.AdaptiveAvgPool2d(32))
+    assert outcome(bl.Model(fixed(module)), module, (1, 3, 64, 64)) == "guess"

@@ -249,3 +249,41 @@ def test_a_panorama_keeps_its_place_on_the_sphere(picture):
     space = 'xmlns:GPano="http://ns.google.com/photos/1.0/panorama/"'
     picture.save("in.jpg", xmp=xmp_with(space, 'GPano:FullPanoWidthPixels="160"'))
     assert b'WidthPixels="320"' in resized("in.jpg", "out.jpg", "--scale", 2).info["xmp"]
+
+
+def test_a_nodata_value_does_not_outlive_inverted_samples():
+    nodata = [(42113, "s", 0, "0", True)]
+    tifffile.imwrite("in.tif", np.eye(4, dtype="u1"), photometric="miniswhite", extratags=nodata)
+    assert "nodata value is left out" in warnings_of("in.tif", "out.tif", "--filter", "nearest")
+    with tifffile.TiffFile("out.tif") as file:
+        assert 42113 not in file.pages[0].tags
+
+
+def test_what_follows_a_png_is_not_lost_for_good():
+    Image.new("RGB", (8, 8)).save("in.png")
+    picture = Path("in.png").read_bytes()
+    Path("in.png").write_bytes(picture + bytes(500))
+    assert warnings_of("in.png", "out.png") == ""
+    Path("in.png").write_bytes(picture + bytes(range(256)))
+    assert "what follows the picture" in warnings_of("in.png", "out.png")
+    assert run("resize", "in.png", "in.png", "--force", "--scale", 2).returncode == 1
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_the_subject_and_tagged_faces_follow_the_picture(orientation):
+    image = Image.new("L", (60, 40))
+    image.paste(255, (8, 6, 20, 10))
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    exif.get_ifd(ExifTags.IFD.Exif)[0x9214] = (14, 8, 12, 4)
+    xmp = b'<x><mwg-rs:Regions><mwg-rs:AppliedToDimensions stDim:w="60"/></mwg-rs:Regions></x>'
+    image.save("in.jpg", exif=exif, xmp=xmp, quality=100)
+    said = warnings_of("in.jpg", "out.jpg", "--filter", "nearest")
+    with Image.open("out.jpg") as result:
+        left, top, right, bottom = result.point(lambda level: level > 128).getbbox()
+        area = ((left + right) // 2, (top + bottom) // 2, right - left, bottom - top)
+        assert result.getexif().get_ifd(ExifTags.IFD.Exif)[0x9214] == area
+        assert (b'stDim:w="120"' in result.info["xmp"]) == (orientation == 1)
+        assert (
+            ("tagged faces" in said) == (b"Regions" not in result.info["xmp"]) == (orientation > 1)
+        )

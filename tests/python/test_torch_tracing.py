@@ -203,3 +203,13 @@ def test_python_may_exit_while_a_daemon_thread_is_in_a_custom_operator(reach, tm
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, timeout=60
     )
     assert (result.returncode, result.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("wrap", [torch.as_tensor, torch.nn.Parameter])
+def test_interpolate_checks_sizes_of_any_kind_for_any_tensor(wrap):
+    x = wrap(torch.ones(1, 2, 6, 6))
+    assert bt.interpolate(x, torch.tensor([5, 6])).shape == (1, 2, 5, 6)
+    assert bt.interpolate(x, scale_factor=torch.tensor([1.5, 2])).shape == (1, 2, 9, 12)
+    for name, value in [("size", -2), ("size", (1, 2, 3)), ("scale_factor", float("inf"))]:
+        with pytest.raises(ValueError, match=name):
+            bt.interpolate(x, **{name: value})

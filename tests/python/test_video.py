@@ -139,7 +139,7 @@ def test_the_recipe_of_the_manual_keeps_the_colours(size, matrix):
     [
         ("W1280 H536", ["--scale", 0.5], 133, "taken as BT.709 and become BT.601"),
         ("W640 H578", ["--scale", 2], 149, ""),
-        ("W640 H576", ["--scale", 2, "--matrix", "bt601"], 149, ""),
+        ("W640 H576", ["--scale", 2, "--matrix", "bt601"], 149, "tag it"),
         ("W64 H64", ["--scale", 1, "--matrix", "709", "--output-matrix", "601"], 133, ""),
     ],
 )

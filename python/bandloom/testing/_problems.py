@@ -34,9 +34,8 @@ class Problem:
         excess = np.abs(result - self.expected) - self.tolerance
         if not np.all(excess <= 0):
             worst = tuple(map(int, np.unravel_index(np.argmax(excess), excess.shape)))
-            raise AssertionError(
-                f"{self.description}: element {worst} is {result[worst]}, not {self.expected[worst]}"
-            )
+            found, wanted = result[worst], self.expected[worst]
+            raise AssertionError(f"{self.description}: element {worst} is {found}, not {wanted}")
 
 
 class _Draw:

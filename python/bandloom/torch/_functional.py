@@ -57,21 +57,23 @@ def _is_scalar(value: Any) -> bool:
     return not isinstance(value, (list, tuple)) and getattr(value, "ndim", 0) == 0
 
 
-def _per_axis(value: Any, axes: int) -> list[Any]:
-    values = [value] if _is_scalar(value) else list(value)
-    return values * axes if len(values) == 1 else values
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None else [value] if _is_scalar(value) else list(value)
 
 
-def _traced_sides(input: Tensor, size: Any, scales: list[float] | None) -> list[Any]:
-    """Sizes may be symbols here. The operator checks them when it runs."""
-    if scales is None:
-        sides = _per_axis(size, input.dim() - 2)
-        return [
-            side if isinstance(side, (int, torch.SymInt)) else operator.index(side)
-            for side in sides
-        ]
-    pairs = zip(input.shape[2:], scales, strict=True)
-    return [torch.sym_int(side * scale) for side, scale in pairs]  # type: ignore[no-untyped-call]
+def _has_symbols(*lists: Sequence[Any]) -> bool:
+    return torch.compiler.is_compiling() or any(
+        isinstance(n, torch.SymInt) for each in lists for n in each
+    )
+
+
+def _symbolic_sides(input: Tensor, sizes: list[Any], scales: list[float]) -> list[Any]:
+    """The operator checks these when it runs, and they are numbers."""
+    if scales:
+        pairs = zip(input.shape[2:], scales, strict=True)
+        return [torch.sym_int(side * scale) for side, scale in pairs]  # type: ignore[no-untyped-call]
+    sides = sizes * (input.dim() - 2) if len(sizes) == 1 else sizes
+    return [n if isinstance(n, (int, torch.SymInt)) else operator.index(n) for n in sides]
 
 
 def interpolate(
@@ -97,22 +99,18 @@ def interpolate(
         except NotImplementedError as error:
             raise ValueError(f"mode is {mode!r}, which torch refuses too: {error}") from None
         return result
-    is_traced = torch.compiler.is_compiling() or type(input) is not Tensor
-    # The operator is given sides and scales, so it cannot see these two mistakes.
-    is_ambiguous = (size is None) == (scale_factor is None) or (
-        size is not None and recompute_scale_factor
+    sizes, scales = _listed(size), [float(scale) for scale in _listed(scale_factor)]
+    scales *= input.dim() - 2 if len(scales) == 1 else 1
+    # Any other call is wrong in a way that the operator could not see, so it is checked now.
+    is_plain = len(sizes) + len(scales) in {1, input.dim() - 2} and not (
+        sizes and (scales or recompute_scale_factor)
     )
-    sides = None
-    if not is_traced or is_ambiguous:
-        sides = _native.interpolated_shape(input.shape, *options)[2:]
-    scales = None
-    if size is None:
-        scales = [float(scale) for scale in _per_axis(scale_factor, input.dim() - 2)]
-    if sides is None:
-        sides = _traced_sides(input, size, scales)
-    if recompute_scale_factor:
-        scales = None
-    result = _ops.interpolate(input, sides, scales, mode, align_corners, antialias, False)
+    if is_plain and _has_symbols(input.shape, sizes):
+        sides = _symbolic_sides(input, sizes, scales)
+    else:
+        sides = _native.interpolated_shape(input.shape, sizes, scales, *options[2:])[2:]
+    factors = scales if scales and not recompute_scale_factor else None
+    result = _ops.interpolate(input, sides, factors, mode, align_corners, antialias, False)
     return result
 
 

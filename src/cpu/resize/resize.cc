@@ -1,10 +1,11 @@
 // The functions that take no plan.
 #include "bandloom/resize.h"
 
-#include "bandloom/interpolate.h"
 #include "core/checks.h"
 #include "core/scratch.h"
 #include "cpu/resize/schedule.h"
+#include "ops/resize/interpolate.h"
+#include "ops/resize/recycled_options.h"
 
 namespace bandloom {
 namespace detail {
@@ -34,14 +35,19 @@ void resize_backward(const ConstView& grad_output, const View& grad_input,
 }
 
 void interpolate(const ConstView& input, const View& output, const InterpolateOptions& options) {
-  resize(input, output, to_resize_options(input.layout.shape, options));
+  detail::RecycledOptions described;
+  detail::describe_interpolation(input.layout.shape, options.size, options.scale_factor, options,
+                                 described);
+  resize(input, output, described);
 }
 
 void resize_bilinear(const ConstView& input, const View& output, bool align_corners) {
   const Dims& shape = output.layout.shape;
   if (shape.size() != 4) detail::fail("out has shape ", shape, "; it must be (N, C, H, W)");
-  interpolate(input, output,
-              {.size = {shape[2], shape[3]}, .mode = "bilinear", .align_corners = align_corners});
+  detail::RecycledOptions described;
+  detail::describe_interpolation(input.layout.shape, {shape[2], shape[3]}, {},
+                                 {.mode = "bilinear", .align_corners = align_corners}, described);
+  resize(input, output, described);
 }
 
 }  // namespace bandloom

@@ -162,6 +162,14 @@ void follow_gather(Follower& follower, Node& node) {
   follower.guess(node, concat("picks ", index, " of ", size, ", which is taken as a constant"));
 }
 
+// Parts of a constant length are exported as a number of equal ones, if they come out even.
+void follow_split(Follower& follower, const Node& node) {
+  const int x = node.inputs[0];
+  const int axis = checked_axis(node.integer("axis", 0), follower.probes.rank(x));
+  if (follower.probes.motion({x, axis}) == 0) return;
+  follower.guess(node, concat("is taken to make ", node.outputs.size(), " parts of any length"));
+}
+
 void follow_pad(Follower& follower, const Node& node) {
   const Probes& probes = follower.probes;
   if (follower.varied == Varied::batch || follower.graph.constant(node, 1) == nullptr ||

@@ -93,6 +93,7 @@ void Follower::visit(Node& node, int partner) {
   if (node.is("Reshape")) follow_reshape(*this, node);
   if (node.is("Slice")) follow_slice(*this, node);
   if (node.is("Gather")) follow_gather(*this, node);
+  if (node.is("Split")) follow_split(*this, node);
   if (node.is("Pad")) follow_pad(*this, node);
   if (node.is("MaxPool") || node.is("AveragePool")) follow_pool(*this, node);
   for (size_t i = first_added; i < graph.nodes.size(); ++i) note(graph.nodes[i]);

@@ -92,7 +92,10 @@ void follow_pool(Follower& follower, Node& node) {
                     : axis.kernel >= 9 && 4 * axis.kernel >= size;
   }
   const std::string text = concat("has a window of ", kernel, ", which is taken as a constant");
-  if (tiles && node.pooling == Pooling::adaptive) {
+  if (widest == 1 &&
+      std::ranges::all_of(window, [](const WindowAxis& axis) { return axis.stride == 1; })) {
+    follower.guess(node, "does nothing, though it may have been an adaptive pool to this size");
+  } else if (tiles && node.pooling == Pooling::adaptive) {
     // Where they do not divide the picture, its windows overlap.
     follower.keep_remainders(node, y);
     follower.guess(node, text + ", though the pool was an adaptive one");

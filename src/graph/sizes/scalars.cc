@@ -13,6 +13,10 @@
 namespace bandloom::graph {
 namespace {
 
+constexpr int64_t kMostChannels = 4096;
+// Smaller scalars are everywhere in networks.
+constexpr double kLeastFarCount = 12;
+
 // The sides that were summed over on the way to a value.
 struct Tally {
   struct Factor {
@@ -24,6 +28,8 @@ struct Tally {
   bool is_mean = true;
   /// Nothing but arithmetic has happened to the sum since.
   bool is_near = false;
+  /// It is a plain sum, whose growth with the picture no scalar has undone so far.
+  bool grows = false;
 };
 
 // (times * count + plus) ^ power, or Bessel's count / (count - 1); or the inverse of that.
@@ -48,7 +54,6 @@ bool is_stored_as(double exact, double stored) {
 // could as well be a residual's 0.25 or a picture's 255.
 std::optional<CountFormula> formula_for(double scalar, double count, bool is_area,
                                         const Tally& tally) {
-  constexpr double kMostChannels = 4096;
   const bool is_inverse = scalar < 1;
   const double above_one = is_inverse ? 1 / scalar : scalar;
   const auto is = [&](double value) {
@@ -159,7 +164,7 @@ class ScalarRule {
   Tally inherited(const Node& node) const {
     Tally best;
     const auto rank = [](const Tally& tally) {
-      return std::array{!tally.factors.empty(), tally.is_near, !tally.is_mean};
+      return std::array{!tally.factors.empty(), tally.is_near, tally.grows, !tally.is_mean};
     };
     if (node.is("Shape") || node.is("Size")) return best;
     for (const int value : node.inputs) {
@@ -172,6 +177,15 @@ class ScalarRule {
     return best;
   }
 
+  // The weights of a softmax add up to 1, however many there are.
+  bool is_weighted(const Node& node) const {
+    return node.is("Softmax") || std::ranges::any_of(node.inputs, [&](int value) {
+             const Node* const producer =
+                 value == kAbsent ? nullptr : follower_.uses.producer(value);
+             return producer != nullptr && producer->is("Softmax");
+           });
+  }
+
   void add_sum(const Node& node, Tally& tally) {
     const std::vector<Side> sides = summed_by(node);
     if (sides.empty()) return;
@@ -181,18 +195,20 @@ class ScalarRule {
     add_factors(sides, tally);
     tally.is_mean = tally.is_mean && reduction_of(node) == Reduction::mean;
     tally.is_near = true;
+    tally.grows = !tally.is_mean && !is_weighted(node);
     if (!tally.is_mean && probes_.product(sides) == 1) {
       follower_.guess(node, "sums one term, and is taken not to be divided by their number");
     }
   }
 
+  // A tensor whose elements are all equal counts as one, as the sum of a mask of ones is.
   std::optional<double> scalar_in(const Node& node, size_t input) const {
     const Constant* const constant = follower_.graph.constant(node, input);
-    if (constant == nullptr || constant->count() != 1 ||
-        detail::is_integer(constant->layout.dtype)) {
+    if (constant == nullptr || constant->count() == 0 || constant->count() > kMostChannels)
       return {};
-    }
-    const double value = reals_of(constant->view())[0];
+    const std::vector<double> values = reals_of(constant->view());
+    const double value = values[0];
+    if (std::ranges::count(values, value) != constant->count()) return {};
     return std::isnormal(value) && std::abs(value) != 1 ? std::optional(value) : std::nullopt;
   }
 
@@ -237,8 +253,8 @@ class ScalarRule {
     if (!scalar || (node.is("Pow") && input == 1)) return;
     std::optional<CountFormula> formula = match(node, *scalar, tally);
     const bool scales = node.is("Mul") || node.is("Div");
+    Tally coming{.is_mean = false, .grows = true};
     if (!formula && scales && feeds_a_sum_[node.outputs[0]]) {
-      Tally coming{.is_mean = false};
       add_factors(probes_.moving_sides(node.inputs[1 - input]), coming);
       formula = match(node, *scalar, coming);
     }
@@ -248,17 +264,33 @@ class ScalarRule {
       follower_.guess(node,
                       concat("has the scalar ", shown_scalar, ", which is taken to follow the ",
                              probes_.product(formula->sides), " terms of a sum"));
-    } else if (scales && tally.is_near && !tally.is_mean && could_count(*scalar, tally)) {
-      follower_.guess(node,
-                      concat("scales a sum by ", shown_scalar, ", which is taken as a constant"));
+      tally.grows = false;
+    } else if (scales ? could_count(*scalar, tally) || could_count(*scalar, coming)
+                      : (node.is("Add") || node.is("Sub")) && tally.is_near && tally.grows &&
+                            std::abs(*scalar) >= std::max(least_side(tally), kLeastFarCount)) {
+      follower_.guess(node, concat(scales ? "scales" : "shifts", " a sum by ", shown_scalar,
+                                   ", which is taken as a constant"));
+      tally.grows = false;
     }
+  }
+
+  double least_side(const Tally& tally) const {
+    double least = HUGE_VAL;
+    for (const Tally::Factor& factor : tally.factors) {
+      least = std::min<double>(least, probes_.product({factor.side}));
+    }
+    return least;
   }
 
   // Such as h + w, a logarithm, or the area inside a border.
   bool could_count(double scalar, const Tally& tally) const {
     const double above_one = std::max(std::abs(scalar), 1 / std::abs(scalar));
+    if (tally.is_near && !tally.is_mean)
+      return above_one > 2 && above_one >= std::log(least_side(tally));
+    if (above_one < kLeastFarCount) return false;
+    if (tally.grows) return above_one >= least_side(tally) / 2;
     return std::ranges::any_of(tally.factors, [&](const Tally::Factor& factor) {
-      return above_one > 2 && above_one >= std::log(probes_.product({factor.side}));
+      return tally.is_mean && above_one == probes_.product({factor.side});
     });
   }
 
@@ -274,8 +306,9 @@ class ScalarRule {
     int x = formula.is_bessel ? probes_.add_node("Div", {count, with("Add", count, -1)})
                               : with("Add", with("Mul", count, formula.times), formula.plus);
     x = with("Pow", x, formula.is_inverse ? -formula.power : formula.power);
+    if (detail::is_integer(like.layout.dtype)) x = with("Add", x, 0.5);
     x = cast(with("Mul", x, is_negative ? -1 : 1), like.layout.dtype);
-    return probes_.add_node("Reshape", {x, probes_.add_integers(like.layout.shape)});
+    return probes_.add_node("Expand", {x, probes_.add_integers(like.layout.shape)});
   }
 
   Follower& follower_;

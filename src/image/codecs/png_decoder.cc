@@ -110,6 +110,11 @@ class PngDecoder final : public Decoder {
       const int64_t size = png_get_uint_32(head.data());
       const std::string kind(head.begin() + 4, head.end());
       const int64_t first = std::exchange(at, at + size + 12) + 8;
+      // Less cannot be a picture or a video.
+      constexpr int64_t kLeastTrailer = 64;
+      if (kind == "IEND" && end - at >= kLeastTrailer && !is_padding(at, end)) {
+        leave_out("what follows the picture in its file is left out");
+      }
       if (kind == "IEND" || at > end) return;
       if (kind == "iCCP") has_profile_ = true;
       if (kind == "caBX") warnings.emplace_back(kCredentialsWarning);
@@ -124,6 +129,12 @@ class PngDecoder final : public Decoder {
       formats::read_at(file_, first, data.data(), size);
       keep(kind, std::move(data));
     }
+  }
+
+  bool is_padding(int64_t at, int64_t end) const {
+    std::string bytes(std::min<int64_t>(end - at, 4096), '\0');
+    formats::read_at(file_, at, bytes.data(), std::ssize(bytes));
+    return bytes.find_first_not_of(bytes[0]) == std::string::npos;
   }
 
   void keep(const std::string& kind, Bytes data) {

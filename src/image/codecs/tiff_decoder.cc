@@ -111,6 +111,11 @@ class TiffDecoder final : public Decoder {
       metadata.orientation = std::clamp<int>(turn, 1, 8);
     }
     metadata.geo = read_georeference(tiff_, warnings);
+    if (!metadata.geo.nodata.empty() && photometric != PHOTOMETRIC_MINISBLACK &&
+        photometric != PHOTOMETRIC_RGB) {
+      warnings.emplace_back("its nodata value is left out, since its samples become other colours");
+      metadata.geo.nodata.clear();
+    }
     // The third and fourth are those of green, which is where most spaces differ from sRGB.
     if (const float* primaries = nullptr;
         TIFFGetField(tiff_.get(), TIFFTAG_PRIMARYCHROMATICITIES, &primaries) == 1 &&

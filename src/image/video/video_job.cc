@@ -68,6 +68,11 @@ JobReport transform_video(const Input& input, const std::filesystem::path& outpu
                        video.output_matrix ? "" : ", as players assume at these sizes",
                        "; if the source is tagged otherwise, give --matrix"));
   }
+  if (!video.output_matrix && before.has_chroma && output_matrix != usual_matrix(after.size)) {
+    warnings.push_back(detail::concat(
+        "the output stays ", name_of_matrix(output_matrix), ", but players assume ",
+        name_of_matrix(usual_matrix(after.size)), " at its size; tag it, or give --output-matrix"));
+  }
   JobReport report{before.size, after.size, warnings};
 
   // Three floats a pixel, as planes and as RGB.

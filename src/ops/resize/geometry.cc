@@ -119,7 +119,7 @@ void apply_scale(AxisGeometry& axis, double scale, Convention convention) {
   axis.scale = scale;
 }
 
-void keep_aspect(std::vector<AxisGeometry>& axes, Aspect aspect) {
+void keep_aspect(Geometry& axes, Aspect aspect) {
   const auto ratio = [](const AxisGeometry& axis) {
     return static_cast<double>(axis.out_size) / axis.extent;
   };
@@ -137,7 +137,7 @@ void keep_aspect(std::vector<AxisGeometry>& axes, Aspect aspect) {
 
 }  // namespace
 
-std::vector<AxisGeometry> resolve_geometry(const Dims& input_shape, const ResizeOptions& options) {
+Geometry resolve_geometry(const Shape& input_shape, const ResizeOptions& options) {
   check_values(options);
   const int64_t rank = std::ssize(input_shape);
   const int64_t given = std::ssize(options.size) + std::ssize(options.scale);
@@ -151,7 +151,7 @@ std::vector<AxisGeometry> resolve_geometry(const Dims& input_shape, const Resize
     fail("box has ", options.box.size(), " intervals, but ", count, " axes are resized");
   }
 
-  std::vector<AxisGeometry> axes(count);
+  Geometry axes(count);
   for (int64_t i = 0; i < count; ++i) {
     AxisGeometry& axis = axes[i];
     axis.axis = resolve_axis(options, count, i, rank);
@@ -172,7 +172,7 @@ std::vector<AxisGeometry> resolve_geometry(const Dims& input_shape, const Resize
   if (options.aspect != Aspect::stretch) keep_aspect(axes, options.aspect);
 
   if (!options.crop.empty()) {
-    Dims sizes;
+    Shape sizes;
     for (const AxisGeometry& axis : axes) sizes.push_back(axis.out_size);
     check_region(options.crop, sizes);
   }
@@ -187,14 +187,18 @@ std::vector<AxisGeometry> resolve_geometry(const Dims& input_shape, const Resize
   return axes;
 }
 
-}  // namespace detail
-
-Dims resize_shape(const Dims& input_shape, const ResizeOptions& options) {
-  Dims shape = input_shape;
-  for (const detail::AxisGeometry& axis : detail::resolve_geometry(input_shape, options)) {
+Shape resized_shape(const Shape& input_shape, const ResizeOptions& options) {
+  Shape shape = input_shape;
+  for (const AxisGeometry& axis : resolve_geometry(input_shape, options)) {
     shape[axis.axis] = axis.crop.size();
   }
   return shape;
+}
+
+}  // namespace detail
+
+Dims resize_shape(const Dims& input_shape, const ResizeOptions& options) {
+  return detail::resized_shape(input_shape, options);
 }
 
 }  // namespace bandloom

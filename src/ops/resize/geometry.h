@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bandloom/resize_options.h"
+#include "core/views.h"
 
 namespace bandloom::detail {
 
@@ -21,8 +22,11 @@ struct AxisGeometry {
   double extent = static_cast<double>(in_size);
 };
 
+using Geometry = InlineVector<AxisGeometry, 4>;
+
 /// Checks every option. The result is sorted by axis.
-std::vector<AxisGeometry> resolve_geometry(const Dims& input_shape, const ResizeOptions& options);
+Geometry resolve_geometry(const Shape& input_shape, const ResizeOptions& options);
+Shape resized_shape(const Shape& input_shape, const ResizeOptions& options);
 
 constexpr bool is_nearest(Filter filter) {
   return filter == Filter::nearest || filter == Filter::nearest_exact;

@@ -1,10 +1,9 @@
-#include "bandloom/interpolate.h"
+#include "ops/resize/interpolate.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "bandloom/resize.h"
 #include "core/checks.h"
 #include "ops/resize/geometry.h"
 
@@ -12,6 +11,7 @@ namespace bandloom {
 namespace {
 
 using detail::fail;
+using detail::Shape;
 
 struct Mode {
   std::string_view name;
@@ -30,7 +30,7 @@ constexpr std::array<Mode, 8> kModes{{
     {"area", Filter::area, 0},
 }};
 
-Filter filter_for(std::string_view name, const Dims& input_shape) {
+Filter filter_for(std::string_view name, const Shape& input_shape) {
   const auto* mode = std::ranges::find(kModes, name, &Mode::name);
   if (mode == kModes.end()) {
     std::vector<std::string_view> names(kModes.size());
@@ -44,52 +44,58 @@ Filter filter_for(std::string_view name, const Dims& input_shape) {
   return mode->filter;
 }
 
-template <class T>
-std::vector<T> per_axis(const std::vector<T>& values, size_t axes, std::string_view name) {
-  if (values.size() == 1) return std::vector<T>(axes, values[0]);
-  if (!values.empty() && values.size() != axes) {
-    fail(name, " is ", values, ", but the input has ", axes, " spatial dimensions");
+template <class List, class T>
+void spread(const List& values, size_t axes, std::string_view name, std::vector<T>& to) {
+  if (values.size() == 1) return to.assign(axes, values[0]);
+  to.assign(values.begin(), values.end());
+  if (!to.empty() && to.size() != axes) {
+    fail(name, " is ", to, ", but the input has ", axes, " spatial dimensions");
   }
-  return values;
 }
 
 }  // namespace
 
 ResizeOptions to_resize_options(const Dims& input_shape, const InterpolateOptions& options) {
+  ResizeOptions result;
+  detail::describe_interpolation(input_shape, options.size, options.scale_factor, options, result);
+  return result;
+}
+
+void detail::describe_interpolation(const Shape& input_shape, const Shape& size,
+                                    const Factors& scale_factor, const InterpolateOptions& options,
+                                    ResizeOptions& result) {
   if (input_shape.size() < 3 || input_shape.size() > 5) {
     fail("the input has shape ", input_shape, "; it must be (N, C, ...) with 3 to 5 dimensions");
   }
-  if (options.size.empty() == options.scale_factor.empty()) {
-    fail("give exactly one of size and scale_factor, not ",
-         options.size.empty() ? "neither" : "both");
+  if (size.empty() == scale_factor.empty()) {
+    fail("give exactly one of size and scale_factor, not ", size.empty() ? "neither" : "both");
   }
-  if (options.recompute_scale_factor && !options.size.empty()) {
+  if (options.recompute_scale_factor && !size.empty()) {
     fail("recompute_scale_factor is set, but has no meaning with a size");
   }
-  for (const double scale : options.scale_factor) {
+  for (const double scale : scale_factor) {
     if (!(scale > 0) || std::isinf(scale)) {
       fail("scale_factor is ", scale, "; it must be a finite number above 0");
     }
   }
   const size_t axes = input_shape.size() - 2;
-  ResizeOptions result{.size = per_axis(options.size, axes, "size"),
-                       .scale = per_axis(options.scale_factor, axes, "scale_factor"),
-                       .filter = filter_for(options.mode, input_shape),
-                       .antialias = options.antialias,
-                       .convention = Convention::torch,
-                       .fuses_coordinates = options.fuses_coordinates};
-  const bool interpolates = !detail::is_nearest(result.filter) && result.filter != Filter::area;
+  spread(size, axes, "size", result.size);
+  spread(scale_factor, axes, "scale_factor", result.scale);
+  result.filter = filter_for(options.mode, input_shape);
+  result.antialias = options.antialias;
+  result.convention = Convention::torch;
+  result.fuses_coordinates = options.fuses_coordinates;
+  const bool interpolates = !is_nearest(result.filter) && result.filter != Filter::area;
   if (!interpolates && (options.align_corners.has_value() || options.antialias)) {
     fail(options.antialias ? "antialias" : "align_corners", " is set with mode '", options.mode,
          "'; it applies only to linear, bilinear, bicubic, trilinear and lanczos");
   }
   if (options.align_corners.value_or(false)) result.coordinates = Coordinates::align_corners;
   if (options.recompute_scale_factor) {
-    const Dims shape = resize_shape(input_shape, result);
+    const Shape shape = resized_shape(input_shape, result);
     result.size.assign(shape.begin() + 2, shape.end());
     result.scale.clear();
   }
-  return result;
 }
 
 }  // namespace bandloom
