@@ -1,6 +1,10 @@
 // What arrays.cc needs of each library.
 #pragma once
 
+#include <nanobind/ndarray.h>
+
+#include <optional>
+
 #include "arrays.h"
 #include "core/dtypes.h"
 
@@ -9,6 +13,7 @@ namespace bandloom::python {
 using detail::DTypeFacts;
 using detail::kDTypes;
 
+std::optional<DType> from_dlpack_type(nb::dlpack::dtype type);
 [[noreturn]] void unsupported_type(std::string_view name, std::string_view type);
 /// Appends the last axis of `Elements::bits`.
 void split_into_bits(InlineLayout& layout, int64_t element_size);

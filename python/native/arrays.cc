@@ -31,14 +31,9 @@ nb::dlpack::dtype_code dlpack_code(detail::NumberKind kind) {
 }
 
 DType dlpack_dtype(nb::dlpack::dtype type, std::string_view name) {
-  for (const DTypeFacts& facts : kDTypes) {
-    if (type.code == static_cast<uint8_t>(dlpack_code(facts.kind)) &&
-        type.bits == 8 * size_of(facts.dtype) && type.lanes == 1) {
-      return facts.dtype;
-    }
-  }
-  unsupported_type(name, "DLPack code " + std::to_string(type.code) + " of " +
-                             std::to_string(type.bits) + " bits");
+  if (const std::optional<DType> known = from_dlpack_type(type)) return *known;
+  unsupported_type(name,
+                   detail::concat("DLPack code ", int{type.code}, " of ", int{type.bits}, " bits"));
 }
 
 template <class Tensor>
@@ -68,6 +63,16 @@ Array from_dlpack(nb::handle object, std::string_view name) {
 }
 
 }  // namespace
+
+std::optional<DType> from_dlpack_type(nb::dlpack::dtype type) {
+  for (const DTypeFacts& facts : kDTypes) {
+    if (type.code == static_cast<uint8_t>(dlpack_code(facts.kind)) &&
+        type.bits == 8 * size_of(facts.dtype) && type.lanes == 1) {
+      return facts.dtype;
+    }
+  }
+  return std::nullopt;
+}
 
 void unsupported_type(std::string_view name, std::string_view type) {
   fail<TypeError>(

@@ -1,5 +1,5 @@
-// Tensors are read through their Python attributes, which needs no libtorch and takes a fraction
-// of the time of a DLPack export.
+// Tensors are read through DLPack's table of C functions, or else through their Python attributes.
+// Neither needs libtorch, and both take a fraction of the time of `__dlpack__`.
 #include <algorithm>
 #include <string>
 
@@ -12,6 +12,25 @@ namespace bandloom::python {
 namespace {
 
 using namespace nb::literals;
+
+// Version 1 of `DLPackExchangeAPI`, as far as it is used.
+struct ExchangeApi {
+  uint32_t major;
+  uint32_t minor;
+  const void* earlier;
+  std::array<const void*, 3> owning_functions;
+  /// Returns 0, or sets a Python error.
+  int (*view_of)(void* object, nb::dlpack::dltensor* view);
+};
+
+// Null before torch 2.10.
+const ExchangeApi* exchange_api_of(nb::handle tensor_type) {
+  constexpr const char* kName = "dlpack_exchange_api";
+  const nb::object capsule = nb::getattr(tensor_type, "__dlpack_c_exchange_api__", nb::none());
+  if (PyCapsule_IsValid(capsule.ptr(), kName) == 0) return nullptr;
+  const auto* api = static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), kName));
+  return api->major == 1 && api->view_of != nullptr ? api : nullptr;
+}
 
 // Looked up once and never released, since the interpreter may be gone by the time of destructors.
 struct Torch {
@@ -26,6 +45,7 @@ struct Torch {
   std::array<nb::handle, 3> watchers;
   std::array<nb::handle, kDTypes.size()> dtypes;  // of each entry of `kDTypes`
 
+  const ExchangeApi* exchange = exchange_api_of(tensor_type);
   nb::handle current_level = interned("_current_level");
   nb::handle data_ptr = interned("data_ptr");
   nb::handle dtype = interned("dtype");
@@ -73,7 +93,7 @@ void* data_of(nb::handle tensor) {
   return PyLong_AsVoidPtr(tensor.attr(loaded_torch->data_ptr)().ptr());
 }
 
-void check_usable(nb::handle tensor, std::string_view name) {
+void check_dense(nb::handle tensor, std::string_view name) {
   const Torch& torch = *loaded_torch;
   if (!tensor.attr(torch.is_cpu).is(nb::handle(Py_True))) {
     fail(name, " is on device ", text_of(tensor.attr("device")),
@@ -82,6 +102,10 @@ void check_usable(nb::handle tensor, std::string_view name) {
   if (!tensor.attr(torch.layout).is(torch.strided)) {
     fail<TypeError>(name, " has layout ", show(tensor.attr(torch.layout)), "; it must be dense");
   }
+}
+
+void check_unwatched(nb::handle tensor, std::string_view name) {
+  const Torch& torch = *loaded_torch;
   if (tensor.attr(torch.requires_grad).is(nb::handle(Py_True)) &&
       nb::cast<bool>(torch.module.attr("is_grad_enabled")())) {
     fail(name,
@@ -96,21 +120,46 @@ void check_usable(nb::handle tensor, std::string_view name) {
 }
 
 // A fake tensor or a wrapper has an address that is only its offset, and storage can be shrunk.
-void* checked_data_of(nb::handle tensor, const InlineLayout& layout, int64_t element_size,
-                      std::string_view name) {
-  if (layout.element_count() == 0) return nullptr;
+bool lies_in_storage(nb::handle tensor, const detail::InlineView& view, int64_t element_size) {
   const Torch& torch = *loaded_torch;
+  const InlineLayout& layout = view.layout;
   const int64_t offset = nb::cast<int64_t>(tensor.attr(torch.storage_offset)()) * element_size;
   int64_t end = offset + size_of(layout.dtype);
   for (int axis = 0; axis < layout.rank(); ++axis) {
     end += (layout.shape[axis] - 1) * layout.byte_strides[axis];
   }
+  return reinterpret_cast<intptr_t>(view.data) > offset &&
+         nb::cast<int64_t>(tensor.attr(torch.storage)().attr(torch.nbytes)()) >= end;
+}
+
+// Reads an ordinary tensor. For any other it returns false, and the attributes tell what is wrong.
+bool view_quickly(nb::handle tensor, Elements elements, detail::InlineView& view) {
+  const Torch& torch = *loaded_torch;
+  if (torch.exchange == nullptr || !tensor.type().is(torch.tensor_type) ||
+      nb::cast<bool>(tensor.attr(torch.is_neg)()))
+    return false;
+  nb::dlpack::dltensor given;
+  if (torch.exchange->view_of(tensor.ptr(), &given) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  const std::optional<DType> dtype = from_dlpack_type(given.dtype);
+  if (!dtype || given.device.device_type != nb::device::cpu::value) return false;
+  view = {static_cast<std::byte*>(given.data) + given.byte_offset,
+          {*dtype,
+           {given.shape, given.shape + given.ndim},
+           {given.strides, given.strides + given.ndim}}};
+  for (int64_t& stride : view.layout.byte_strides) stride *= size_of(*dtype);
+  if (elements == Elements::bits) split_into_bits(view.layout, size_of(*dtype));
+  return view.layout.element_count() > 0 && lies_in_storage(tensor, view, size_of(*dtype));
+}
+
+void* checked_data_of(nb::handle tensor, const InlineLayout& layout, int64_t element_size,
+                      std::string_view name) {
+  if (layout.element_count() == 0) return nullptr;
   try {
     void* const data = data_of(tensor);
-    if (reinterpret_cast<intptr_t>(data) > offset &&
-        nb::cast<int64_t>(tensor.attr(torch.storage)().attr(torch.nbytes)()) >= end) {
-      return data;
-    }
+    if (lies_in_storage(tensor, {data, layout}, element_size)) return data;
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_RuntimeError)) throw;
   }
@@ -138,8 +187,10 @@ bool is_torch(nb::handle object) {
 
 Array from_torch(nb::handle object, std::string_view name, Access access, Elements elements) {
   const Torch& torch = *loaded_torch;
-  check_usable(object, name);
+  check_unwatched(object, name);
   Array array{Array::Kind::torch, nb::borrow(object), nb::borrow(object), {}};
+  if (view_quickly(object, elements, array.view)) return array;
+  check_dense(object, name);
   const nb::object type = object.attr(torch.dtype);
   const auto* known = std::ranges::find_if(torch.dtypes, [&](nb::handle t) { return t.is(type); });
   const bool is_known = known != torch.dtypes.end();
@@ -153,6 +204,7 @@ Array from_torch(nb::handle object, std::string_view name, Access access, Elemen
     array.keeper = object.attr("resolve_conj")().attr("resolve_neg")();
   }
   InlineLayout& layout = array.view.layout;
+  layout = {};
   if (is_known) layout.dtype = kDTypes[known - torch.dtypes.begin()].dtype;
   const int64_t size = is_known ? size_of(layout.dtype) : nb::cast<int64_t>(type.attr("itemsize"));
   layout.shape = as_integers(array.keeper.attr(torch.shape), name);

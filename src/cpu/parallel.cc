@@ -69,6 +69,8 @@ int most_workers(int limit) {
 int workers_for(double cycles, int limit) {
   const double most = most_workers(limit);
   const double wanted = std::max(cycles / kCyclesPerWorker, std::sqrt(cycles / kCyclesPerHandOver));
+  // Rounded down on purpose. From 1.5 to 2, a second worker saves a quarter only if it is awake and
+  // shares a cache with the caller; otherwise it adds half.
   return static_cast<int>(std::clamp(wanted, 1.0, most));
 }
 

@@ -61,10 +61,11 @@ def _listed(value: Any) -> list[Any]:
     return [] if value is None else [value] if _is_scalar(value) else list(value)
 
 
-def _has_symbols(*lists: Sequence[Any]) -> bool:
-    return torch.compiler.is_compiling() or any(
-        isinstance(n, torch.SymInt) for each in lists for n in each
-    )
+def _has_symbols(input: Tensor, sizes: list[Any]) -> bool:
+    if torch.compiler.is_compiling():
+        return True
+    is_real = type(input) is Tensor
+    return not is_real and any(isinstance(n, torch.SymInt) for n in (*input.shape, *sizes))
 
 
 def _symbolic_sides(input: Tensor, sizes: list[Any], scales: list[float]) -> list[Any]:
@@ -105,7 +106,7 @@ def interpolate(
     is_plain = len(sizes) + len(scales) in {1, input.dim() - 2} and not (
         sizes and (scales or recompute_scale_factor)
     )
-    if is_plain and _has_symbols(input.shape, sizes):
+    if is_plain and _has_symbols(input, sizes):
         sides = _symbolic_sides(input, sizes, scales)
     else:
         sides = _native.interpolated_shape(input.shape, sizes, scales, *options[2:])[2:]

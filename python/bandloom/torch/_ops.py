@@ -1,5 +1,6 @@
 """The `bandloom::` operators. Each is linear, so its gradient is the same operator, transposed."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,6 +40,10 @@ def _new_result(x: Tensor, shape: Sequence[int]) -> Tensor:
     return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=memory_format)
 
 
+def _plain(x: Tensor) -> Tensor:
+    return x.detach() if x.requires_grad else x
+
+
 def _fake_interpolate(x: Tensor, size: Sequence[int], *_options: object) -> Tensor:
     return _new_result(x, (*x.shape[:2], *size))
 
@@ -53,13 +58,13 @@ def _interpolate(
     transposed: bool,
 ) -> Tensor:
     shape = (*x.shape[:2], *size)
-    _native.check_fits(torch.Size(shape).numel() * x.element_size())
+    _native.check_fits(math.prod(shape) * x.element_size())
     out = _new_result(x, shape)
     _native.advise_huge_pages(out.data_ptr(), out.nbytes)
     resized = None if scale else x.shape[2:] if transposed else size
     original = shape if transposed else None
     options = (resized, scale, mode, align_corners, None, antialias)
-    on_torch_threads(_native.interpolate, x.detach(), *options, out, original)
+    on_torch_threads(_native.interpolate, _plain(x), *options, out, original)
     return out
 
 
@@ -83,7 +88,7 @@ def _shuffle(x: Tensor, factor: int, inverse: bool) -> Tensor:
     out = _fake_shuffle(x, factor, inverse)
     _native.advise_huge_pages(out.data_ptr(), out.nbytes)
     move = _native.pixel_unshuffle if inverse else _native.pixel_shuffle
-    on_torch_threads(move, x.detach(), factor, "crd", out)
+    on_torch_threads(move, _plain(x), factor, "crd", out)
     return out
 
 
