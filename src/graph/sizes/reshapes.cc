@@ -113,7 +113,7 @@ class ReshapeRule {
 
   // Whether all axes but one are cut from those at the group's ends that do not move.
   bool leaves_one_axis(const Group& group) {
-    const auto still = [&](auto side, auto end) {
+    const auto still = [&](auto side, const auto& end) {
       int64_t count = 1;
       for (; side != end && probes_.motion(*side) == 0; ++side) count *= probes_.size(*side);
       return count;
