@@ -121,14 +121,14 @@ Array from_numpy(nb::handle object, std::string_view name, Access access, Elemen
 Array new_numpy(const InlineLayout& layout, nb::handle bits_of) {
   // Aligning by hand is several times faster than an aligned allocation.
   const size_t bytes = layout.byte_count();
-  void* const block = std::malloc(detail::with_room_to_align(layout.byte_count()));
+  const size_t room = detail::with_room_to_align(static_cast<int64_t>(bytes));
+  void* const block = std::malloc(room);
   if (block == nullptr)
     fail<TooLargeError>("an output of ", bytes, " bytes is too large to allocate");
   nb::object keeper = checked(PyCapsule_New(block, nullptr, [](PyObject* capsule) {
     std::free(PyCapsule_GetPointer(capsule, nullptr));
   }));
-  void* const data =
-      static_cast<std::byte*>(block) + -reinterpret_cast<uintptr_t>(block) % detail::kCacheLine;
+  void* const data = detail::checked_workspace({static_cast<std::byte*>(block), room}, room);
   advise_huge_pages(data, bytes);
   PyArray_Descr* type = nullptr;
   if (bits_of) {

@@ -28,9 +28,8 @@ Array result_array(nb::handle out, const Array& model, const InlineLayout& layou
   if (out.is_none()) return new_array(model, layout);
   Array result = as_array(out, "out", Access::write, Elements::any);
   if (result.view.layout.dtype != layout.dtype) {
-    fail<TypeError>("out has type ", name_of(result.view.layout.dtype),
-                    ", but the result has type ", name_of(layout.dtype),
-                    "; out_dtype chooses another");
+    fail<TypeError>("out has type ", result.view.layout.dtype, ", but the result has type ",
+                    layout.dtype, "; out_dtype chooses another");
   }
   return result;
 }

@@ -60,8 +60,7 @@ void ResizePlan::run(const ConstView& input, const View& output, std::span<std::
   detail::check_matches(input.layout, program.problem.input.dtype, program.input.shape,
                         "the input");
   detail::check_matches(output.layout, program.problem.output.dtype, program.output.shape, "out");
-  run_resize(program, {input, program.whole_input, output, program.whole_output}, workspace,
-             executor);
+  run_resize(program, input, output, workspace, executor);
 }
 
 Region ResizePlan::input_region(const Region& output_region) const {

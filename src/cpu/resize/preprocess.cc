@@ -41,11 +41,7 @@ void run_image(const PreprocessProblem& problem, int64_t index,
                std::span<std::byte> workspace, Executor& executor) {
   const PlacedImage& placed = problem.images[index];
   const auto& [dtype, shape, strides] = problem.batch;
-  run_resize(program,
-             {{image, placed.image},
-              program.whole_input,
-              {batch + placed.target_offset, placed.target},
-              program.whole_output},
+  run_resize(program, {image, placed.image}, {batch + placed.target_offset, placed.target},
              workspace, executor);
   if (placed.rows.size() == shape[2] && placed.columns.size() == shape[3]) return;
   const int64_t size = size_of(dtype);

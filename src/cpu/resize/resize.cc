@@ -19,8 +19,8 @@ std::shared_ptr<const ResizeProgram> cached_resize(const ResizeArguments& argume
 void run_resize(const InlineConstView& input, const InlineView& output,
                 const ResizeOptions& options, Direction direction) {
   const auto program = cached_resize({input.layout, output.layout, options, direction});
-  run_resize(*program, {input, program->whole_input, output, program->whole_output},
-             Scratch(program->workspace_size()).span(), default_executor());
+  run_resize(*program, input, output, Scratch(program->workspace_size()).span(),
+             default_executor());
 }
 
 }  // namespace detail

@@ -22,6 +22,14 @@ struct ResizeCall {
 void run_resize(const ResizeProgram& program, ResizeCall call, std::span<std::byte> workspace,
                 Executor& executor);
 
+/// The same for the whole of both tensors.
+inline void run_resize(const ResizeProgram& program, const InlineConstView& input,
+                       const InlineView& output, std::span<std::byte> workspace,
+                       Executor& executor) {
+  run_resize(program, {input, program.whole_input, output, program.whole_output}, workspace,
+             executor);
+}
+
 /// `bandloom::resize` or its gradient, by a cached program.
 void run_resize(const InlineConstView& input, const InlineView& output,
                 const ResizeOptions& options, Direction direction);

@@ -70,12 +70,9 @@ Binding bind_between(const Call& call, const Layout& in, const Layout& out) {
   const auto program = detail::compile({in, out, options, detail::Direction::forward},
                                        detail::Machine(call.max_workers));
   return {program->workspace_size(), [program](const Operands& operands) {
-            run_resize(*program,
-                       {{operands.in[0], program->problem.input},
-                        program->whole_input,
-                        {operands.out[0], program->problem.output},
-                        program->whole_output},
-                       operands.workspace, operands.executor);
+            run_resize(*program, {operands.in[0], program->problem.input},
+                       {operands.out[0], program->problem.output}, operands.workspace,
+                       operands.executor);
           }};
 }
 
