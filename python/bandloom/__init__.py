@@ -15,6 +15,7 @@ from bandloom._matmul import explain_matmul, matmul
 from bandloom._model import Model, Port, QuantizeReport, quantize, supported_operators
 from bandloom._native import BandloomWarning, PackedConv, PackedMatrix, TooLargeError
 from bandloom._native import version as __version__
+from bandloom._output_pool import empty_output_pool, set_output_pool_limit
 from bandloom._preprocess import preprocess
 from bandloom._resize import explain_resize, resize, resize_backward, resize_image
 from bandloom._resize_plan import ResizePlan
@@ -43,6 +44,7 @@ __all__ = [
     "clear_tuning",
     "conv2d",
     "conv_transpose2d",
+    "empty_output_pool",
     "explain_conv2d",
     "explain_matmul",
     "explain_resize",
@@ -64,6 +66,7 @@ __all__ = [
     "resize_image",
     "set_isa",
     "set_num_threads",
+    "set_output_pool_limit",
     "sparse_linear",
     "spmm",
     "supported_operators",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bandloom import _native
+from bandloom import _native, _output_pool
 from bandloom._tune import cache_path
 
 
@@ -22,5 +22,5 @@ def set_isa(isa: str) -> None:
 
 
 def info() -> dict[str, Any]:
-    """Describe the version, the CPU and its caches, instruction sets, threads and tuning cache."""
-    return _native.info() | {"tuning_cache": cache_path()}
+    """Describe the version, the CPU, instruction sets, threads, output pool and tuning cache."""
+    return _native.info() | _output_pool.describe() | {"tuning_cache": cache_path()}

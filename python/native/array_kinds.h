@@ -13,6 +13,12 @@ namespace bandloom::python {
 using detail::DTypeFacts;
 using detail::kDTypes;
 
+/// Smaller results come from memory that malloc keeps anyway.
+inline constexpr size_t kLeastPooledBytes = 4 << 20;
+inline nb::module_ output_pool() {
+  return nb::module_::import_("bandloom._output_pool");
+}
+
 std::optional<DType> from_dlpack_type(nb::dlpack::dtype type);
 [[noreturn]] void unsupported_type(std::string_view name, std::string_view type);
 /// Appends the last axis of `Elements::bits`.

@@ -43,6 +43,11 @@ Array as_array(nb::handle object, std::string_view name, Access access,
 Array new_array(const Array& model, const InlineLayout& layout,
                 Elements elements = Elements::numbers);
 
+/// A capsule that owns `size` bytes.
+nb::object new_block(size_t size);
+/// Lets a new torch tensor of `size` bytes reuse the memory of a freed result.
+void prepare_tensor(nb::handle tensor, size_t size);
+
 /// What to return for a result: it is of the kind of `model`, unless it was given as `out`.
 nb::object finish(const Array& result, const Array& model, bool was_given);
 

@@ -9,7 +9,7 @@
 #include "errors.h"
 #include "module.h"
 #include "results.h"
-#include "unlocked.h"
+#include "torch_threads.h"
 
 namespace bandloom::python {
 namespace {
@@ -97,7 +97,7 @@ class ConvolutionCall {
     Array result = result_array(out, x_, wanted);
     if (lacks_batch_) add_batch(result.view.layout);
     {
-      const Unlocked unlocked;
+      const Computation computation(x_);
       run_conv(x_.view, weight_, result.view, options_, epilogue_.view, epilogue_.residual);
     }
     return finish(result, x_, !out.is_none());

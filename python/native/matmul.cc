@@ -8,7 +8,7 @@
 #include "epilogue_arguments.h"
 #include "module.h"
 #include "results.h"
-#include "unlocked.h"
+#include "torch_threads.h"
 
 namespace bandloom::python {
 namespace {
@@ -28,7 +28,7 @@ class MatmulCall {
   nb::object run(nb::handle out) const {
     const Array result = result_array(out, a_, result_);
     {
-      const Unlocked unlocked;
+      const Computation computation(a_);
       run_matmul(a_.view, b_, result.view, epilogue_.view, epilogue_.residual);
     }
     return finish(result, a_, !out.is_none());

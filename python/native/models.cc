@@ -14,6 +14,7 @@
 #include "errors.h"
 #include "module.h"
 #include "results.h"
+#include "torch_threads.h"
 #include "unlocked.h"
 
 namespace bandloom::python {
@@ -73,7 +74,7 @@ nb::list run(const Model& model, const nb::list& given, const nb::list& out) {
     views.push_back(results.back().view);
   }
   {
-    const Unlocked unlocked;
+    const Computation computation(like);
     model.run(inputs.views, views);
   }
   nb::list list;

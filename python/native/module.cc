@@ -108,7 +108,6 @@ void define_all(nb::module_& module) {
   define_upscale(module);
   define_custom_ops(module);
   define_tuning(module);
-  define_torch_threads(module);
   define(module, "set_isa", choose_isa);
   define(
       module, "set_num_threads", +[](nb::handle count) {
@@ -127,6 +126,9 @@ void define_all(nb::module_& module) {
   module.def("advise_huge_pages", [](const nb::int_& address, size_t size) {
     advise_huge_pages(PyLong_AsVoidPtr(address.ptr()), size);
   });
+  module.def("new_block", new_block);
+  module.def("prepare_tensor", prepare_tensor);
+  module.def("memory_limit", memory_limit);
   module.def("check_fits", [](double bytes) { check_fits_in_memory(bytes, "the output"); });
   module.def("get_num_threads", get_num_threads);
   module.def("info", describe);

@@ -25,6 +25,5 @@ void define_models(nb::module_& module);
 void define_upscale(nb::module_& module);
 void define_custom_ops(nb::module_& module);
 void define_tuning(nb::module_& module);
-void define_torch_threads(nb::module_& module);
 
 }  // namespace bandloom::python

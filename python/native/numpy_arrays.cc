@@ -118,18 +118,23 @@ Array from_numpy(nb::handle object, std::string_view name, Access access, Elemen
   return array;
 }
 
-Array new_numpy(const InlineLayout& layout, nb::handle bits_of) {
-  // Aligning by hand is several times faster than an aligned allocation.
-  const size_t bytes = layout.byte_count();
-  const size_t room = detail::with_room_to_align(static_cast<int64_t>(bytes));
-  void* const block = std::malloc(room);
+nb::object new_block(size_t size) {
+  void* const block = std::malloc(size);
   if (block == nullptr)
-    fail<TooLargeError>("an output of ", bytes, " bytes is too large to allocate");
-  nb::object keeper = checked(PyCapsule_New(block, nullptr, [](PyObject* capsule) {
+    fail<TooLargeError>("an output of ", size, " bytes is too large to allocate");
+  advise_huge_pages(block, size);
+  return checked(PyCapsule_New(block, nullptr, [](PyObject* capsule) {
     std::free(PyCapsule_GetPointer(capsule, nullptr));
   }));
-  void* const data = detail::checked_workspace({static_cast<std::byte*>(block), room}, room);
-  advise_huge_pages(data, bytes);
+}
+
+Array new_numpy(const InlineLayout& layout, nb::handle bits_of) {
+  // Aligning by hand is several times faster than an aligned allocation.
+  const size_t room = detail::with_room_to_align(layout.byte_count());
+  nb::object keeper =
+      room < kLeastPooledBytes ? new_block(room) : output_pool().attr("numpy_block")(room);
+  auto* const block = static_cast<std::byte*>(PyCapsule_GetPointer(keeper.ptr(), nullptr));
+  void* const data = detail::checked_workspace({block, room}, room);
   PyArray_Descr* type = nullptr;
   if (bits_of) {
     type = PyArray_DESCR(raw(bits_of));

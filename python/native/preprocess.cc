@@ -8,7 +8,7 @@
 #include "module.h"
 #include "resize_options.h"
 #include "results.h"
-#include "unlocked.h"
+#include "torch_threads.h"
 
 namespace bandloom::python {
 namespace {
@@ -36,7 +36,7 @@ nb::object preprocess_arrays(const nb::list& images, const nb::dict& keywords, b
     }
   }
   {
-    const Unlocked unlocked;
+    const Computation computation(arrays[0]);
     preprocess(views, batch, options);
   }
   return finish(result, arrays[0], !out.is_none());

@@ -15,6 +15,7 @@
 #include "ops/resize/recycled_options.h"
 #include "resize_options.h"
 #include "results.h"
+#include "torch_threads.h"
 #include "unlocked.h"
 
 namespace bandloom::python {
@@ -36,7 +37,7 @@ nb::object run_resize(const Array& source, const ResizeOptions& options, const S
     fail("out has shape ", show_shape(result.view.layout.shape), ", but must have input_shape");
   }
   {
-    const Unlocked unlocked;
+    const Computation computation(source);
     detail::run_resize(source.view, result.view, options,
                        backward ? detail::Direction::backward : detail::Direction::forward);
   }
@@ -79,7 +80,7 @@ nb::object pick_bits(const Array& source, ResizeOptions options, nb::handle out,
   const Array result =
       bits_result(out, source, bits_layout(source.view.layout, shape, memory_format));
   {
-    const Unlocked unlocked;
+    const Computation computation(source);
     resize(source.view, result.view, options);
   }
   return finish(result, source, !out.is_none());
@@ -181,7 +182,7 @@ nb::object run_planned(const PlannedResize& planned, nb::handle x, nb::handle ou
   const Array source = as_array(x, "x", Access::read, Elements::any);
   const Array result = result_array(out, source, planned.output);
   {
-    const Unlocked unlocked;
+    const Computation computation(source);
     planned.plan.run(source.view, result.view,
                      detail::Scratch(planned.plan.workspace_size()).span());
   }

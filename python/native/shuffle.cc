@@ -4,7 +4,7 @@
 #include "errors.h"
 #include "module.h"
 #include "results.h"
-#include "unlocked.h"
+#include "torch_threads.h"
 
 namespace bandloom::python {
 namespace {
@@ -24,7 +24,7 @@ nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, nb::
   const Shape shape = shuffled_shape(layout.shape, options, kDirection);
   const Array result = bits_result(out, source, bits_layout(layout, shape, nb::none()));
   {
-    const Unlocked unlocked;
+    const Computation computation(source);
     run_shuffle(source.view, result.view, options, kDirection);
   }
   return finish(result, source, !out.is_none());

@@ -10,7 +10,7 @@
 #include "errors.h"
 #include "module.h"
 #include "results.h"
-#include "unlocked.h"
+#include "torch_threads.h"
 
 namespace bandloom::python {
 namespace {
@@ -56,7 +56,7 @@ class SpmmCall {
     }
     const detail::InlineView product{result.view.data, as_matrix(result.view.layout)};
     {
-      const Unlocked unlocked;
+      const Computation computation(x_);
       run_spmm(storage_of(w_), {x_.view.data, as_matrix(x_.view.layout)}, product, epilogue_.view,
                strategy_);
     }

@@ -5,7 +5,6 @@
 
 #include "arguments.h"
 #include "array_kinds.h"
-#include "bandloom/buffer.h"
 #include "errors.h"
 
 namespace bandloom::python {
@@ -215,6 +214,10 @@ Array from_torch(nb::handle object, std::string_view name, Access access, Elemen
   return array;
 }
 
+void prepare_tensor(nb::handle tensor, size_t size) {
+  if (size >= kLeastPooledBytes) output_pool().attr("prepare_tensor")(tensor);
+}
+
 Array new_torch(const InlineLayout& layout, nb::handle bits_of) {
   const Torch& torch = *loaded_torch;
   const size_t rank = layout.shape.size() - (bits_of ? 1 : 0);
@@ -228,8 +231,8 @@ Array new_torch(const InlineLayout& layout, nb::handle bits_of) {
   nb::object tensor = nb::steal(PyObject_Vectorcall(torch.empty_strided.ptr(), arguments.data(), 2,
                                                     torch.allocation_keywords.ptr()));
   if (!tensor) throw nb::python_error();
+  prepare_tensor(tensor, layout.byte_count());
   void* const data = data_of(tensor);
-  advise_huge_pages(data, layout.byte_count());
   return {Array::Kind::torch, std::move(tensor), {}, {data, layout}};
 }
 

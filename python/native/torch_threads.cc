@@ -1,13 +1,14 @@
-// Runs our tasks on torch's OpenMP threads. After each of torch's operators those spin for
-// milliseconds, on the very cores that our own pool would need.
+#include "torch_threads.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 
 #include <atomic>
+#include <fstream>
+#include <sstream>
+#include <string>
 
 #include "arguments.h"
-#include "cpu/borrowed_executor.h"
-#include "module.h"
 
 namespace bandloom::python {
 namespace {
@@ -19,11 +20,8 @@ struct OpenMp {
   int (*max_threads)() = nullptr;
   int (*in_parallel)() = nullptr;
 };
+// Null if torch has no runtime, and in the child of a fork, where GNU's hangs.
 OpenMp open_mp;
-// GNU's runtime hangs in the child of a fork.
-std::atomic<bool> is_forked_child{false};
-[[maybe_unused]] const int open_mp_fork_handler =
-    pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 
 class OpenMpExecutor final : public Executor {
  public:
@@ -40,10 +38,24 @@ class OpenMpExecutor final : public Executor {
   }
 };
 
-// Of the runtime that an already loaded library uses, if any.
-void find_open_mp(const nb::bytes& library) {
+// The fork may have come before this module was loaded.
+bool is_forked_child() {
+  constexpr unsigned kForkedWithoutExec = 0x40;
+  std::string line;
+  std::getline(std::ifstream("/proc/self/stat"), line, '\0');
+  std::istringstream fields(line.substr(line.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 3; field < 9; ++field) fields >> skipped;
+  unsigned flags = 0;
+  fields >> flags;
+  return (flags & kForkedWithoutExec) != 0;
+}
+
+void find_open_mp(nb::handle torch) {
+  const nb::bytes library(
+      nb::module_::import_("os").attr("fsencode")(torch.attr("_C").attr("__file__")));
   void* const handle = dlopen(as_path(library).c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (handle == nullptr) return;
+  if (handle == nullptr || is_forked_child()) return;
   const auto find = [&]<class Function>(Function*& function, const char* name) {
     // In the order in which the library's own calls were bound.
     void* address = dlsym(handle, name);
@@ -58,25 +70,29 @@ void find_open_mp(const nb::bytes& library) {
       find(found.max_threads, "omp_get_max_threads") &&
       find(found.in_parallel, "omp_in_parallel")) {
     open_mp = found;
+    pthread_atfork(nullptr, nullptr, [] { open_mp = {}; });
   }
 }
 
-// `threads` is torch's setting.
-nb::object on_torch_threads(int threads, nb::handle function, const nb::args& arguments) {
-  if (threads == 1 || open_mp.parallel == nullptr || is_forked_child ||
-      open_mp.in_parallel() != 0 || open_mp.max_threads() != threads) {
-    return function(*arguments);
-  }
-  OpenMpExecutor executor;
-  const detail::BorrowedExecutor borrowed(executor);
-  return function(*arguments);
+void meet_torch() {
+  const nb::module_ torch = nb::module_::import_("torch");
+  static bool has_searched = false;
+  if (!std::exchange(has_searched, true)) find_open_mp(torch);
+  // The first such call on a thread gives torch's setting to the runtime.
+  torch.attr("get_num_threads")();
 }
 
 }  // namespace
 
-void define_torch_threads(nb::module_& module) {
-  module.def("find_open_mp", find_open_mp);
-  module.def("on_torch_threads", on_torch_threads);
+std::optional<detail::BorrowedExecutor> Computation::borrow_threads(const Array& input) {
+  if (input.kind != Array::Kind::torch) return std::nullopt;
+  thread_local bool has_met_torch = false;
+  if (!std::exchange(has_met_torch, true)) meet_torch();
+  if (open_mp.parallel == nullptr || open_mp.max_threads() == 1 || open_mp.in_parallel() != 0) {
+    return std::nullopt;
+  }
+  static OpenMpExecutor executor;
+  return std::optional<detail::BorrowedExecutor>(std::in_place, executor);
 }
 
 }  // namespace bandloom::python

@@ -9,6 +9,7 @@
 #include "arguments.h"
 #include "module.h"
 #include "results.h"
+#include "torch_threads.h"
 #include "unlocked.h"
 
 namespace bandloom::python {
@@ -38,7 +39,7 @@ nb::object upscale_array(nb::handle image, nb::handle scale, nb::handle model, n
   const Array result = result_array(
       out, input, Layout::like(layout, layout.dtype, upscaler.output_shape(layout.shape, options)));
   {
-    const Unlocked unlocked;
+    const Computation computation(input);
     upscaler.run(input.view, result.view, options);
   }
   return finish(result, input, !out.is_none());

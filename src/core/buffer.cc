@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 
-double memory_limit() {
+double find_memory_limit() {
   struct sysinfo info{};
   sysinfo(&info);
   const double swap = static_cast<double>(info.totalswap) * info.mem_unit;
@@ -58,8 +58,13 @@ void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t size
 #endif
 }
 
+double memory_limit() {
+  static const double limit = find_memory_limit();
+  return limit;
+}
+
 void check_fits_in_memory(double bytes, const char* what) {
-  static const double memory = memory_limit();
+  const double memory = memory_limit();
   if (!(bytes <= memory)) {
     detail::fail<TooLargeError>(what, " is too large to allocate: it needs ", bytes,
                                 " bytes, and this process may have ", static_cast<int64_t>(memory));

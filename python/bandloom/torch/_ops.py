@@ -9,7 +9,6 @@ from torch import Tensor
 from torch._prims_common import suggest_memory_format
 
 from bandloom import _native
-from bandloom.torch._threads import on_torch_threads
 
 _library = torch.library.Library("bandloom", "DEF")  # type: ignore[no-untyped-call]
 
@@ -60,11 +59,11 @@ def _interpolate(
     shape = (*x.shape[:2], *size)
     _native.check_fits(math.prod(shape) * x.element_size())
     out = _new_result(x, shape)
-    _native.advise_huge_pages(out.data_ptr(), out.nbytes)
+    _native.prepare_tensor(out, out.nbytes)
     resized = None if scale else x.shape[2:] if transposed else size
     original = shape if transposed else None
     options = (resized, scale, mode, align_corners, None, antialias)
-    on_torch_threads(_native.interpolate, _plain(x), *options, out, original)
+    _native.interpolate(_plain(x), *options, out, original)
     return out
 
 
@@ -86,9 +85,9 @@ def _fake_shuffle(x: Tensor, factor: int, inverse: bool) -> Tensor:
 
 def _shuffle(x: Tensor, factor: int, inverse: bool) -> Tensor:
     out = _fake_shuffle(x, factor, inverse)
-    _native.advise_huge_pages(out.data_ptr(), out.nbytes)
+    _native.prepare_tensor(out, out.nbytes)
     move = _native.pixel_unshuffle if inverse else _native.pixel_shuffle
-    on_torch_threads(move, _plain(x), factor, "crd", out)
+    move(_plain(x), factor, "crd", out)
     return out
 
 

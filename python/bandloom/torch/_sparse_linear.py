@@ -12,7 +12,6 @@ from torch.utils._pytree import tree_map_only
 from bandloom import _native
 from bandloom._sparse_matrix import SparseMatrix
 from bandloom.torch._functional import is_being_saved
-from bandloom.torch._threads import on_torch_threads
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
@@ -97,9 +96,7 @@ def lazy_weight(shape: Sequence[int], dtype: torch.dtype, expand: Callable[[], T
 
 
 def _multiply(x: Tensor, bias: Tensor | None, matrix: SparseMatrix) -> Tensor:
-    y: Tensor = on_torch_threads(
-        _native.sparse_linear, matrix._packed, x, bias, None, None, "auto", None
-    )
+    y: Tensor = _native.sparse_linear(matrix._packed, x, bias, None, None, "auto", None)
     return y
 
 

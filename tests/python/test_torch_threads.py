@@ -1,0 +1,53 @@
+"""Calls on torch's tensors run on its threads, wherever those can be used."""
+
+import subprocess
+import sys
+
+import pytest
+
+START = """
+import os, torch
+torch.set_num_threads(2)
+x = torch.rand(4, 16, 256, 256)
+expected = torch.nn.functional.interpolate(x, 300, mode="bilinear").numpy()
+def new_threads(call):
+    import bandloom as bl
+    bl.set_num_threads(2)
+    bl.set_output_pool_limit(0)
+    before = len(os.listdir("/proc/self/task"))
+    call(bl)
+    return len(os.listdir("/proc/self/task")) - before
+def resize(bl, x=x):
+    y = bl.interpolate(x, 300, mode="bilinear")
+    assert abs(torch.as_tensor(y).numpy() - expected).max() < 1e-5
+"""
+
+
+def output_of(program):
+    return subprocess.check_output([sys.executable, "-c", START + program], text=True, timeout=120)
+
+
+def test_no_operator_starts_threads_of_its_own():
+    calls = """
+for call in (
+    resize,
+    lambda bl: bl.ResizePlan(x, (300, 300))(x),
+    lambda bl: bl.pixel_shuffle(x, 2),
+    lambda bl: bl.matmul(x[0], x[1]),
+    lambda bl: bl.conv2d(x, torch.rand(16, 16, 3, 3)),
+    lambda bl: bl.upscale(torch.zeros(200, 200, 3, dtype=torch.uint8), 2),
+    lambda bl: resize(bl, x.numpy()),
+):
+    print(new_threads(call), end="")
+"""
+    assert output_of(calls) == "0000001"
+
+
+def test_torch_on_one_thread_does_not_hold_us_back():
+    assert output_of("torch.set_num_threads(1); print(new_threads(resize))") == "1\n"
+
+
+@pytest.mark.parametrize("before", ["", "new_threads(resize)"])
+def test_the_child_of_a_fork_uses_our_threads(before):
+    forking = "\nif os.fork() == 0: print(new_threads(resize), flush=True); os._exit(0)\nos.wait()"
+    assert output_of(before + forking) == "1\n"
