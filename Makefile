@@ -1,11 +1,12 @@
 # Each target installs what it lacks. The build itself is in CMakePresets.json.
-DEV_TARGETS := build test lint format bench fuzz test-install test-newest test-old-x86 test-ray test-sanitize
+DEV_TARGETS := build test lint format bench fuzz last-release test-install test-newest test-old-x86 test-ray test-sanitize
 .PHONY: demo test-arm test-all clean $(DEV_TARGETS)
 
 BUILD_BIN := $(CURDIR)/.buildenv/bin
 DEV_BIN := $(CURDIR)/.devenv/bin
 CXX_FILES = $(shell find bench cli examples include python src tests -name '*.cc' -o -name '*.h')
 FUZZ_SECONDS = 600
+LAST_RELEASE = 958519a
 JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
 $(DEV_TARGETS): export PATH := $(DEV_BIN):$(PATH)
@@ -91,6 +92,17 @@ format: .devenv/.ready
 
 bench: build .devenv/.bench-ready
 	python -m bench $(BENCH)
+
+# For the benchmarks that run beside it.
+last-release: .devenv/.ready
+	rm -rf build/release
+	mkdir -p build/release/site
+	git archive $(LAST_RELEASE) | tar -x -C build/release
+	ln -s ../../.devenv build/release/.devenv
+	cd build/release && cmake --preset dev --log-level=WARNING
+	cmake --build build/release/build/dev --parallel $(JOBS) --target _native
+	cp -R build/release/python/bandloom build/release/site/
+	cp build/release/build/dev/python/_native.*.so build/release/site/bandloom/
 
 clean:
 	rm -rf build

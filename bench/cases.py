@@ -1,6 +1,10 @@
 """The kinds of problem, and the listed ones."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any
 
 import torch
 
@@ -35,6 +39,12 @@ class Case:
 
     def new_output(self) -> torch.Tensor:
         return random_tensor((*self.shape[:2], *self.size), self.dtype, self.channels_last)
+
+    def call(self, x: Any, out: Any = None) -> Callable[[], Any]:
+        if self.mode == "lanczos3":
+            return partial(bl.resize, x, self.size, filter=self.mode, out=out)
+        arguments = (x, self.size, None, self.mode, self.align_corners, None, self.antialias)
+        return partial(bl.interpolate, *arguments, out=out)
 
 
 def empty_tensor(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
@@ -76,6 +86,19 @@ BYTE_CASES = [
     Case("R15", (1, 3, 3279, 4928), (567, 852), "lanczos3", _U8, True, antialias=True),
 ]
 TINY_CASE = Case("R17", (1, 3, 8, 8), (16, 16))
+
+
+def _periodic_cases() -> Iterator[Case]:
+    """Each ratio with each filter, type and layout. The larger side is 576 in all."""
+    ratios = [(1, 2), (1, 3), (1, 4), (1, 8), (2, 3), (2, 1), (4, 1), (3, 2)]
+    types = (torch.float32, torch.float16, torch.bfloat16, _U8)
+    every = product(ratios, ("nearest", "bilinear", "bicubic"), types, (False, True))
+    for number, (ratio, mode, dtype, channels_last) in enumerate(every, 1):
+        before, after = (576 * part // max(ratio) for part in ratio)
+        yield Case(f"Q{number}", (1, 3, before, before), (after, after), mode, dtype, channels_last)
+
+
+PERIODIC_CASES = list(_periodic_cases())
 
 
 @dataclass(frozen=True)

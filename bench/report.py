@@ -17,6 +17,9 @@ _VARIANTS = (
     "f32",
     "from_csr",
     "tuned",
+    "release",
+    "out",
+    "alone",
     "onnxruntime_f32",
 )
 # Peers whose own ratio is reported.

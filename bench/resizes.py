@@ -19,13 +19,6 @@ from bench.settings import Settings, require
 from bench.timing import QUICK, THOROUGH, Call, Pace, race
 
 
-def ours(case: Case, x: Any, out: Any = None) -> Call:
-    if case.mode == "lanczos3":
-        return partial(bl.resize, x, case.size, filter=case.mode, out=out)
-    arguments = (x, case.size, None, case.mode, case.align_corners, None, case.antialias)
-    return partial(bl.interpolate, *arguments, out=out)
-
-
 def _golden(case: Case, x: torch.Tensor) -> torch.Tensor:
     if case.mode == "lanczos3":
         images = peers.pil_images(peers.Problem(case, x, None, 1))
@@ -53,10 +46,10 @@ def _resize_row(
     x = case.new_input()
     out = None if allocates else case.new_output()
     golden = _golden(case, x)
-    own = peers.Way("bandloom", ours(case, x, out))
+    own = peers.Way("bandloom", case.call(x, out))
     if pace is QUICK and out is not None:
         # Like ONNX Runtime and OpenCV. torch's arrays take longer to inspect than a tiny resize.
-        own = peers.Way("bandloom", ours(case, as_numpy(x), as_numpy(out)), lambda _: out)
+        own = peers.Way("bandloom", case.call(as_numpy(x), as_numpy(out)), lambda _: out)
     tolerance = {torch.float16: 2e-3, torch.bfloat16: 2e-2, torch.uint8: 1}
     error = (own.as_tensor(own.run()).float() - golden.float()).abs_().max()
     require(bool(error <= tolerance.get(case.dtype, 1e-5)), case.name)
@@ -169,10 +162,10 @@ def ladder(settings: Settings) -> Iterator[Row]:
         "vectors across channels after a transpose": partial(limits.rung, 1, x, out),
         "dense V In H' by torch's matmul": lambda: torch.matmul(band.T, x @ band, out=out),
         "banded product": partial(limits.rung, 2, x, out),
-        "banded and tiled": partial(on_one_thread, ours(case, x, out)),
-        "banded and tiled and threaded": ours(case, x, out),
+        "banded and tiled": partial(on_one_thread, case.call(x, out)),
+        "banded and tiled and threaded": case.call(x, out),
         "bf16: banded product in 16 bits": partial(limits.rung, 3, narrow, narrow_out),
-        "bf16: banded and tiled in f32": partial(on_one_thread, ours(case, narrow, narrow_out)),
+        "bf16: banded and tiled in f32": partial(on_one_thread, case.call(narrow, narrow_out)),
     }
     golden = _golden(case, x)
     torch.set_num_threads(1)
@@ -188,7 +181,7 @@ def sweep(settings: Settings) -> Iterator[Row]:
     for side in (32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024):
         case = replace(FLOAT_CASES[0], shape=(1, 256, side, side), size=(2 * side, 2 * side))
         x, out = case.new_input(), case.new_output()
-        own = ours(case, x, out)
+        own = case.call(x, out)
         own()
         require(peers.agrees(out[:, -2:], _golden(case, x[:, -2:])), case.describe())
         times = race({"bandloom": own, **limits.floors(x, out, settings.threads)}, Pace(rounds=3))

@@ -82,6 +82,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--photos", type=Path, default=Path("../shared/data/photos"), help="of the test photos"
     )
+    parser.add_argument(
+        "--release", type=Path, default=Path("build/release/site"), help="of its package"
+    )
     parser.add_argument("--json", type=Path, default=Path("build/bench.json"))
     parser.add_argument("--resume", action="store_true", help="keep the suites in --json")
     arguments = parser.parse_args()
@@ -131,7 +134,7 @@ def main() -> None:
     for name, threads in _runs(arguments.suites or usual, arguments.threads or usual_threads):
         if (name, threads) in tables and not arguments.suites:
             continue
-        folders = (arguments.matrices, arguments.models, arguments.photos)
+        folders = (arguments.matrices, arguments.models, arguments.photos, arguments.release)
         settings = Settings(
             threads, arguments.cases, arguments.seed, arguments.random_count, *folders
         )

@@ -16,6 +16,7 @@ class Settings:
     matrices: Path
     models: Path
     photos: Path
+    release: Path
 
     def wants(self, name: str) -> bool:
         return not self.only or name in self.only

@@ -10,14 +10,17 @@ from bench import (
     in_torch,
     models,
     products,
+    release,
     resizes,
     short_calls,
+    shrinking,
     shuffles,
     sparse,
+    surroundings,
     tuning,
     upscaling,
 )
-from bench.cases import BYTE_CASES, FLOAT_CASES, TINY_CASE
+from bench.cases import BYTE_CASES, FLOAT_CASES, PERIODIC_CASES, TINY_CASE
 from bench.report import Row
 from bench.settings import Settings
 
@@ -40,6 +43,22 @@ SUITES = {
         "Resize into a new array from the default allocator",
         partial(_floats, allocates=True),
         default_allocator=True,
+    ),
+    "new-outputs": Suite(
+        "Large new outputs against out=", surroundings.new_outputs, default_allocator=True
+    ),
+    "beside-torch": Suite(
+        "Right after an operator of torch's",
+        surroundings.beside_torch,
+        keeps_spinning=True,
+        also_on_one_thread=False,
+    ),
+    "shrink": Suite("Every ratio of shrinking", shrinking.rows),
+    "release": Suite(
+        "Resize beside the last release", partial(release.rows, FLOAT_CASES + BYTE_CASES)
+    ),
+    "periodic": Suite(
+        "Periodic ratios beside the last release", partial(release.rows, PERIODIC_CASES)
     ),
     "call": Suite(
         "The cost of a call",

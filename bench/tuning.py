@@ -5,7 +5,7 @@ from itertools import cycle
 from typing import Any
 
 import bandloom as bl
-from bench import draws, products, resizes, shuffles, sparse
+from bench import draws, products, shuffles, sparse
 from bench.cases import Case, Conv, Matmul, Shuffle, Spmm, random_tensor
 from bench.operands import as_numpy
 from bench.report import Row
@@ -14,7 +14,7 @@ from bench.timing import Call
 
 
 def _resize(case: Case) -> tuple[str, Call]:
-    return case.describe(), resizes.ours(case, case.new_input(), case.new_output())
+    return case.describe(), case.call(case.new_input(), case.new_output())
 
 
 def _shuffle(case: Shuffle) -> tuple[str, Call]:
