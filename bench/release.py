@@ -43,7 +43,9 @@ def _row(case: Case, threads: int, release: Executor) -> Row:
         now, sample = _one_round(case, threads)
         times = {"bandloom": min(times["bandloom"], now), "release": min(times["release"], before)}
         tolerance = {torch.float32: 1e-5, torch.uint8: 1}.get(case.dtype, 1e-2)
-        require(max(abs(a - b) for a, b in zip(sample, trusted)) <= tolerance, case.name)
+        require(
+            max(abs(a - b) for a, b in zip(sample, trusted, strict=True)) <= tolerance, case.name
+        )
     floor = race(limits.floors(*_operands(case), threads), Pace(rounds=2, seconds_per_turn=0.01))
     return Row(case.name, case.describe(), times | floor)
 

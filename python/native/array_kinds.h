@@ -14,7 +14,7 @@ using detail::DTypeFacts;
 using detail::kDTypes;
 
 /// Smaller results come from memory that malloc keeps anyway.
-inline constexpr size_t kLeastPooledBytes = 4 << 20;
+inline constexpr size_t kLeastPooledBytes = 8 << 20;
 inline nb::module_ output_pool() {
   return nb::module_::import_("bandloom._output_pool");
 }

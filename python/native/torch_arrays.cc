@@ -5,6 +5,7 @@
 
 #include "arguments.h"
 #include "array_kinds.h"
+#include "bandloom/buffer.h"
 #include "errors.h"
 
 namespace bandloom::python {
@@ -215,7 +216,11 @@ Array from_torch(nb::handle object, std::string_view name, Access access, Elemen
 }
 
 void prepare_tensor(nb::handle tensor, size_t size) {
-  if (size >= kLeastPooledBytes) output_pool().attr("prepare_tensor")(tensor);
+  if (size >= kLeastPooledBytes) {
+    output_pool().attr("prepare_tensor")(tensor);
+  } else if (size >= kLeastPooledBytes / 2) {
+    advise_huge_pages(PyLong_AsVoidPtr(tensor.attr("data_ptr")().ptr()), size);
+  }
 }
 
 Array new_torch(const InlineLayout& layout, nb::handle bits_of) {

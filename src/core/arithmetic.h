@@ -33,6 +33,17 @@ constexpr int64_t floor_mod(int64_t a, int64_t b) {
   return a - floor_div(a, b) * b;
 }
 
+/// Empty ranges come out as {-1, -1}, which no index begins.
+inline Range intersection(Range a, Range b) {
+  const Range both{std::max(a.begin, b.begin), std::min(a.end, b.end)};
+  return both.size() > 0 ? both : Range{-1, -1};
+}
+
+constexpr bool holds(Range range, int64_t index) {
+  return static_cast<uint64_t>(index - range.begin) <
+         static_cast<uint64_t>(range.end - range.begin);
+}
+
 /// The smallest range that holds both. An empty one holds nothing.
 inline Range hull(Range a, Range b) {
   if (a.size() == 0 || b.size() == 0) return a.size() == 0 ? b : a;

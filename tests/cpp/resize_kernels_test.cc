@@ -1,52 +1,15 @@
-// Every tensor and workspace here lies against a guard page, before it or after it in turn.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "core/choices.h"
 #include "core/element.h"
-#include "resize_reference.h"
+#include "resize_checks.h"
 
 namespace bandloom::test {
 namespace {
 
 class Resize : public OnEachIsa {};
-
-// A problem with random input, which has been run.
-struct Solved {
-  Problem problem;
-  ResizePlan plan;
-  Tensor input;
-  Tensor output;
-
-  Solved(Problem given, Random& random, bool with_nan = false)
-      : problem(std::move(given)),
-        plan(problem.plan()),
-        input(problem.input, random.one_in(2)),
-        output(problem.output, random.one_in(2)) {
-    input.randomise(random);
-    if (with_nan) {
-      for_each_element(input.view(), [&](std::byte* at) {
-        if (random.one_in(200)) detail::store_element(NAN, at, problem.input.dtype);
-      });
-    }
-    const Guarded workspace(plan.workspace_size(), random.one_in(2));
-    plan.run(input.view(), output.view(), workspace.span());
-  }
-
-  ::testing::AssertionResult is_right() const {
-    if (!output.gaps_are_untouched()) {
-      return ::testing::AssertionFailure() << "wrote into a gap: " << problem.describe();
-    }
-    return matches_reference(problem, input.view(), output.view());
-  }
-};
-
-Range random_part(Random& random, int64_t size) {
-  if (random.one_in(3)) return {0, size};
-  const int64_t begin = random.between(0, size - 1);
-  return {begin, random.between(begin + 1, size)};
-}
 
 TEST_P(Resize, RandomProblemsMatchTheReference) {
   for (int64_t seed = 0; seed < case_count(2500); ++seed) {
@@ -102,90 +65,16 @@ TEST_P(Resize, ARegionHasTheBitsOfTheWholeAndReadsOnlyItsInputRegion) {
   for (int64_t seed = 0; seed < case_count(800); ++seed) {
     Random random(seed + 2'000'000);
     const Solved whole(random_problem(random), random);
-    Region region;
-    for (const int64_t size : whole.problem.output.shape)
-      region.push_back(random_part(random, size));
-
-    const ConstView needed = whole.input.view().slice(whole.plan.input_region(region));
-    const Tensor input(needed.layout, random.one_in(2));
-    const std::vector<std::byte> bytes = bytes_of(needed);
-    const std::byte* next = bytes.data();
-    for_each_element(input.view(), [&](std::byte* at) {
-      std::copy_n(next, size_of(needed.layout.dtype), at);
-      next += size_of(needed.layout.dtype);
-    });
-    const View expected = whole.output.view().slice(region);
-    const Tensor output(expected.layout, random.one_in(2));
-    const Guarded workspace(whole.plan.workspace_size(), true);
-    whole.plan.run_region(region, input.view(), output.view(), workspace.span());
-    ASSERT_TRUE(bytes_of(output.view()) == bytes_of(expected) && output.gaps_are_untouched())
-        << "seed " << seed << ": " << whole.problem.describe();
+    ASSERT_TRUE(has_a_region_like_the_whole(whole, random)) << "seed " << seed;
   }
-}
-
-// Runs the first plane through a cursor, a few rows at a time, from copies of just the rows that it
-// asks for. Returns the region that it wrote.
-Region run_cursor(const Solved& whole, const View& output, Random& random) {
-  const ResizePlan& plan = whole.plan;
-  const Layout& in = whole.problem.input;
-  const auto along = [](std::optional<int> axis, const Dims& values, int64_t otherwise) {
-    return axis ? values[*axis] : otherwise;
-  };
-  const auto stride = [&](const Layout& layout, std::optional<int> axis) {
-    return along(axis, layout.byte_strides, 0);
-  };
-  const Range columns = random_part(random, along(plan.column_axis(), output.layout.shape, 1));
-  const Range rows = random_part(random, along(plan.row_axis(), output.layout.shape, 1));
-  const Guarded workspace(ResizeCursor::workspace_size(plan, columns), true);
-  ResizeCursor cursor(plan, columns, rows.begin, workspace.span());
-  while (cursor.next_row() < rows.end) {
-    const int64_t count = std::min(random.between(1, 9), rows.end - cursor.next_row());
-    const Range needed = cursor.rows_needed(count);
-    std::vector<const void*> from;
-    for (int64_t y = needed.begin; y < needed.end; ++y) {
-      from.push_back(static_cast<std::byte*>(whole.input.view().data) +
-                     y * stride(in, plan.row_axis()) +
-                     cursor.input_columns().begin * stride(in, plan.column_axis()));
-    }
-    std::vector<void*> to;
-    for (int64_t y = cursor.next_row(); y < cursor.next_row() + count; ++y) {
-      to.push_back(static_cast<std::byte*>(output.data) +
-                   y * stride(output.layout, plan.row_axis()) +
-                   columns.begin * stride(output.layout, plan.column_axis()));
-    }
-    cursor.advance(
-        {from, needed.begin, stride(in, plan.column_axis()), stride(in, plan.channel_axis())},
-        {to, cursor.next_row(), stride(output.layout, plan.column_axis()),
-         stride(output.layout, plan.channel_axis())});
-  }
-  Region region(output.layout.rank(), Range{0, 1});
-  if (const auto axis = plan.row_axis()) region[*axis] = rows;
-  if (const auto axis = plan.column_axis()) region[*axis] = columns;
-  if (const auto axis = plan.channel_axis()) region[*axis] = {0, output.layout.shape[*axis]};
-  return region;
 }
 
 TEST_P(Resize, ACursorHasTheBitsOfTheWhole) {
   for (int64_t seed = 0; seed < case_count(600); ++seed) {
     Random random(seed + 3'000'000);
-    const Problem problem = random_problem(random);
-    if (problem.options.axes.size() > 2) continue;
-    const Solved whole(problem, random);
-    const Tensor output(problem.output, true);
-    const Region region = run_cursor(whole, output.view(), random);
-    ASSERT_TRUE(bytes_of(output.view().slice(region)) ==
-                bytes_of(whole.output.view().slice(region)))
-        << "seed " << seed << ": " << problem.describe();
+    const Solved whole(random_problem(random), random);
+    ASSERT_TRUE(has_a_cursor_like_the_whole(whole, random)) << "seed " << seed;
   }
-}
-
-Problem sized(DType dtype, const Dims& shape, const Dims& size, Filter filter, bool channels_last) {
-  Problem problem{
-      .input = (channels_last ? Layout::channels_last : Layout::contiguous)(dtype, shape),
-      .output = {},
-      .options = {.size = size, .filter = filter}};
-  problem.output = Layout::like(problem.input, dtype, resize_shape(shape, problem.options));
-  return problem;
 }
 
 // Large enough for several strips and tasks, for f64 sums, or for channels that make their own
@@ -238,8 +127,9 @@ TEST_P(Resize, KernelsThatDoSeveralRowsAtOnceMatchTheReference) {
     ASSERT_TRUE(solved.is_right());
     explanations += solved.plan.explain();
   }
-  EXPECT_TRUE(contains(explanations, "both axes at once"));
+  EXPECT_TRUE(active_isa() == Isa::scalar || contains(explanations, "both axes at once"));
   EXPECT_TRUE(contains(explanations, "a few at once"));
+  EXPECT_TRUE(contains(explanations, "open outputs"));
 }
 
 detail::Tuning with_pick(const std::string& name, const std::string& value,
@@ -257,6 +147,8 @@ TEST_P(Resize, StreamedOutputsHaveTheBitsOfCachedOnes) {
   using enum Filter;
   Random random(5);
   for (const Problem& one : {sized(f32, {1, 1, 40, 64}, {80, 128}, linear, false),
+                             sized(f16, {1, 1, 20, 132}, {40, 264}, linear, false),
+                             sized(u8, {1, 3, 20, 56}, {40, 112}, cubic, true),
                              sized(f32, {1, 1, 33, 65}, {70, 131}, cubic, false),
                              sized(f16, {1, 1, 33, 65}, {70, 201}, linear, false),
                              sized(bf16, {1, 1, 33, 65}, {33, 201}, linear, false),

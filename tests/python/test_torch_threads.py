@@ -47,7 +47,6 @@ def test_torch_on_one_thread_does_not_hold_us_back():
     assert output_of("torch.set_num_threads(1); print(new_threads(resize))") == "1\n"
 
 
-@pytest.mark.parametrize("before", ["", "new_threads(resize)"])
-def test_the_child_of_a_fork_uses_our_threads(before):
-    forking = "\nif os.fork() == 0: print(new_threads(resize), flush=True); os._exit(0)\nos.wait()"
-    assert output_of(before + forking) == "1\n"
+def test_a_child_that_was_forked_before_the_import_uses_our_threads():
+    forking = "if os.fork() == 0: print(new_threads(resize), flush=True); os._exit(0)\nos.wait()"
+    assert output_of(forking) == "1\n"

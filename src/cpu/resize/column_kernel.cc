@@ -16,6 +16,9 @@ constexpr int64_t kMaxWindowTaps = 24;
 // One output's transposed taps should stay in the second-level cache.
 constexpr int64_t kMaxTransposedBytes = 128 << 10;
 
+// Below this, the order of the sums is the same for every layout.
+constexpr int64_t kLeastLongTaps = 256;
+
 // Each batch loads the tables, and filters its first row, again.
 constexpr int64_t kBilinearRows = 8;
 
@@ -59,6 +62,14 @@ class FloatCosts {
   }
 
   double dot() const { return outputs_ * (14 + 2 * taps_ / static_cast<double>(lanes_)); }
+
+  double long_filter() const {
+    const auto channels = static_cast<double>(problem_.channels);
+    const double per_tap = problem_.channels <= 4
+                               ? 0.7 * waste(kRowsPerBlock) * channels / static_cast<double>(lanes_)
+                               : static_cast<double>(ceil_div(problem_.channels, lanes_));
+    return outputs_ * (30 + per_tap * taps_);
+  }
 
   DType sum() const { return sum_; }
   int64_t lanes() const { return lanes_; }
@@ -144,7 +155,11 @@ void add_windows(const ColumnProblem& problem, const FloatCosts& costs,
 ColumnKernel float_columns(const ColumnProblem& problem, DType sum, const Choices& choices) {
   const FloatCosts costs(problem, sum);
   std::vector<ColumnCandidate> all;
-  add_by_pixel(problem, costs, all);
+  if (sum == DType::f32 && problem.band.max_taps >= kLeastLongTaps) {
+    all.push_back({{"long sums, vectors along the taps", problem.kernels.long_filter, sum,
+                    kRowsPerBlock, false, costs.conversion(sum) + costs.long_filter()}});
+  }
+  if (all.empty() || problem.band.max_taps <= kMostTapsInOneSum) add_by_pixel(problem, costs, all);
   add_windows(problem, costs, all);
   std::ranges::stable_sort(all, {}, [](const auto& each) { return each.kernel.cycles; });
 
@@ -178,9 +193,9 @@ std::optional<ColumnKernel> bilinear_columns(const ColumnProblem& problem) {
   if (problem.band.max_taps != 2 || problem.channels >= costs.lanes()) return {};
   const WindowPacker packer(problem.band, problem.channels, 2);
   const int64_t vectors = ceil_div(packer.spread(costs.lanes()) + problem.channels, costs.lanes());
-  if (vectors > 2) return {};
+  if (vectors > 2 || problem.kernels.bilinear[problem.stored][0] == nullptr) return {};
   const Window kind = vectors == 1 ? Window::one_fixed : Window::two_fixed;
-  return ColumnKernel{.name = "both axes at once, from permutes of a window",
+  return ColumnKernel{.name = "down the rows, from permutes of a window",
                       .kernel = problem.kernels.bilinear[problem.stored][vectors - 1],
                       .from = problem.stored,
                       .block = kBilinearRows,

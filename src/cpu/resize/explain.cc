@@ -39,8 +39,13 @@ std::string explain(const ResizeProgram& program) {
     const Step& step = program.steps[index];
     const bool along_row = program.x.band && step.writes_output_columns &&
                            (index == 0 || !program.steps[index - 1].writes_output_columns);
-    text += concat("  step ", ++number, ": ", along_row ? "columns: " : "", step.name);
-    if (index + 1 == program.ring_steps) {
+    const bool is_blend = program.blends_rows && index == program.ring_steps;
+    text += concat("  step ", ++number, ": ",
+                   !along_row ? ""
+                   : is_blend ? "both axes at once: "
+                              : "columns: ",
+                   step.name);
+    if (index + 1 == program.ring_steps && !program.accumulates) {
       text += concat(", into a ring of ", program.workspace.results[index].count, " rows");
     }
     text += '\n';

@@ -113,6 +113,12 @@ BandView PackedBand::view(const Band& band) const {
           .weight_bits = weight_bits,
           .window_starts = window_starts.data(),
           .windows = windows.data(),
+          .block_entries = block_entries.data(),
+          .overlaps =
+              std::ranges::adjacent_find(
+                  band.reach, [](Range a, Range b) { return b.begin < a.end; }) != band.reach.end(),
+          .positions_per_output = ceil_div(band.position_count(), band.out_size()),
+          .steady = steady,
           .max_taps = band.max_taps,
           .last_start = last_start,
           .largest_setback = largest_setback};
@@ -120,7 +126,7 @@ BandView PackedBand::view(const Band& band) const {
 
 size_t PackedBand::table_size() const {
   return weights.size() + byte_weights.size() + windows.size() +
-         window_starts.capacity() * sizeof(int64_t);
+         window_starts.capacity() * sizeof(int64_t) + block_entries.capacity() * sizeof(BlockEntry);
 }
 
 PackedBand pack_floats(const Band& band, DType sum) {

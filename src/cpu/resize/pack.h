@@ -20,6 +20,8 @@ struct PackedBand {
   double constant_error = 0;  // the same, if all the bytes are equal
   std::vector<int64_t> window_starts = {};
   Buffer windows = {};
+  std::vector<BlockEntry> block_entries = {};
+  Range steady = {};
 
   BandView view(const Band& band) const;
   size_t table_size() const;
@@ -52,6 +54,17 @@ class WindowPacker {
   WindowPacker(const Band& band, int64_t channels, int64_t taps);
 
   int64_t taps() const { return taps_; }
+  /// The position of an output's first tap, with the padding.
+  int64_t padded_first(const Taps& output) const;
+  /// The same, from an element of the output to one of the input.
+  int64_t first_of(int64_t element) const { return firsts_[element]; }
+
+  int64_t elements() const { return std::ssize(firsts_); }
+  /// Of the first taps of some elements.
+  Range hull(int64_t first_element, int64_t lanes) const;
+
+  /// Of a window for every `per_window` elements, in whole groups of `lanes`.
+  std::vector<int64_t> starts(int64_t lanes, int64_t per_window, int64_t loaded) const;
 
   /// The widest interval of the input that holds the first taps of a group of `lanes`.
   int64_t spread(int64_t lanes) const;
@@ -69,10 +82,6 @@ class WindowPacker {
   std::optional<PackedBand> picks(int64_t lane_bytes, int64_t lanes, int64_t loaded) const;
 
  private:
-  int64_t elements() const { return std::ssize(firsts_); }
-  int64_t padded_first(const Taps& output) const;
-  Range hull(int64_t first_element, int64_t lanes) const;
-  std::vector<int64_t> starts(int64_t lanes, int64_t per_window, int64_t loaded) const;
   template <class T, class Index>
   PackedBand floats_as(int64_t lanes, int64_t per_window, int64_t loaded) const;
 

@@ -84,6 +84,7 @@ struct WorkspaceLayout {
   int64_t plane_weights = 0;
   int64_t plane_taps = 0;
   int64_t transposed = 0;
+  Rows spare;
   int64_t size = 0;
 };
 
@@ -125,6 +126,7 @@ struct ResizeProgram {
   std::vector<Step> steps;
   int ring_steps = 0;        // how many steps lie before the ring
   bool blends_rows = false;  // in the step after those
+  bool accumulates = false;  // that step takes its rows in pieces, so the ring holds only one piece
   bool gathers = false;      // in the first step
   bool ends_with_copy = false;
   DType sum = DType::f32;
@@ -132,6 +134,8 @@ struct ResizeProgram {
   int64_t column_block = 1;  // rows that the kernel along x takes at once
   int64_t transposed_pixels = 0;
   int64_t transposed_pixel_bytes = 0;
+  int64_t spare_rows = 0;
+  int64_t piece_rows = 1;  // that the steps before an accumulation take at once
   double cycles = 0;
   std::array<std::byte, sizeof(double)> fill{};
   Buffer gain;

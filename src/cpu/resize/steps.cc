@@ -3,20 +3,24 @@
 #include <cmath>
 #include <utility>
 
+#include "core/arithmetic.h"
 #include "core/element.h"
 #include "core/memory_limit.h"
 #include "cpu/resize/byte_passes.h"
 #include "cpu/resize/column_kernel.h"
 #include "cpu/resize/program.h"
+#include "cpu/resize/row_kernel.h"
+#include "cpu/resize/walk.h"
 
 namespace bandloom::detail {
 namespace {
 
-// A longer running sum in f32 drifts by more than the tolerance.
-constexpr int64_t kMaxSingleTaps = 4096;
 // Each tap of the 16-bit blend rounds by 1/64 of a level.
 constexpr int64_t kMaxShortTaps = 8;
+// With more, the rounding of 16-bit pairs adds up, and an accumulation in f32 is faster.
+constexpr int64_t kMaxByteTaps = 64;
 constexpr int64_t kOverlappingRows = 4;
+constexpr int64_t kAccumulatedRows = 8;
 
 // Whether 255 times the gain on both axes fits the 16-bit sums.
 bool suits_shorts(const Band& band) {
@@ -80,12 +84,13 @@ class ChainBuilder {
       check_fits_in_memory(static_cast<double>(program_.max_plane_taps) * 512,
                            "the filter's table");
     }
-    int64_t taps = program_.max_plane_taps;
-    for (const Axis* axis : {&program_.x, &program_.y}) {
-      if (axis->band) taps = std::max(taps, axis->band->max_taps);
-    }
+    const auto taps_of = [](const Axis& axis) { return axis.band ? axis.band->max_taps : 0; };
+    const bool is_too_long =
+        program_.max_plane_taps > kMostTapsInOneSum ||
+        std::max(taps_of(program_.x), taps_of(program_.y)) > kMostTapsInOneSum * kTapsPerPart ||
+        (taps_of(program_.y) > kMostTapsInOneSum && !moves_forwards(*program_.y.band));
     const bool wide = program_.input.dtype == DType::f64 || program_.output.dtype == DType::f64;
-    program_.sum = wide || taps > kMaxSingleTaps ? DType::f64 : DType::f32;
+    program_.sum = wide || is_too_long ? DType::f64 : DType::f32;
   }
 
   bool needs_gather() const {
@@ -143,13 +148,23 @@ class ChainBuilder {
         1 + static_cast<double>(program_.max_plane_taps));
   }
 
+  bool allows_shorts() const {
+    return current_ == DType::u8 && program_.output.dtype == DType::u8 && !affine_ &&
+           program_.blends_rows && suits_shorts(*program_.x.band) && suits_shorts(*program_.y.band);
+  }
+
   std::optional<ColumnKernel> try_shorts(const ColumnProblem& problem) const {
-    const bool bytes_to_bytes = current_ == DType::u8 && program_.output.dtype == DType::u8;
-    if (!bytes_to_bytes || affine_ || !program_.blends_rows || !program_.columns_first ||
-        !suits_shorts(problem.band) || !suits_shorts(*program_.y.band)) {
-      return {};
-    }
-    return short_columns(problem);
+    return program_.columns_first && allows_shorts() ? short_columns(problem) : std::nullopt;
+  }
+
+  // As the last step, straight into the output.
+  bool add_last_columns() {
+    if (!allows_walk()) return false;
+    std::optional<ColumnKernel> chosen = walk_columns(column_problem(), program_.output.dtype);
+    if (!chosen || !choices_.flag("columns into the output", true)) return false;
+    add_column_kernel(std::move(*chosen), program_.output.dtype);
+    program_.steps.back().loose = false;
+    return true;
   }
 
   void add_columns() {
@@ -188,7 +203,13 @@ class ChainBuilder {
     const bool is_picture = ends_in_bytes || options_.fixed_point;
     const Axis& x = program_.x;
     if (current_ != DType::u8 || sum() != DType::f32 || !is_picture || pillow_ ||
-        !program_.blends_rows || (x.band && program_.columns_first)) {
+        !program_.blends_rows || program_.y.band->max_taps > kMaxByteTaps) {
+      return {};
+    }
+    // Columns go first where they stay 16 bits wide, or make the rows fewer to widen.
+    if (x.band && program_.columns_first &&
+        (!x.is_filtered() || program_.y.out_size >= program_.y.in_size ||
+         try_shorts(column_problem()))) {
       return {};
     }
     return choose_byte_passes(kernels_, *program_.y.band, x.band ? &*x.band : nullptr, channels_,
@@ -196,6 +217,7 @@ class ChainBuilder {
   }
 
   void add_byte_passes(BytePasses passes) {
+    program_.columns_first = false;
     program_.y.packed = std::move(passes.rows);
     add_blend(
         {.name = "blend rows in fixed point", .kernel = passes.blend, .to = kShorts, .loose = true},
@@ -222,19 +244,37 @@ class ChainBuilder {
     return suits_streaming(program_, program_.input.byte_count(), program_.output.byte_count());
   }
 
+  // A walk streams only rows that start on 16 bytes.
+  bool allows_walk() const {
+    const int64_t row_bytes = program_.x.out_size * channels_ * size_of(program_.output.dtype);
+    return program_.x.is_filtered() && sum() == DType::f32 && !decodes_ && !affine_ && !pillow_ &&
+           (row_bytes % 16 == 0 || !is_large());
+  }
+
   ColumnProblem column_problem() const {
     return {kernels_, *program_.x.band, channels_, std::max<int64_t>(rows_, 1), current_};
   }
 
-  bool add_bilinear() {
-    std::optional<ColumnKernel> chosen = bilinear_columns(column_problem());
-    if (!chosen || !choices_.flag("both axes at once", !is_large())) return false;
+  // A walk along long rows, or else a kernel that goes down short ones.
+  bool add_both_axes() {
+    if (!program_.blends_rows || !program_.x.band) return false;
+    const Band& rows = *program_.y.band;
+    const DType stored = program_.output.dtype;
+    const bool of_bytes = current_ == DType::u8;
+    std::optional<ColumnKernel> chosen;
+    if (allows_walk() && (of_bytes ? allows_shorts() : program_.columns_first)) {
+      chosen = walk_both_axes(column_problem(), rows, stored);
+    }
+    const bool walks = chosen.has_value();
+    if (!walks && is_bilinear()) chosen = bilinear_columns(column_problem());
+    if (!chosen || !choices_.flag("both axes at once", walks || !is_large())) return false;
     charge_rows(chosen->cycles);
     program_.column_block = chosen->block;
+    if (walks) program_.spare_rows = walk_taps(rows, *program_.x.band);
     program_.x.packed = std::move(chosen->packed);
-    program_.y.packed = pack_floats(*program_.y.band, sum());
+    program_.y.packed = of_bytes ? pack_shorts(rows, kShortWeightBits) : pack_floats(rows, sum());
     has_output_columns_ = true;
-    add_blend({.name = chosen->name, .kernel = chosen->kernel, .to = current_}, 0.5);
+    add_blend({.name = chosen->name, .kernel = chosen->kernel, .to = stored}, 0.5);
     return true;
   }
 
@@ -252,69 +292,68 @@ class ChainBuilder {
     program_.x.packed = pack_floats(*program_.x.band, sum());
     program_.y.packed = pack_floats(*program_.y.band, sum());
     has_output_columns_ = true;
-    add_blend({.name = "four corners at once, vectors across channels",
+    add_blend({.name = "four corners, vectors across channels",
                .kernel = kernels_.corners[current_],
                .to = current_},
               1);
   }
 
   void add_passes() {
-    if (is_bilinear()) {
-      if (suits_corners()) return add_corners();
-      if (add_bilinear()) return;
-    }
+    if (is_bilinear() && suits_corners()) return add_corners();
+    if (add_both_axes()) return;
     if (auto passes = try_byte_passes()) return add_byte_passes(std::move(*passes));
-    const bool columns_first = program_.columns_first || !program_.blends_rows;
-    if (program_.x.band && columns_first) add_columns();
-    if (program_.blends_rows) add_row_blend(program_.x.band && !columns_first);
-    if (program_.x.band && !columns_first) add_columns();
+    if (program_.blends_rows) {
+      if (program_.x.band && program_.columns_first) add_columns();
+      add_row_blend(program_.x.band && !program_.columns_first);
+      if (program_.columns_first) return;
+    }
+    if (program_.x.band && !add_last_columns()) add_columns();
   }
 
-  bool suits_overlapping_blend(bool is_last) const {
+  void add_accumulation() {
     const Band& band = *program_.y.band;
-    if (sum() != DType::f32 || kernels_.overlapping_blend[current_] == nullptr ||
-        band.max_taps < 3 || std::ranges::min(band.taps, {}, &Taps::count).count == 0) {
-      return false;
-    }
-    // It pays once three outputs share a row. As the last step it needs a closing copy.
-    constexpr int64_t kLeastElements = 128;
-    const double sharing = band.mean_taps() * static_cast<double>(band.out_size()) /
-                           static_cast<double>(band.position_count());
+    program_.accumulates = true;
+    program_.piece_rows = round_up(kAccumulatedRows, program_.column_block);
+    program_.column_block = kAccumulatedRows;
+    if (band.max_taps > kMostTapsInOneSum) program_.spare_rows = most_open_outputs(band);
+    add_blend({.name = "blend rows, each once into the open outputs",
+               .kernel = kernels_.accumulate[current_],
+               .to = sum(),
+               .loose = true},
+              0.6);
+  }
+
+  void add_float_blend(bool columns_follow) {
+    if (kernels_.blend[current_][sum()] == nullptr) convert_to(sum());
+    program_.y.packed = pack_floats(*program_.y.band, sum());
+    const bool is_last = !columns_follow && !decodes_ && !affine_;
     const int64_t pixels = has_output_columns_ ? program_.x.out_size : program_.x.in_size;
-    return choices_.flag("several rows at once", sharing > 2.9 &&
-                                                     band.max_taps >= (is_last ? 12 : 6) &&
-                                                     pixels * channels_ >= kLeastElements);
+    const RowBlend blend = choose_row_blend({kernels_, *program_.y.band, current_, sum(),
+                                             pixels * channels_, program_.steps.empty(), is_last},
+                                            choices_);
+    if (blend == RowBlend::accumulation) return add_accumulation();
+    const DType stored = program_.output.dtype;
+    const bool stores = is_last && current_ == sum() && kernels_.blend[sum()][stored] != nullptr;
+    Step step{.name = "blend rows", .to = stores ? stored : sum()};
+    step.kernel = kernels_.blend[current_][step.to];
+    if (blend == RowBlend::a_few_outputs) {
+      step = {.name = "blend rows, a few at once",
+              .kernel = kernels_.overlapping_blend[current_],
+              .to = sum(),
+              .loose = true};
+      program_.column_block = std::max(program_.column_block, kOverlappingRows);
+    }
+    add_blend(step, 0.8);
   }
 
   void add_row_blend(bool columns_follow) {
+    if (!pillow_ && !has_shorts_) return add_float_blend(columns_follow);
     const Band& band = *program_.y.band;
-    PackedBand& packed = program_.y.packed;
-    const DType stored = program_.output.dtype;
-    Step step{.name = "blend rows in fixed point", .to = DType::u8};
-    double cycles_per_tap = 0.4;
-    if (pillow_) {
-      step.kernel = kernels_.pillow_blend;
-      packed = pack_pillow(band);
-    } else if (has_shorts_) {
-      step.kernel = kernels_.blend_shorts_to_bytes;
-      packed = pack_shorts(band, kShortWeightBits);
-    } else {
-      if (kernels_.blend[current_][sum()] == nullptr) convert_to(sum());
-      const bool is_last = !columns_follow && !decodes_ && !affine_;
-      const bool stores = is_last && current_ == sum() && kernels_.blend[sum()][stored] != nullptr;
-      step = {.name = "blend rows", .to = stores ? stored : sum()};
-      step.kernel = kernels_.blend[current_][step.to];
-      if (suits_overlapping_blend(is_last)) {
-        step = {.name = "blend rows, a few at once",
-                .kernel = kernels_.overlapping_blend[current_],
-                .to = sum(),
-                .loose = true};
-        program_.column_block = std::max(program_.column_block, kOverlappingRows);
-      }
-      packed = pack_floats(band, sum());
-      cycles_per_tap = 0.8;
-    }
-    add_blend(step, cycles_per_tap);
+    program_.y.packed = pillow_ ? pack_pillow(band) : pack_shorts(band, kShortWeightBits);
+    add_blend({.name = "blend rows in fixed point",
+               .kernel = pillow_ ? kernels_.pillow_blend : kernels_.blend_shorts_to_bytes,
+               .to = DType::u8},
+              0.4);
   }
 
   void add_blend(const Step& step, double cycles_per_tap) {

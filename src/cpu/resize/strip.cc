@@ -34,6 +34,7 @@ StripRunner::StripRunner(const ResizeProgram& program, const WorkspaceLayout& la
   plane_.offsets[0] = 0;
   job_.transposed.data = workspace + layout.transposed;
   job_.transposed.pixels = program.transposed_pixels;
+  job_.spare = {workspace + layout.spare.first, program.spare_rows, layout.spare.stride};
   for (int step = 0; step < std::ssize(program.steps); ++step) {
     const WorkspaceLayout::Rows& rows = layout.results[step];
     void** const pointers = at<void*>(rows.pointers);
@@ -157,8 +158,7 @@ void StripRunner::run_steps(int begin, int end, const void* const* src, void* co
   }
 }
 
-void StripRunner::finish_rows(const void* const* src, void* const* dst, int64_t rows) {
-  const int begin = program_.ring_steps;
+void StripRunner::finish_rows(int begin, const void* const* src, void* const* dst, int64_t rows) {
   const int scatter = static_cast<int>(program_.steps.size()) - 1;
   if (!scatters_) return run_steps(begin, scatter, src, dst, rows);
   const int end = scatter - (program_.ends_with_copy ? 1 : 0);
@@ -179,15 +179,46 @@ void StripRunner::foresee_input(const RowAddresses& input, int64_t position) {
   job_.ahead.input_bytes = row_bytes * program_.y.in_size / program_.y.out_size;
 }
 
+// Returns the blended rows.
+const void* const* StripRunner::accumulate(const RowAddresses& input, Range rows) {
+  const int blend = program_.ring_steps;
+  void* const* const sums = at<void*>(layout_.results[blend].pointers);
+  const Range needed = program_.y.positions(rows);
+  InterruptionCounter counter;
+  for (Range piece{needed.end, 0}; piece.begin > needed.begin;) {
+    piece = {std::max(piece.begin - program_.ring_batch, needed.begin), piece.begin};
+    const void* const* src = point_at_positions(input, piece);
+    if (blend > 0) {
+      run_steps(0, blend, src, ring_at(0), piece.size());
+      src = ring_at(0);
+    }
+    job_.first_row = rows.begin;
+    job_.first_position = piece.begin;
+    job_.end_position = piece.end;
+    run_step(blend, src, sums, rows.size());
+    counter.add(piece.size() * job_.in.size());
+  }
+  return sums;
+}
+
 int64_t StripRunner::run(const RowAddresses& input, const RowAddresses& output, Range rows,
                          int64_t filtered) {
   const Axis& y = program_.y;
   const int64_t last_needed = y.positions(rows).end;
+  if (program_.ring_steps == 0 && program_.blends_rows) {
+    // Some rows may be skipped.
+    job_.ahead.row_stride =
+        input.stride * (y.in_size / std::max<int64_t>(y.band->position_count(), 1));
+  }
   for (Range batch{0, rows.begin}; batch.end < rows.end;) {
     batch = {batch.end, std::min(batch.end + program_.output_batch, rows.end)};
     const Range needed = y.positions(batch);
     const void* const* src = nullptr;
-    if (!program_.blends_rows) {
+    int next_step = program_.ring_steps;
+    if (program_.accumulates) {
+      src = accumulate(input, batch);
+      ++next_step;
+    } else if (!program_.blends_rows) {
       src = point_at_picks(input, batch);
     } else if (program_.ring_steps == 0) {
       const Range foreseen{batch.begin, std::min(batch.end + 1, rows.end)};
@@ -203,9 +234,10 @@ int64_t StripRunner::run(const RowAddresses& input, const RowAddresses& output, 
       src = ring_at(needed.begin);
       if (shape_.stream) foresee_input(input, filtered + 2 * program_.ring_batch);
     }
+    job_.spare.resumes = batch.begin > rows.begin;
     job_.first_row = batch.begin;
     job_.first_position = needed.begin;
-    finish_rows(src, point_at_output(output, batch), batch.size());
+    finish_rows(next_step, src, point_at_output(output, batch), batch.size());
   }
   return filtered;
 }

@@ -70,7 +70,8 @@ class StripRunner {
   void run_step(int index, const void* const* src, void* const* dst, int64_t rows);
   void run_steps(int begin, int end, const void* const* src, void* const* dst, int64_t rows);
   void foresee_input(const RowAddresses& input, int64_t position);
-  void finish_rows(const void* const* src, void* const* dst, int64_t rows);
+  const void* const* accumulate(const RowAddresses& input, Range rows);
+  void finish_rows(int begin, const void* const* src, void* const* dst, int64_t rows);
 
   const ResizeProgram& program_;
   const WorkspaceLayout& layout_;

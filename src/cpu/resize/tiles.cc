@@ -16,11 +16,15 @@ constexpr int64_t kMaxBatch = 128;
 constexpr int64_t kShortestRowBytes = 256;
 // Workers with narrower strips would fight over the lines at their ends.
 constexpr int64_t kShortestSharedBytes = 512;
+// Of the input, while they are accumulated or fetched.
+constexpr int64_t kRowsInFlight = 16;
+// Neighbouring batches of an accumulation both read the rows that they share, so they are large.
+constexpr int64_t kAccumulatedBytes = 1 << 20;
 // What one core moves to and from its outer caches.
 constexpr double kBytesPerCycle = 16;
 
 int64_t rows_of_step(const ResizeProgram& program, int step) {
-  if (step + 1 == program.ring_steps) {
+  if (step + 1 == program.ring_steps && !program.accumulates) {
     // A gradient may have no taps at all, but a ring needs a row.
     return std::clamp<int64_t>(program.batch_span + program.ring_batch - 1, 1,
                                program.y.band->position_count());
@@ -35,6 +39,14 @@ int64_t row_bytes(const ResizeProgram& program, const Step& step, int64_t in_wid
          size_of(step.to);
 }
 
+// Either end may lie inside a block.
+int64_t spare_row_bytes(const ResizeProgram& program, int64_t in_width, int64_t out_width) {
+  Step blend = program.steps[program.ring_steps];
+  blend.to = program.sum;
+  return round_up_to_odd_lines(row_bytes(program, blend, in_width, out_width) +
+                               2 * kBlockVectors * kCacheLine);
+}
+
 int64_t output_batch_bytes(const ResizeProgram& program, int64_t out_width) {
   return program.output_batch * out_width * program.channel.in_size * size_of(program.output.dtype);
 }
@@ -44,14 +56,16 @@ int64_t output_batch_bytes(const ResizeProgram& program, int64_t out_width) {
 int64_t working_set(const ResizeProgram& program, int64_t in_width, int64_t out_width) {
   int64_t bytes =
       static_cast<int64_t>(program.x.packed.table_size()) / program.x.out_size * out_width;
+  bytes += program.spare_rows * spare_row_bytes(program, in_width, out_width);
   // The last two steps write to the output, as a rule.
   for (int step = 0; step + 2 < std::ssize(program.steps); ++step) {
     bytes +=
         rows_of_step(program, step) * row_bytes(program, program.steps[step], in_width, out_width);
   }
   if (program.blends_rows && program.ring_steps == 0) {
-    bytes += program.y.band->max_taps * in_width * program.channel.in_size *
-             size_of(program.input.dtype);
+    const int64_t taps = program.y.band->max_taps;
+    bytes += (program.accumulates ? std::min(taps, kRowsInFlight) : taps) * in_width *
+             program.channel.in_size * size_of(program.input.dtype);
   }
   return bytes;
 }
@@ -60,7 +74,10 @@ void set_batches(ResizeProgram& program, int64_t blocks) {
   const Axis& y = program.y;
   const int64_t rows = blocks * program.column_block;
   program.output_batch = rows;
-  if (program.ring_steps > 0) {
+  if (program.accumulates) {
+    program.ring_batch = std::min(program.ring_steps > 0 ? program.piece_rows : kTapsPerPart,
+                                  y.band->position_count());
+  } else if (program.ring_steps > 0) {
     const auto positions = static_cast<double>(y.band->position_count());
     const double outputs_per_position = static_cast<double>(y.out_size) / positions;
     program.ring_batch = std::min(rows, y.band->position_count());
@@ -72,7 +89,9 @@ void set_batches(ResizeProgram& program, int64_t blocks) {
   program.output_batch = std::min(program.output_batch, y.out_size);
   // Without a ring, the blend prefetches for the output after its batch.
   const int64_t foreseen = program.output_batch + (program.ring_steps == 0 ? 1 : 0);
-  program.batch_span = program.blends_rows ? y.max_span(foreseen) : 0;
+  program.batch_span = program.accumulates   ? program.ring_batch
+                       : program.blends_rows ? y.max_span(foreseen)
+                                             : 0;
 }
 
 // Strips of whole cache lines keep groups of lanes whole and streamed lines unshared.
@@ -134,6 +153,8 @@ WorkspaceLayout lay_out_workspace(const ResizeProgram& program, int64_t in_width
     layout.transposed = carver.take(pixels * program.channel.in_size + 2 * int64_t{16},
                                     program.transposed_pixel_bytes / program.channel.in_size);
   }
+  layout.spare.stride = spare_row_bytes(program, in_width, out_width);
+  layout.spare.first = carver.take(program.spare_rows, layout.spare.stride);
   const int64_t writers = std::ssize(program.steps) - (program.ends_with_copy ? 2 : 1);
   for (int step = 0; step < writers; ++step) {
     WorkspaceLayout::Rows& rows = layout.results[step];
@@ -159,7 +180,8 @@ void choose_tiles(ResizeProgram& program, int max_workers, const Choices& schedu
 
   set_batches(program, 1);
   // Rows that fill the ring are filtered again by each task that starts in a plane's middle.
-  const int64_t repeated = program.ring_steps > 0 ? program.y.band->max_taps - 1 : 0;
+  const int64_t repeated =
+      program.ring_steps > 0 && !program.accumulates ? program.y.band->max_taps - 1 : 0;
   const int64_t positions = program.y.positions({0, program.y.out_size}).size();
   const int64_t pieces = std::clamp<int64_t>(positions / std::max<int64_t>(16 * repeated, 1), 1,
                                              ceil_div(program.y.out_size, program.output_batch));
@@ -179,7 +201,9 @@ void choose_tiles(ResizeProgram& program, int max_workers, const Choices& schedu
 
   // Short rows are taken many at a time, to spread the cost of a call. But streamed stores drain
   // during the other steps only if those are short.
-  const int64_t batch_bytes = program.streams ? cpu_info().l1_bytes : cpu_info().l2_bytes / 4;
+  const int64_t batch_bytes = program.accumulates ? kAccumulatedBytes
+                              : program.streams   ? cpu_info().l1_bytes
+                                                  : cpu_info().l2_bytes / 4;
   const int64_t in_flight = working_set(program, span, program.strip_width) +
                             output_batch_bytes(program, program.strip_width);
   const int64_t batches = planes * strips * ceil_div(program.y.out_size, program.output_batch);

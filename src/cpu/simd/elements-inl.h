@@ -93,8 +93,9 @@ HWY_INLINE auto narrow(D d, hn::Vec<D> v) {
   }
 }
 
-/// Rounds to nearest even. A NaN must be quiet.
-template <class D, class V>
+/// Rounds to nearest even. A NaN must be quiet; with `kShortNans`, its lower half must be zeros
+/// too, as in sums of bf16.
+template <bool kShortNans = false, class D, class V>
 HWY_INLINE hn::Vec<D> narrow_two_to_bf16(D d, V first, V second) {
 #if HWY_TARGET == HWY_AVX2
   // Rounding the upper halves by the lower ones, 16 at a time, takes a third fewer instructions.
@@ -111,11 +112,11 @@ HWY_INLINE hn::Vec<D> narrow_two_to_bf16(D d, V first, V second) {
   const auto b = halves_apart(second);
   const auto lower = hn::BitCast(du, hn::InterleaveLower(quads, a, b));
   const auto upper = hn::BitCast(du, hn::InterleaveUpper(quads, a, b));
-  const auto odd_breaks_tie = hn::Or(lower, hn::And(upper, hn::Set(du, 1)));
-  const auto carry = hn::ShiftRight<15>(hn::AverageRound(odd_breaks_tie, hn::Set(du, 0x7FFE)));
+  const auto even_breaks_tie = hn::SaturatedSub(lower, hn::AndNot(upper, hn::Set(du, 1)));
+  const auto carry = hn::BitCast(di, hn::ShiftRight<15>(even_breaks_tie));
   // Saturation and the maximum keep a NaN of either sign from wrapping around.
-  const auto rounded = hn::Max(
-      hn::BitCast(du, hn::SaturatedAdd(hn::BitCast(di, upper), hn::BitCast(di, carry))), upper);
+  auto rounded = hn::BitCast(du, hn::SaturatedAdd(hn::BitCast(di, upper), carry));
+  if (!kShortNans) rounded = hn::Max(rounded, upper);
   return hn::BitCast(d, hn::Per4LaneBlockShuffle<3, 1, 2, 0>(hn::BitCast(quads, rounded)));
 #else
   return hn::OrderedDemote2To(d, first, second);

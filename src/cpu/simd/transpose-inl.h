@@ -29,8 +29,8 @@ HWY_INLINE hn::Vec<D> join_blocks(D d, const Block& block) {
 template <class V, class Take>
 HWY_INLINE void split_blocks(V v, const Take& take) {
   take(0, hn::ExtractBlock<0>(v));
-  if constexpr (kVectorBytes >= 32) take(1, hn::ExtractBlock<1>(v));
-  if constexpr (kVectorBytes >= 64) {
+  if constexpr (sizeof(V) >= 32) take(1, hn::ExtractBlock<1>(v));
+  if constexpr (sizeof(V) >= 64) {
     take(2, hn::ExtractBlock<2>(v));
     take(3, hn::ExtractBlock<3>(v));
   }

@@ -1,4 +1,4 @@
-// Two taps on both axes of narrow pixels, in one pass. A few vectors of columns go down a batch of
+// Two taps on both axes of short rows, in one pass. A few vectors of columns go down a batch of
 // rows, with their tables and the two rows that they blend in registers. The sums are those of a
 // window and a blend. It never streams, since such stores are slow in pieces this short.
 #include <algorithm>
@@ -185,9 +185,12 @@ void bilinear(const RowJob& job) {
 }
 
 void add(ResizeKernels& kernels) {
-  kernels.bilinear[DType::f32] = {bilinear<float, 1>, bilinear<float, 2>};
-  kernels.bilinear[DType::f16] = {bilinear<hwy::float16_t, 1>, bilinear<hwy::float16_t, 2>};
-  kernels.bilinear[DType::bf16] = {bilinear<hwy::bfloat16_t, 1>, bilinear<hwy::bfloat16_t, 2>};
+  // SSE2 is faster in two passes.
+  if constexpr (HWY_TARGET != HWY_SSE2) {
+    kernels.bilinear[DType::f32] = {bilinear<float, 1>, bilinear<float, 2>};
+    kernels.bilinear[DType::f16] = {bilinear<hwy::float16_t, 1>, bilinear<hwy::float16_t, 2>};
+    kernels.bilinear[DType::bf16] = {bilinear<hwy::bfloat16_t, 1>, bilinear<hwy::bfloat16_t, 2>};
+  }
 }
 
 }  // namespace

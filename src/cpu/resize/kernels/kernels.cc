@@ -22,10 +22,12 @@ void convert_one_by_one(const RowJob& job) {
 ResizeKernels collect(Isa isa) {
   ResizeKernels kernels;
   for (auto& row : kernels.convert.items) row.items.fill(convert_one_by_one);
-  for (const auto add : {add_blend_kernels, add_window_kernels, add_column_kernels,
-                         add_corners_kernels, add_bilinear_kernels, add_overlapping_blend_kernels,
-                         add_byte_blend_kernels, add_byte_window_kernels, add_pillow_kernels,
-                         add_pick_kernels, add_stride_kernels, add_pixel_kernels}) {
+  for (const auto add :
+       {add_blend_kernels, add_window_kernels, add_column_kernels, add_corners_kernels,
+        add_bilinear_kernels, add_accumulate_kernels, add_long_filter_kernels,
+        add_float_walk_kernels, add_byte_walk_kernels, add_overlapping_blend_kernels,
+        add_byte_blend_kernels, add_byte_window_kernels, add_pillow_kernels, add_pick_kernels,
+        add_stride_kernels, add_pixel_kernels}) {
     add(isa, kernels);
   }
   return kernels;

@@ -13,6 +13,7 @@
 
 #include "bandloom/cpu.h"
 #include "core/dtypes.h"
+#include "cpu/resize/kernels/walk_shape.h"
 #include "cpu/resize/kernels/window_shape.h"
 #include "ops/resize/band.h"
 
@@ -28,6 +29,10 @@ inline constexpr double kShortRowRounding = 0.5 / (1 << kShortRowBits);
 /// The fixed point of Pillow's weights.
 inline constexpr int kPillowWeightBits = 22;
 
+/// A longer running sum in f32 drifts by more than the tolerance, so it is made in parts.
+inline constexpr int64_t kMostTapsInOneSum = 4096;
+inline constexpr int64_t kTapsPerPart = 1024;
+
 /// A band as kernels read it. pack.h has the layouts of the tables.
 struct BandView {
   const Taps* taps = nullptr;
@@ -39,6 +44,10 @@ struct BandView {
 
   const int64_t* window_starts = nullptr;
   const std::byte* windows = nullptr;
+  const BlockEntry* block_entries = nullptr;
+  bool overlaps = false;             // some position serves several outputs
+  int64_t positions_per_output = 0;  // rounded up
+  Range steady = {};                 // blocks whose vectors are all alike, and evenly spaced
   int64_t max_taps = 0;
   int64_t last_start = 0;       // the largest of `window_starts`
   int64_t largest_setback = 0;  // of a start behind an earlier one
@@ -56,12 +65,21 @@ struct RowsToFetch {
   /// What an earlier step will read next. Each streamed row fetches `input_bytes` of it.
   uintptr_t input = 0;
   int64_t input_bytes = 0;
+  int64_t row_stride = 0;  ///< in bytes between the positions of src, if that is the input
 };
 
 /// Room for kernels that transpose rows into lanes. Each half holds `pixels`.
 struct TransposedPixels {
   std::byte* data = nullptr;
   int64_t pixels = 0;
+};
+
+/// Rows of sums that the blend of rows has for itself.
+struct SpareRows {
+  std::byte* rows = nullptr;
+  int64_t count = 0;
+  int64_t stride = 0;
+  bool resumes = false;  ///< they hold what the output before `first_row` left there
 };
 
 /// The tensor's side of a gather or a scatter. Gather reads rows that start at `first_column`, and
@@ -97,6 +115,7 @@ struct RowJob {
   const BandView* y = nullptr;
   int64_t first_row = 0;
   int64_t first_position = 0;
+  int64_t end_position = 0;
 
   // Along a row: src rows start at position `in.begin` of `x`, and dst rows at `out.begin`.
   const BandView* x = nullptr;
@@ -107,11 +126,15 @@ struct RowJob {
   // Each of these is for one family of kernels.
   RowsToFetch ahead;
   TransposedPixels transposed;
+  SpareRows spare;
   ScatteredPixels scattered;
   ColourSteps colour;
 };
 
 using RowKernel = void (*)(const RowJob&);
+
+/// [taps / 2 - 1][reading]
+using WalkKernels = std::array<std::array<RowKernel, kReadings>, 2>;
 
 template <class T>
 struct PerType {
@@ -131,17 +154,28 @@ struct ResizeKernels {
   PerType<PerType<RowKernel>> convert;
   // To f32, by the type of src; loose. Every output has a tap.
   PerType<RowKernel> overlapping_blend;
+  // By the type of src; loose. Every output has a tap, and no end of the taps moves back. It may be
+  // given the positions of a batch in pieces, the last first. With spare rows, one for each output
+  // that is open at a time, it sums in parts.
+  PerType<RowKernel> accumulate;
   // Along rows, by the type of src; all loose.
   PerType<std::array<RowKernel, kWindowKinds>> window;
   PerType<RowKernel> across_channels;
   PerType<RowKernel> few_channels;  // up to four, from a narrower type than f32
   PerType<RowKernel> across_rows;
   PerType<RowKernel> dot;
+  RowKernel long_filter = nullptr;  // f32
   // Both axes at once, by the type of src and dst. One or two taps, and a vector of channels or
   // more.
   PerType<RowKernel> corners;
   // Likewise with fewer channels, from the table of a fixed window. [vectors in it - 1].
   PerType<std::array<RowKernel, 2>> bilinear;
+  // Likewise with up to four taps, and for u8 too.
+  PerType<WalkKernels> walk;
+  // From f32, by the type of dst: only what enlarges volumes.
+  PerType<WalkKernels> walk_from_sums;
+  // The same along rows alone, from f32 and by the type of dst.
+  PerType<WalkKernels> along;
 
   // u8 with integer weights.
   RowKernel blend_bytes_by_shorts = nullptr;   // loose
@@ -177,6 +211,10 @@ void add_window_kernels(Isa isa, ResizeKernels& kernels);
 void add_column_kernels(Isa isa, ResizeKernels& kernels);
 void add_corners_kernels(Isa isa, ResizeKernels& kernels);
 void add_bilinear_kernels(Isa isa, ResizeKernels& kernels);
+void add_float_walk_kernels(Isa isa, ResizeKernels& kernels);
+void add_byte_walk_kernels(Isa isa, ResizeKernels& kernels);
+void add_accumulate_kernels(Isa isa, ResizeKernels& kernels);
+void add_long_filter_kernels(Isa isa, ResizeKernels& kernels);
 void add_overlapping_blend_kernels(Isa isa, ResizeKernels& kernels);
 void add_byte_blend_kernels(Isa isa, ResizeKernels& kernels);
 void add_byte_window_kernels(Isa isa, ResizeKernels& kernels);

@@ -14,6 +14,13 @@ namespace bandloom::detail {
 /// In bytes. A store waits for its line, which the hardware asks for too late.
 inline constexpr uintptr_t kStoresAhead = 2048;
 
+/// The same for two rows that are written side by side: past both, if they are short.
+[[gnu::always_inline]] inline uintptr_t stores_ahead(const void* row, const void* next) {
+  const uintptr_t stride = reinterpret_cast<uintptr_t>(next) - reinterpret_cast<uintptr_t>(row);
+  return stride == 0 || stride > 4 * kStoresAhead ? kStoresAhead
+                                                  : (stride < kStoresAhead / 4 ? 8 : 2) * stride;
+}
+
 /// The address is a guess, and need not be a valid pointer.
 [[gnu::always_inline]] inline void fetch_into_l2(uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)

@@ -1,6 +1,8 @@
 // Nearest: plain copies of bytes, from the input's rows straight to the output's.
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "cpu/resize/kernels/lookahead.h"
@@ -10,7 +12,7 @@
 #define HWY_TARGET_INCLUDE "cpu/resize/kernels/pick.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/elements-inl.h"
+#include "cpu/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace bandloom::detail::HWY_NAMESPACE {
@@ -25,7 +27,15 @@ HWY_INLINE void copy_bytes(const uint8_t* src, uint8_t* dst, int64_t size, bool 
   if (size < kVectorBytes) return put_first(load_first(d, src, size), dst, size);
   const WholeLines lines = stream ? WholeLines::of(dst, size) : WholeLines{};
   if (lines.end == 0) {
-    for (int64_t at = 0; at < size - kVectorBytes; at += kVectorBytes) {
+    int64_t at = 0;
+    for (; at + 2 * kCacheLine < size; at += 2 * kCacheLine) {
+      Lookahead(reinterpret_cast<uintptr_t>(dst + at) + kStoresAhead, 0).fetch<2 * kCacheLine>();
+      HWY_UNROLL(8)
+      for (int64_t i = 0; i < 2 * kCacheLine; i += kVectorBytes) {
+        hn::StoreU(hn::LoadU(d, src + at + i), d, dst + at + i);
+      }
+    }
+    for (; at < size - kVectorBytes; at += kVectorBytes) {
       hn::StoreU(hn::LoadU(d, src + at), d, dst + at);
     }
     return hn::StoreU(hn::LoadU(d, src + size - kVectorBytes), d, dst + size - kVectorBytes);
@@ -45,58 +55,72 @@ void copy_rows(const RowJob& job) {
   }
 }
 
-// `kBytes` is the size of a pixel, or 0 for any.
+// Copies `kBytes` for each pixel of at most that size; what is too much, the next pixel overwrites.
+// 0 is for pixels of any size.
 template <int64_t kBytes>
 HWY_NOINLINE void pick_pixels_of(const RowJob& job) {
-  const int64_t bytes = kBytes > 0 ? kBytes : job.channels * job.element_size;
+  const int64_t bytes = job.channels * job.element_size;
   const Taps* const taps = job.x->taps + job.out.begin;
   const int64_t first_position = job.in.begin;
   const int64_t outputs = job.out.size();
   const bool stream = job.stream && bytes % 64 == 0;
+  const int64_t last_start = job.readable * job.element_size - kBytes;
+  int64_t loose = kBytes == 0 ? 0 : outputs - (kBytes > bytes ? 1 : 0);
+  const Range* const reach = job.x->reach + job.out.begin;
+  while (loose > 0 && (reach[loose - 1].end - 1 - first_position) * bytes > last_start) --loose;
   for (int64_t row = 0; row < job.rows; ++row) {
-    const uint8_t* src = source_row(job, row);
+    const uint8_t* const src = source_row(job, row) - first_position * bytes;
     auto* dst = static_cast<uint8_t*>(job.dst[row]);
-    if (!stream && row > 0 && src == source_row(job, row - 1)) {
+    if (!stream && row > 0 && job.src[row] == job.src[row - 1]) {
       copy_bytes(static_cast<const uint8_t*>(job.dst[row - 1]), dst, outputs * bytes, false);
       continue;
     }
     HWY_UNROLL(4)
-    for (int64_t output = 0; output < outputs; ++output, dst += bytes) {
-      const uint8_t* pixel = src + (taps[output].first - first_position) * bytes;
+    for (int64_t output = 0; output < loose; ++output, dst += bytes) {
+      if constexpr (kBytes >= 32) {
+        Lookahead(reinterpret_cast<uintptr_t>(dst) + kStoresAhead, 0).fetch<kBytes>();
+      }
+      const hn::CappedTag<uint8_t, HWY_MAX(kBytes & -kBytes, 1)> d;
+      const uint8_t* const pixel = src + taps[output].first * bytes;
+      HWY_UNROLL(8)
+      for (int64_t at = 0; at < kBytes; at += kLanes<decltype(d)>) {
+        if constexpr (kBytes < 16) {
+          hwy::CopyBytes<kLanes<decltype(d)>>(pixel, dst);
+        } else {
+          hn::StoreU(hn::LoadU(d, pixel + at), d, dst + at);
+        }
+      }
+    }
+    for (int64_t output = loose; output < outputs; ++output, dst += bytes) {
       if constexpr (kBytes > 0) {
-        hwy::CopyBytes<kBytes>(pixel, dst);
+        std::memcpy(dst, src + taps[output].first * bytes, bytes);
       } else {
-        copy_bytes(pixel, dst, bytes, stream);
+        copy_bytes(src + taps[output].first * bytes, dst, bytes, stream);
       }
     }
   }
 }
 
 void pick_pixels(const RowJob& job) {
-  switch (job.channels * job.element_size) {
-    case 1:
-      return pick_pixels_of<1>(job);
-    case 2:
-      return pick_pixels_of<2>(job);
-    case 3:
-      return pick_pixels_of<3>(job);
-    case 4:
-      return pick_pixels_of<4>(job);
-    case 6:
-      return pick_pixels_of<6>(job);
-    case 8:
-      return pick_pixels_of<8>(job);
-    case 12:
-      return pick_pixels_of<12>(job);
-    case 16:
-      return pick_pixels_of<16>(job);
-    default:
-      return pick_pixels_of<0>(job);
+  constexpr std::array<std::pair<int64_t, RowKernel>, 9> kBySize{{{1, pick_pixels_of<1>},
+                                                                  {2, pick_pixels_of<2>},
+                                                                  {4, pick_pixels_of<4>},
+                                                                  {8, pick_pixels_of<8>},
+                                                                  {16, pick_pixels_of<16>},
+                                                                  {32, pick_pixels_of<32>},
+                                                                  {64, pick_pixels_of<64>},
+                                                                  {96, pick_pixels_of<96>},
+                                                                  {128, pick_pixels_of<128>}}};
+  const int64_t bytes = job.channels * job.element_size;
+  if (job.stream && bytes % kCacheLine == 0) return pick_pixels_of<0>(job);
+  for (const auto& [most, kernel] : kBySize) {
+    if (bytes <= most) return kernel(job);
   }
+  pick_pixels_of<0>(job);
 }
 
 // Calls `write(src, dst, twin, both, stream)` for each row, or once for two in turn that have the
-// same source. The flags are constants there.
+// same source; more such rows are copied. The flags are constants there.
 template <class T, class Write>
 HWY_INLINE void for_twin_rows(const RowJob& job, const Write& write) {
   const int64_t rows = job.rows;
@@ -106,6 +130,11 @@ HWY_INLINE void for_twin_rows(const RowJob& job, const Write& write) {
   for (int64_t row = 0; row < rows; ++row) {
     const auto* src = static_cast<const T*>(all_src[row]);
     auto* const dst = static_cast<T*>(all_dst[row]);
+    if (!may_stream && row > 0 && all_src[row - 1] == src) {
+      copy_bytes(static_cast<const uint8_t*>(all_dst[row - 1]), reinterpret_cast<uint8_t*>(dst),
+                 job.length * job.element_size, false);
+      continue;
+    }
     const bool twice = row + 1 < rows && all_src[row + 1] == src;
     auto* const twin = static_cast<T*>(all_dst[twice ? ++row : row]);
     if (may_stream &&
@@ -180,12 +209,43 @@ void pick_windows(const RowJob& job) {
   };
   for_twin_rows<Lane>(job, [&](const Lane* src, Lane* dst, Lane* twin, bool twice,
                                bool stream) BANDLOOM_INLINE_LAMBDA {
-    HWY_UNROLL(2)
-    for (int64_t group = 0; group < whole_groups; ++group) {
-      const auto v = permuted(
-          group, [&](int64_t at) BANDLOOM_INLINE_LAMBDA { return hn::LoadU(d, src + at); });
-      put(v, dst + group * kStep, stream);
-      if (twice) put(v, twin + group * kStep, stream);
+    const uintptr_t ahead = stores_ahead(dst, twin);
+    const auto write = [&](auto v, int64_t group, bool fetches) BANDLOOM_INLINE_LAMBDA {
+      for (Lane* const row : {dst, twin}) {
+        if (fetches && !stream) {
+          Lookahead(reinterpret_cast<uintptr_t>(row + group * kStep) + ahead, 0).fetch<1>();
+        }
+        put(v, row + group * kStep, stream);
+        if (!twice) break;
+      }
+    };
+    constexpr int64_t kGroupsPerLine = kCacheLine / (kStep * sizeof(Lane));
+    int64_t done = 0;
+    for (; done + kGroupsPerLine <= whole_groups; done += kGroupsPerLine) {
+      if constexpr (kVectors == 1 && kStep * sizeof(Lane) < kVectorBytes) {
+        // Each 128-bit block of a whole vector has a window of its own.
+        const hn::ScalableTag<Lane> whole;
+        HWY_UNROLL(2)
+        for (int64_t i = 0; i < kGroupsPerLine; i += kVectorBytes / kStep) {
+          const auto windows = join_blocks(whole, [&](int block) BANDLOOM_INLINE_LAMBDA {
+            return hn::LoadU(d, src - origin + starts[done + i + block]);
+          });
+          write(hn::TableLookupBytes(windows, hn::LoadU(whole, table + (done + i) * kStep)),
+                done + i, i == 0);
+        }
+      } else {
+        HWY_UNROLL(4)
+        for (int64_t i = 0; i < kGroupsPerLine; ++i) {
+          write(permuted(done + i,
+                         [&](int64_t at) BANDLOOM_INLINE_LAMBDA { return hn::LoadU(d, src + at); }),
+                done + i, i == 0);
+        }
+      }
+    }
+    for (; done < whole_groups; ++done) {
+      write(
+          permuted(done, [&](int64_t at) BANDLOOM_INLINE_LAMBDA { return hn::LoadU(d, src + at); }),
+          done, false);
     }
     for (int64_t group = whole_groups; group < groups; ++group) {
       const auto v = permuted(group, [&](int64_t at) BANDLOOM_INLINE_LAMBDA {

@@ -30,6 +30,11 @@ struct RowBlock {
   }
 };
 
+/// Counted from position 0.
+inline Range readable_elements(const RowJob& job) {
+  return {job.in.begin * job.channels, job.in.begin * job.channels + job.readable};
+}
+
 /// The groups of `lanes` output elements that a job covers. Those in `inner` load nothing outside
 /// the readable input: `loaded` elements from each of their `starts` windows.
 struct WindowGroups {
