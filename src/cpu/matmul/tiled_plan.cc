@@ -117,11 +117,12 @@ void TiledProduct::choose_kernels(const CpuMatmul& problem) {
   tile_rows_ = ceil_div(problem.m, ceil_div(problem.m, kernels_->most_rows(problem.n)));
 }
 
-// A block of B takes half of L2.
+// A block of B takes half of L2, unless very many workers have one each.
 void TiledProduct::choose_block_columns(const CpuMatmul& problem) {
   const DotFormat format = format_of(dot_);
   const int64_t width = kernels_->width();
-  const int64_t room = cpu_info().l2_bytes / 2;
+  const int64_t room =
+      std::min(cpu_info().l2_bytes, kAllWorkspaces / most_workers(problem.max_workers)) / 2;
   block_columns_ = std::clamp(room / (block_steps_ * format.unit_bytes()) / width * width, width,
                               kMostBlockColumns);
   if (skinny_ && source_ == Source::panels && block_steps_ == kBlockSteps) block_columns_ = width;

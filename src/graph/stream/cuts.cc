@@ -1,7 +1,7 @@
 // The cost model: how many layers to fuse, and into how many slabs and strips to cut them.
-// Cycles are those of a core that does two multiply-adds of vectors in each.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -125,9 +125,12 @@ class StageGrower {
     const auto pixel_bytes = static_cast<double>(layer.plane.pixel_bytes);
     const auto step_rows = static_cast<double>(layer.step_rows);
     // A region that does not start on a tile's edge widens a little more.
-    const double rounding = demand.halo[kDown] > 0 && layer.step_rows > 1 ? 1 : 0;
-    const double halo_rows = std::min(demand.halo[kDown] + rounding, height);
-    const double halo_columns = std::min(demand.halo[kAcross] + rounding, width);
+    const auto in_tiles = [&](double halo) {
+      if (halo == 0 || layer.step_rows == 1) return halo;
+      return std::max(halo + 1, std::ceil(halo / step_rows) * step_rows);
+    };
+    const double halo_rows = std::min(in_tiles(demand.halo[kDown]), height);
+    const double halo_columns = std::min(in_tiles(demand.halo[kAcross]), width);
     const double cycles = layer.cycles * height * width;
     totals_.cycles += cycles;
     totals_.per_slab += layer.cycles * halo_rows * width;
