@@ -46,8 +46,7 @@ void check_region(Random& random, const ConvPlan& plan, const ConstView& input,
   EXPECT_TRUE(out.gaps_are_untouched());
 }
 
-void check_random_layer(Random& random, std::string& explanations) {
-  ConvProblem problem = random_conv_problem(random);
+void check_layer(ConvProblem problem, Random& random, std::string& explanations) {
   ConvOptions& options = problem.options;
   const ProductTypes types = ProductTypes::random(random);
   options.epilogue = random_epilogue(random, types, problem.channels);
@@ -78,12 +77,35 @@ void check_random_layer(Random& random, std::string& explanations) {
   }
 }
 
+// Rows of several tiles, which are read in place beside their padding if the layout allows.
+TEST_P(Conv, DepthwiseAndNarrowLayersAgreeWithTheReference) {
+  Random random(11);
+  std::string explanations;
+  for (int64_t i = 0; i < case_count(300) && !HasFailure(); ++i) {
+    SCOPED_TRACE(i);
+    const int64_t inputs = random.pick({3, 8, 11, 16, 21, 32});
+    const bool is_depthwise = !random.one_in(4);
+    const int64_t outputs = is_depthwise ? inputs : random.between(1, 16);
+    const int64_t side = random.pick({3, 5, 7});
+    const int64_t stride = random.between(1, 2);
+    const int64_t padding = random.between(side / 2, side);
+    ConvProblem problem{.input = {1, inputs, random.between(1, 6), random.between(1, 60)},
+                        .weight = {outputs, is_depthwise ? 1 : inputs, side, side},
+                        .channels = outputs,
+                        .options = {}};
+    problem.options.stride = {stride, stride};
+    problem.options.padding_before = problem.options.padding_after = {padding, padding};
+    problem.options.groups = is_depthwise ? inputs : 1;
+    check_layer(problem, random, explanations);
+  }
+}
+
 TEST_P(Conv, RandomLayersAndTheirRegionsAgreeWithTheReference) {
   Random random(3);
   std::string explanations;
   for (int64_t i = 0; i < case_count(700) && !HasFailure(); ++i) {
     SCOPED_TRACE(i);
-    check_random_layer(random, explanations);
+    check_layer(random_conv_problem(random), random, explanations);
   }
   // A few cases need not meet every method.
   if (case_count(700) < 100) return;
@@ -97,7 +119,7 @@ TEST_P(Conv, AnyCandidateAgreesWithTheReference) {
   for (int64_t seed = 0; seed < std::max<int64_t>(case_count(100), 50) && !HasFailure(); ++seed) {
     turned += with_random_picks(seed, [](Random& random) {
       std::string explanations;
-      check_random_layer(random, explanations);
+      check_layer(random_conv_problem(random), random, explanations);
     });
   }
   for (const char* knob : {"method", "tiles across", "tiles down", "threads"})

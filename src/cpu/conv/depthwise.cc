@@ -8,6 +8,7 @@
 #include "core/workspace.h"
 #include "cpu/conv/kernels.h"
 #include "cpu/conv/method.h"
+#include "cpu/core_rates.h"
 #include "cpu/matmul/kernels.h"
 
 namespace bandloom::detail {
@@ -16,8 +17,14 @@ namespace {
 // Sums of this many products of bytes stay below 2^24, and so are exact in f32.
 constexpr int64_t kMostIntegerTaps = 256;
 
+// Eight channels or more fill a vector of AVX2.
+Isa isa_of(const WindowProduct& problem) {
+  const bool is_between = problem.groups >= kMaxLanes / 2 && problem.groups < kMaxLanes;
+  return is_between ? std::min(problem.isa(), Isa::avx2) : problem.isa();
+}
+
 int64_t lanes_of(const WindowProduct& problem) {
-  return tile_kernels(problem.isa(), Dot::f32).lanes;
+  return tile_kernels(isa_of(problem), Dot::f32).lanes;
 }
 
 // Pixels with fewer channels than a vector are joined until they fill whole ones.
@@ -32,34 +39,39 @@ DType ring_type(const WindowProduct& problem) {
   return is_half(problem.dtype) && joined_pixels(problem) == 1 ? problem.dtype : DType::f32;
 }
 
-int64_t sliding_taps(const WindowProduct& problem) {
-  const bool slides = joined_pixels(problem) == 1 && problem.x.stride == problem.x.dilation;
-  return slides ? problem.x.taps.count : 0;
+DepthwiseRows rows_of(const WindowProduct& problem) {
+  const SlidingWindow& x = problem.x;
+  const bool slides = joined_pixels(problem) == 1 &&
+                      (x.stride == x.dilation || x.stride == 2 * x.dilation) &&
+                      (x.taps.count == 3 || x.taps.count == 5 || x.taps.count == 7);
+  return slides ? DepthwiseRows{x.taps.count, x.stride / x.dilation} : DepthwiseRows();
 }
 
 class Depthwise final : public ConvMethod {
  public:
   explicit Depthwise(const WindowProduct& problem)
       : ConvMethod(problem),
-        kernel_(depthwise_kernel(problem.isa(), ring_type(problem), sliding_taps(problem))),
+        rows_(rows_of(problem)),
+        kernel_(depthwise_kernel(isa_of(problem), ring_type(problem), rows_)),
         joined_(joined_pixels(problem)),
-        stride_(problem.x.stride),
-        job_{.tap_count = problem.taps(),
+        step_(joined_ * problem.x.stride / rows_.stride),
+        job_{.first_fresh_tap = problem.taps() - problem.y.stride * problem.x.taps.count,
              .weight_stride = round_up(joined_ * problem.groups, lanes_of(problem)),
              .width = joined_ * problem.groups,
              .channels = problem.groups,
              .to_integers = is_byte(problem.dtype),
              .finish = {}} {
     set_packing(joined_ > 1 ? "depthwise, joined" : "depthwise",
-                checked_bytes({job_.tap_count, job_.weight_stride, 4}, "the packed weight"));
+                checked_bytes({problem.taps(), job_.weight_stride, 4}, "the packed weight"));
     format_ = {.conversion = {problem.dtype, ring_type(problem), problem.epilogue.a_zero_point},
                .group_elements = 1,
                .overreads = problem.groups < lanes_of(problem),
+               .clips = rows_.taps > 1 && step_ == 1,
                .staged_columns = problem.groups,
                .narrow_type = ring_type(problem)};
   }
 
-  std::string explain() const override { return concat("depthwise, ", job_.tap_count, " taps"); }
+  std::string explain() const override { return concat("depthwise, ", product().taps(), " taps"); }
 
   bool run(const Batch& batch) const override {
     const bool direct = batch.out.rows != nullptr && !format_.overreads;
@@ -67,11 +79,16 @@ class Depthwise final : public ConvMethod {
     job.weights = reinterpret_cast<const float*>(batch.operands->weights);
     job.finish = batch.operands->epilogue.finish();
     job.narrows = direct && size_of(batch.operands->epilogue.out()) != 4;
-    job.in_stride = joined_ * stride_ * batch.pixel_bytes;
+    job.in_stride = step_ * batch.pixel_bytes;
     job.out_stride = joined_ * batch.row_of(0, direct).row_stride;
     job.pixels = ceil_div(batch.pixels, joined_);
+    job.inside = {0, (job.pixels - 1) * rows_.stride + rows_.taps};
+    if (format_.clips) job.inside = intersection(job.inside, batch.inside[1]);
+    const int64_t across = product().x.taps.count;
     for (int64_t row = 0; row < batch.rows; ++row) {
-      job.taps = batch.taps + row * job.tap_count;
+      const Range used = batch.rows_of_taps(product().y, row);
+      job.used_taps = {used.begin * across, used.end * across};
+      job.taps = batch.taps + row * product().taps();
       job.out = batch.row_of(row, direct).data;
       kernel_(job);
     }
@@ -93,9 +110,10 @@ class Depthwise final : public ConvMethod {
   }
 
  private:
+  DepthwiseRows rows_;
   DepthwiseKernel kernel_;
   int64_t joined_;
-  int64_t stride_;
+  int64_t step_;  // in pixels
   DepthwiseJob job_;
 };
 
@@ -106,7 +124,8 @@ double depthwise_cycles(const WindowProduct& problem) {
   }
   const int64_t joined = joined_pixels(problem);
   return static_cast<double>(ceil_div(joined * problem.groups, lanes_of(problem))) /
-         static_cast<double>(joined) * (0.6 * static_cast<double>(problem.taps()) + 3);
+         static_cast<double>(joined) * core_rates(isa_of(problem)).multiply_add *
+         (1.2 * static_cast<double>(problem.taps()) + 6);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "core/element.h"
 #include "core/workspace.h"
 #include "cpu/conv/method.h"
+#include "cpu/core_rates.h"
 #include "cpu/matmul/pack.h"
 
 namespace bandloom::detail {
@@ -49,7 +50,7 @@ class Direct final : public ConvMethod {
         groups_(problem.groups),
         columns_(problem.columns),
         stride_(problem.x.stride),
-        step_bytes_(kernels_.width() * format_of(dot_).unit_bytes()),
+        step_bytes_(panel_width() * format_of(dot_).unit_bytes()),
         group_bytes_(runs_.group_elements * size_of(format_of(dot_).a)),
         panel_bytes_(runs_.count * runs_.steps * step_bytes_),
         runs_per_pass_(std::max<int64_t>(2 * kBlockSteps / std::max<int64_t>(runs_.steps, 1), 1)) {
@@ -126,7 +127,8 @@ class Direct final : public ConvMethod {
   void pack(const GatheredWeights& gathered, const ChannelValues& /*zero_points*/,
             std::byte* packed) const override {
     const int64_t panels = ceil_div(columns_, kernels_.width());
-    const PanelPacker packer(product().isa(), gathered.dtype, dot_);
+    const PanelPacker packer =
+        PanelPacker(product().isa(), gathered.dtype, dot_).narrowed(panel_width());
     const int64_t at_once = runs_.shares_units ? gathered.taps / runs_.count : 1;
     for (int64_t group = 0; group < groups_; ++group) {
       for (int64_t tap = 0; tap < gathered.taps; tap += at_once) {
@@ -146,6 +148,11 @@ class Direct final : public ConvMethod {
   }
 
  private:
+  // A lone panel has no gaps, which would leave most of a cache's sets unused.
+  int64_t panel_width() const {
+    return std::min(kernels_.width(), round_up(columns_, kernels_.lanes));
+  }
+
   // Some taps of one panel, over the whole batch. Returns how far the prefetch has come.
   const std::byte* run_pass(const Batch& batch, bool is_direct, int64_t first_tap, int64_t columns,
                             TileJob job) const {
@@ -156,8 +163,17 @@ class Direct final : public ConvMethod {
     }
     if (is_direct && !batch.out.has_room) job.last_lanes = columns % kernels_.lanes;
     job.partial_stride = batch.staging.column_stride;
+    const std::byte* const panel = job.b;
+    const Range pass{first_tap, first_tap + job.taps};
+    const int64_t per_row = runs_.joins_taps ? 1 : product().x.taps.count;
     for (int64_t row = 0; row < batch.rows; ++row) {
-      job.a = batch.taps + row * runs_.count + first_tap;
+      // Rows of zeros add nothing, but rows of a zero point do.
+      const Range rows =
+          excess_ == 0 ? batch.rows_of_taps(product().y, row) : Range{0, product().y.taps.count};
+      const int64_t begin = std::clamp(rows.begin * per_row, pass.begin, pass.end);
+      job.taps = std::clamp(rows.end * per_row, begin, pass.end) - begin;
+      job.a = batch.taps + row * runs_.count + begin;
+      job.b = panel + (begin - first_tap) * runs_.steps * step_bytes_;
       if (first_tap > 0) job.partial = batch.staging.from(row, 0).data + 4 * job.column;
       const Matrix to = batch.row_of(row, is_direct);
       job.out = to.data + (job.narrows ? size_of(kernels_.narrow_type) : 4) * job.column;
@@ -188,9 +204,13 @@ double direct_cycles(const WindowProduct& problem) {
   const TileKernels& kernels = tile_kernels(problem.isa(), dot_of(problem));
   const int64_t vectors = kernels.vectors_for(problem.columns);
   const Runs runs(problem);
-  const double per_step = kernels.takes_half(problem.columns) ? 0.4 : vectors == 1 ? 0.6 : 0.5;
+  const CoreRates rates = core_rates(problem.isa());
+  // A tile of one vector loads more than it multiplies.
+  const double narrow = 1.2 * std::max(rates.multiply_add, rates.load);
+  const bool halves = rates.splits_vectors() && kernels.takes_half(problem.columns);
+  const double per_step = halves ? narrow * 2 / 3 : vectors == 1 ? narrow : rates.multiply_add;
   return static_cast<double>(problem.groups * vectors) *
-         (static_cast<double>(runs.count * runs.steps) * per_step + 4);
+         (static_cast<double>(runs.count * runs.steps) * per_step + 8 * rates.multiply_add);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "core/element.h"
 #include "core/workspace.h"
 #include "cpu/conv/method.h"
+#include "cpu/core_rates.h"
 #include "cpu/matmul/kernels.h"
 
 namespace bandloom::detail {
@@ -102,8 +103,12 @@ double inner_cycles(const WindowProduct& problem) {
   // The input is loaded again for every few columns, across cache lines unless pixels fill them.
   const auto columns = static_cast<double>(problem.columns);
   const auto passes = static_cast<double>(ceil_div(problem.columns, kFewRows));
-  const double per_step = 0.55 * columns + (problem.depth % lanes == 0 ? 0.3 : 0.7) * passes;
-  return static_cast<double>(problem.groups) * (steps * per_step + 4 * columns + 4);
+  const CoreRates rates = core_rates(problem.isa());
+  const double per_step = 1.1 * rates.multiply_add * columns +
+                          (problem.depth % lanes == 0 ? 0.6 : 1.4) * rates.load * passes;
+  // Each sum ends in shuffles across its lanes.
+  return static_cast<double>(problem.groups) *
+         (steps * per_step + 8 * rates.multiply_add * (columns + 1));
 }
 
 }  // namespace

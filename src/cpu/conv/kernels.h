@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "bandloom/cpu.h"
+#include "bandloom/tensor.h"
 #include "cpu/simd/finish.h"
 
 namespace bandloom::detail {
@@ -13,8 +14,10 @@ namespace bandloom::detail {
 /// read and written as a whole vector.
 struct DepthwiseJob {
   const std::byte* const* taps = nullptr;
-  int64_t tap_count = 0;
-  int64_t in_stride = 0;  ///< per pixel
+  Range used_taps = {};         ///< the others read rows of zeros
+  int64_t first_fresh_tap = 0;  ///< the row before has not read these
+  int64_t in_stride = 0;        ///< per step
+  Range inside = {};            ///< the steps that may be read; the others are zeros
   const float* weights = nullptr;
   int64_t weight_stride = 0;  ///< floats per tap
   int64_t width = 0;
@@ -28,9 +31,15 @@ struct DepthwiseJob {
 };
 
 using DepthwiseKernel = void (*)(const DepthwiseJob& job);
-/// For an `input` of f32, f16 or bf16. Unless `row_taps` is 0, the taps come in rows of that many,
-/// each `in_stride` after the one before.
-DepthwiseKernel depthwise_kernel(Isa isa, DType input, int64_t row_taps);
+
+/// The taps come in rows of 1, 3, 5 or 7, each a step after the one before. Outputs are `stride`
+/// steps apart, which is 1 or, for rows of several taps, 2.
+struct DepthwiseRows {
+  int64_t taps = 1;
+  int64_t stride = 1;
+};
+/// For an `input` of f32, f16 or bf16.
+DepthwiseKernel depthwise_kernel(Isa isa, DType input, DepthwiseRows rows);
 
 /// F(4×4, 3×3): a tile of 4×4 outputs from 6×6 inputs takes 36 products instead of 144.
 inline constexpr int64_t kWinogradTile = 4;

@@ -1,8 +1,11 @@
 // The ways to compute a convolution from rows of interleaved channels.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <string>
 #include <utility>
@@ -56,6 +59,7 @@ struct RowFormat {
   int64_t group_elements = 0;      ///< a group's channels, and zeros after them
   bool joins_taps = false;         ///< one pointer per row of taps, not one per tap
   bool overreads = false;          ///< past the last pixel of a row
+  bool clips = false;              ///< it reads only `Batch::inside`, so zeros need not be stored
   int64_t staged_columns = 0;      ///< sums per staged pixel
   DType narrow_type = DType::f32;  ///< what it can store in `Batch::out` besides sums
   int64_t tile = 1;                ///< positions come in squares of this side
@@ -75,6 +79,8 @@ struct ConvOperands {
   CompiledEpilogue epilogue;
 };
 
+inline constexpr Range kEverywhere{0, std::numeric_limits<int64_t>::max() / 2};
+
 /// Positions that a method computes at once.
 struct Batch {
   const ConvOperands* operands = nullptr;
@@ -87,9 +93,22 @@ struct Batch {
   Matrix staging;
   OutputRows out;
   std::byte* workspace = nullptr;
+  /// The input's rows and pixels, counted from the first that the batch reads, beyond which all is
+  /// zeros. Unbounded if that is not known.
+  std::array<Range, 2> inside = {kEverywhere, kEverywhere};
   RowsAhead next_input = {};
   RowsAhead output = {};
   RowsAhead next_output = {};
+
+  /// The rows of taps of a row of positions that read more than zeros.
+  Range rows_of_taps(const SlidingWindow& down, int64_t row) const {
+    const auto taps_before = [&](int64_t y) {
+      const int64_t distance = y - row * down.stride;
+      if (distance > (down.taps.count - 1) * down.dilation) return down.taps.count;
+      return distance <= 0 ? 0 : ceil_div(distance, down.dilation);
+    };
+    return {taps_before(inside[0].begin), taps_before(inside[0].end)};
+  }
 
   /// Pixels by columns, of the output or of the staging.
   Matrix row_of(int64_t row, bool is_direct) const {

@@ -19,6 +19,15 @@ bool can_read_in_place(const ConvPart& part, const InlineLayout& input) {
          (input.byte_strides[1] == size || input.shape[1] == 1);
 }
 
+bool clips_padding(const ConvPart& part) {
+  return part.method->format().clips && part.x.mode == PaddingMode::zeros;
+}
+
+// For `Batch::inside`.
+Range unpadded(const SlidingWindow& window, int64_t first) {
+  return window.mode == PaddingMode::zeros ? Range{-first, window.size - first} : kEverywhere;
+}
+
 // Nothing, unless the channels or the pixels are gapless.
 RowsAhead rows_ahead(const void* data, const InlineLayout& layout, int64_t image, Range rows,
                      Range pixels) {
@@ -51,8 +60,8 @@ class Strip {
         image_(image),
         pixels_(pixels),
         reach_(part.x.reach(pixels)),
-        in_place_(can_read_in_place(part, call.input.layout) && reach_.begin >= 0 &&
-                  reach_.end <= part.x.size),
+        in_place_(can_read_in_place(part, call.input.layout) &&
+                  (clips_padding(part) || (reach_.begin >= 0 && reach_.end <= part.x.size))),
         workspace_(workspace),
         tags_(reinterpret_cast<int64_t*>(workspace + part.tags_offset)) {
     std::fill_n(tags_, part.slots, std::numeric_limits<int64_t>::min());
@@ -65,6 +74,7 @@ class Strip {
     Batch batch = part_.driver.batch(operands_, rows, pixels_.size(), part_.pixel_bytes, workspace_,
                                      [&](int64_t y, int64_t use) { return ring_row(y, use); });
     batch.out = direct_output(rows);
+    batch.inside = {unpadded(part_.y, part_.y.reach(rows).begin), unpadded(part_.x, reach_.begin)};
     batch.next_input = next_input(rows);
     batch.output = output_of(rows);
     batch.next_output = output_of({rows.end, rows.end + rows.size()});
@@ -230,10 +240,12 @@ void run_strip(const ConvProgram& program, const ConvPart& part, const ConvOpera
                const ConvCall& call, int64_t image, Range rows, Range pixels,
                std::byte* workspace) {
   // Padded edges become narrow strips of their own, so that the rest is read in place. That pays
-  // unless the method wants large batches.
+  // unless the method wants large batches, or there is little to copy.
+  constexpr int64_t kLeastPixelBytes = 128;
   constexpr int64_t kEdge = 8;
   Range middle = pixels;
-  if (part.method->format().batch < 2 * pixels.size() && pixels.size() >= 6 * kEdge &&
+  if (!clips_padding(part) && part.pixel_bytes >= kLeastPixelBytes &&
+      part.method->format().batch < 2 * pixels.size() && pixels.size() >= 6 * kEdge &&
       can_read_in_place(part, call.input.layout)) {
     const Range reach = part.x.reach(pixels);
     if (reach.begin < 0) middle.begin += kEdge;

@@ -8,6 +8,7 @@
 #include "core/workspace.h"
 #include "cpu/conv/kernels.h"
 #include "cpu/conv/method.h"
+#include "cpu/core_rates.h"
 #include "cpu/matmul/pack.h"
 
 namespace bandloom::detail {
@@ -162,10 +163,15 @@ double winograd_cycles(const WindowProduct& problem) {
   const auto [rows, columns] = problem.positions;
   const auto tiles =
       static_cast<double>(ceil_div(rows, kWinogradTile) * ceil_div(columns, kWinogradTile));
-  // Reading the weights, four times those of the direct method, costs as much as five tiles.
-  const double products =
-      kWinogradPlanes * out_vectors * (0.55 * static_cast<double>(problem.depth) + 3);
-  return (tiles * (products + 220 * in_vectors + 180 * out_vectors) + 5 * products) /
+  const CoreRates rates = core_rates(problem.isa());
+  const auto depth = static_cast<double>(problem.depth);
+  const double products = kWinogradPlanes * out_vectors * rates.multiply_add * (1.1 * depth + 6);
+  const double transforms = rates.load * (440 * in_vectors + 360 * out_vectors);
+  // The weights are four times those of the direct method, and come from an outer cache.
+  constexpr double kBytesPerCycle = 11.5;
+  const double weight_bytes =
+      kWinogradPlanes * out_vectors * depth * static_cast<double>(4 * kernels.lanes);
+  return (tiles * (products + transforms) + weight_bytes / kBytesPerCycle) /
          static_cast<double>(rows * columns);
 }
 

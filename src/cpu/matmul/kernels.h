@@ -1,6 +1,7 @@
 // The micro-kernels of matmul and convolution.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -86,6 +87,8 @@ inline constexpr int64_t kTileRows = 6;
 inline constexpr int64_t kMaxTileVectors = 4;
 /// A tile of one vector needs eight sums in flight, for two multiply-adds of four cycles' latency.
 inline constexpr int64_t kNarrowTileRows = 8;
+/// So it may be taller where two would fall short of that.
+inline constexpr int64_t kMostTileRows = 12;
 
 /// A tile of one to three rows may span this many panels. It waits for B, and memory delivers a
 /// quarter more in several streams than in one.
@@ -98,9 +101,9 @@ struct TileKernels {
   int64_t vectors = 0;  ///< of the widest tile
   /// What a job may store besides sums. A second pass shows only beside the fastest kernels.
   DType narrow_type = DType::f32;
-  std::array<std::array<TileKernel, kNarrowTileRows>, kMaxTileVectors> by_shape{};
+  std::array<std::array<TileKernel, kMostTileRows>, kMaxTileVectors> by_shape{};
   /// For columns that fill half a vector, at which Zen 4 multiplies twice as often. Some are null.
-  std::array<TileKernel, kNarrowTileRows> by_half{};
+  std::array<TileKernel, kMostTileRows> by_half{};
   std::array<TileKernel, kPanelsOfShortTile.size()> across_panels{};
 
   /// The columns of a panel of B.
@@ -121,7 +124,9 @@ struct TileKernels {
 /// Runs one panel down `rows` of A, in tiles of two heights that differ by one, so that none is
 /// very short. The job is left at the row after them.
 inline void multiply_down(const TileKernels& kernels, TileJob& job, int64_t rows, int64_t columns) {
-  const int64_t tiles = ceil_div(rows, kernels.most_rows(columns));
+  const int64_t most = kernels.most_rows(columns);
+  const int64_t tiles = most == kTileRows ? ceil_div(rows, most)
+                                          : std::max(rows / most, ceil_div(rows, kMostTileRows));
   const int64_t taller = rows % tiles;
   job.next.ahead = job.taps * job.steps * job.ahead_stride;
   for (const int64_t extra : {1, 0}) {

@@ -37,7 +37,7 @@ template <class Arithmetic>
 constexpr int64_t kVectorOfUnits = kSumLanes * format_of(Arithmetic::kDot).unit_bytes();
 
 /// Holds a row of B in registers, and passes each value of A by it.
-template <class Arithmetic, class V, size_t kRows, size_t kVectors>
+template <class Arithmetic, bool kFetches = true, class V, size_t kRows, size_t kVectors>
 HWY_INLINE void step_in_panel(const std::byte* a, int64_t a_stride, const std::byte* b,
                               const std::byte* ahead, V (&sums)[kRows][kVectors]) {
   const hn::DFromV<V> d;
@@ -46,9 +46,9 @@ HWY_INLINE void step_in_panel(const std::byte* a, int64_t a_stride, const std::b
   for (size_t v = 0; v < kVectors; ++v) {
     const int64_t at = v * kVectorOfUnits<Arithmetic>;
     units[v] = Arithmetic::load_b(d, b + at);
-    if (at % kCacheLine == 0) hwy::Prefetch(ahead + at);
+    if (kFetches && at % kCacheLine == 0) hwy::Prefetch(ahead + at);
   }
-  HWY_UNROLL(8)
+  HWY_UNROLL(12)
   for (size_t r = 0; r < kRows; ++r) {
     const auto value = Arithmetic::load_a(d, row_at(a, r, a_stride));
     HWY_UNROLL(4)
@@ -119,7 +119,19 @@ HWY_INLINE void sum_tile(const TileJob& job, int64_t tile, V (&sums)[kRows][kVec
   const int64_t a_bytes = 4 * job.steps;
   for (int64_t tap = 0; tap < job.taps; ++tap) {
     const std::byte* const a = job.a[tap] + a_offset;
-    for (int64_t k = 0; k < a_bytes; k += 4, b += b_stride, ahead += ahead_stride) {
+    int64_t k = 0;
+    if constexpr (kVectors == 1 && kRows > 4) {
+      // So few multiply-adds cannot hide the counting of each step.
+      for (const std::byte* at = a; k + 16 <= a_bytes;
+           k += 16, at += 16, b += 4 * b_stride, ahead += 4 * ahead_stride) {
+        step_in_panel<Arithmetic>(at, a_stride, b, ahead, sums);
+        step_in_panel<Arithmetic, false>(at + 4, a_stride, b + b_stride, ahead, sums);
+        step_in_panel<Arithmetic>(at + 8, a_stride, b + 2 * b_stride, ahead + 2 * ahead_stride,
+                                  sums);
+        step_in_panel<Arithmetic, false>(at + 12, a_stride, b + 3 * b_stride, ahead, sums);
+      }
+    }
+    for (; k < a_bytes; k += 4, b += b_stride, ahead += ahead_stride) {
       if constexpr (kVectors > kTileVectors) {
         step_across_panels<Arithmetic>(a + k, a_stride, b, job.panel_stride, sums);
       } else {
@@ -145,7 +157,9 @@ HWY_INLINE void store_ragged(const TileJob& job, std::byte* out, const V (&sums)
 
 /// With `kHalf`, the one vector is summed as half of one.
 template <class Arithmetic, size_t kRows, size_t kVectors, bool kHalf = false>
-void multiply_tiles(const TileJob& job) {
+void multiply_tiles(const TileJob& given) {
+  // A copy, which no store can change.
+  const TileJob job = given;
   using Sum = typename Arithmetic::Sum;
   const hn::ScalableTag<Sum> d;
   using V = hn::Vec<decltype(d)>;
@@ -229,7 +243,7 @@ TileKernels collect_shapes(std::index_sequence<kShapes...> /*shapes*/) {
       kernels.by_half[kRows - 1] = multiply_tiles<Arithmetic, kRows, 1, true>;
     }
   };
-  (add.template operator()<kShapes % kNarrowTileRows + 1, kShapes / kNarrowTileRows + 1>(), ...);
+  (add.template operator()<kShapes % kMostTileRows + 1, kShapes / kMostTileRows + 1>(), ...);
   kernels.across_panels = {multiply_tiles<Arithmetic, 1, kPanelsOfShortTile[0] * kTileVectors>,
                            multiply_tiles<Arithmetic, 2, kPanelsOfShortTile[1] * kTileVectors>,
                            multiply_tiles<Arithmetic, 3, kPanelsOfShortTile[2] * kTileVectors>};
@@ -239,7 +253,7 @@ TileKernels collect_shapes(std::index_sequence<kShapes...> /*shapes*/) {
 template <class Arithmetic>
 const TileKernels& tile_kernels_of() {
   static const TileKernels kernels =
-      collect_shapes<Arithmetic>(std::make_index_sequence<kNarrowTileRows * kTileVectors>());
+      collect_shapes<Arithmetic>(std::make_index_sequence<kMostTileRows * kTileVectors>());
   return kernels;
 }
 

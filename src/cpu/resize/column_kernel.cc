@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "cpu/core_rates.h"
 #include "cpu/resize/kernels/row_blocks.h"
 
 namespace bandloom::detail {
@@ -22,11 +23,13 @@ constexpr int64_t kLeastLongTaps = 256;
 // Each batch loads the tables, and filters its first row, again.
 constexpr int64_t kBilinearRows = 8;
 
-// Costs are rough cycles on a core with two vector multiply-adds and one shuffle per cycle.
+// Costs are rough cycles. The constants are for a core with two multiply-adds, two loads and one
+// permute per cycle.
 class FloatCosts {
  public:
   FloatCosts(const ColumnProblem& problem, DType sum)
       : problem_(problem),
+        rates_(core_rates(problem.isa)),
         sum_(sum),
         lanes_(problem.kernels.vector_bytes / size_of(sum)),
         outputs_(static_cast<double>(problem.band.out_size())),
@@ -38,8 +41,10 @@ class FloatCosts {
 
   double window(Window kind) const {
     // Only AVX-512 and NEON permute two vectors in one instruction.
-    const double two_tables = problem_.kernels.vector_bytes == 32 ? 2.2 : 0.8;
-    const std::array per_tap{0.8, two_tables, 1.2, two_tables + 1.2, 1.6, 0.8};
+    const double permute = 0.8 * rates_.permute;
+    const double two_tables = problem_.kernels.vector_bytes == 32 ? 2 * permute + 0.6 : permute;
+    const std::array per_tap{permute,          two_tables,    permute + 0.4,
+                             two_tables + 1.2, permute + 0.8, 0.8};
     const int64_t taps = shape_of(kind, lanes_).padded(problem_.band.max_taps);
     double loads = kind == Window::two_fixed ? 2 : 1;
     if (kind == Window::per_output)
@@ -82,6 +87,7 @@ class FloatCosts {
   double waste(int64_t block) const { return problem_.rows < block ? 1.5 : 1; }
 
   const ColumnProblem& problem_;
+  CoreRates rates_;
   DType sum_;
   int64_t lanes_;
   double outputs_;

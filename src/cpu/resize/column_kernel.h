@@ -19,6 +19,7 @@ struct ColumnProblem {
   int64_t channels;
   int64_t rows;  // per plane
   DType stored;  // of the rows as they arrive
+  Isa isa;
 };
 
 struct ColumnKernel {

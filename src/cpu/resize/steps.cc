@@ -252,7 +252,8 @@ class ChainBuilder {
   }
 
   ColumnProblem column_problem() const {
-    return {kernels_, *program_.x.band, channels_, std::max<int64_t>(rows_, 1), current_};
+    return {kernels_, *program_.x.band, channels_, std::max<int64_t>(rows_, 1),
+            current_, program_.isa};
   }
 
   // A walk along long rows, or else a kernel that goes down short ones.

@@ -26,7 +26,7 @@ constexpr std::array<std::pair<Reading, std::string_view>, kReadings> kFastestFi
 
 std::optional<ColumnKernel> fastest_walk(const ColumnProblem& problem, int64_t taps,
                                          const WalkKernels& family) {
-  const auto& [kernels, band, channels, rows, stored] = problem;
+  const auto& [kernels, band, channels, rows, stored, isa] = problem;
   const int64_t lanes = kernels.vector_bytes / (stored == DType::u8 ? 2 : 4);
   const int64_t elements = band.out_size() * channels;
   const bool is_ragged = elements % (kBlockVectors * lanes) != 0;
