@@ -1,7 +1,6 @@
 // The cost model: how many layers to fuse, and into how many slabs and strips to cut them.
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -45,6 +44,7 @@ struct Totals {
   double steps = 0;
   double handed_over = 0;
   HeightWidth size{1, 1};  ///< of the layer that takes longest
+  int64_t step_rows = 1;   ///< likewise
   double most_cycles = 0;
 };
 
@@ -84,13 +84,15 @@ Estimate estimate(const Totals& totals, int64_t images, Tiling tiling) {
 
 Estimate best_tiling(const Totals& totals, int64_t images, int max_workers) {
   const int workers = detail::workers_for(totals.cycles * static_cast<double>(images), max_workers);
+  // A thinner slab would compute rows that it does not keep.
+  const int64_t most_slabs = detail::ceil_div(totals.size[kDown], totals.step_rows);
   Estimate best;
   for (int64_t strips = 1; strips == 1 || strips * kLeastStrip <= totals.size[kAcross];
        strips += std::max<int64_t>(std::bit_floor(static_cast<uint64_t>(strips)) / 2, 1)) {
     int64_t tried = 0;
     for (const int64_t tasks : {1, workers / 2, workers, 2 * workers, 4 * workers, 8 * workers}) {
       const int64_t slabs =
-          std::clamp<int64_t>(detail::ceil_div(tasks, images * strips), 1, totals.size[kDown]);
+          std::clamp<int64_t>(detail::ceil_div(tasks, images * strips), 1, most_slabs);
       if (slabs == std::exchange(tried, slabs) || (workers == 1 && slabs > 1)) continue;
       const Estimate next = estimate(totals, images, {slabs, strips, workers});
       if (next.cycles < best.cycles) best = next;
@@ -125,12 +127,9 @@ class StageGrower {
     const auto pixel_bytes = static_cast<double>(layer.plane.pixel_bytes);
     const auto step_rows = static_cast<double>(layer.step_rows);
     // A region that does not start on a tile's edge widens a little more.
-    const auto in_tiles = [&](double halo) {
-      if (halo == 0 || layer.step_rows == 1) return halo;
-      return std::max(halo + 1, std::ceil(halo / step_rows) * step_rows);
-    };
-    const double halo_rows = std::min(in_tiles(demand.halo[kDown]), height);
-    const double halo_columns = std::min(in_tiles(demand.halo[kAcross]), width);
+    const double rounding = demand.halo[kDown] > 0 && layer.step_rows > 1 ? 1 : 0;
+    const double halo_rows = std::min(demand.halo[kDown] + rounding, height);
+    const double halo_columns = std::min(demand.halo[kAcross] + rounding, width);
     const double cycles = layer.cycles * height * width;
     totals_.cycles += cycles;
     totals_.per_slab += layer.cycles * halo_rows * width;
@@ -151,6 +150,7 @@ class StageGrower {
     if (cycles > totals_.most_cycles) {
       totals_.most_cycles = cycles;
       totals_.size = layer.plane.size;
+      totals_.step_rows = layer.step_rows;
     }
     for (size_t i = 0; i < link.inputs.size(); ++i) {
       if (link.inputs[i] >= first_) pass_on(index, i, lead);
