@@ -7,7 +7,7 @@ from pathlib import Path
 from bench.charts import write_chart
 from bench.headlines import with_column
 from bench.results import Results
-from bench.suites import SUITES
+from bench.suites import SUITES, USUAL_SUITES
 from bench.tables import TABLES
 
 _PLACE = re.compile(r"(<!-- bench: (\S+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
@@ -29,7 +29,7 @@ _AVX2 = Page(
         *(name for name in SUITES if name.startswith("random")),
     ],
 )
-_AVX512 = Page("avx512", 2, list(SUITES))
+_AVX512 = Page("avx512", 2, USUAL_SUITES)
 
 
 def page_for(isa: str) -> Page | None:

@@ -20,7 +20,7 @@ from bench.product_peers import library_versions
 from bench.report import format_row, format_summary
 from bench.results import Results
 from bench.settings import Settings
-from bench.suites import SUITES
+from bench.suites import SUITES, USUAL_SUITES
 
 # Freed memory stays mapped, so that nobody pays for page faults on a fresh output.
 _STEADY_ALLOCATOR = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"
@@ -130,7 +130,7 @@ def main() -> None:
     usual_threads = sorted({1, bl.get_num_threads()})
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
     page = page_for(bl.info()["isa"])
-    usual = page.suites if page else list(SUITES)
+    usual = page.suites if page else USUAL_SUITES
     for name, threads in _runs(arguments.suites or usual, arguments.threads or usual_threads):
         if (name, threads) in tables and not arguments.suites:
             continue

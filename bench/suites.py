@@ -32,6 +32,8 @@ class Suite:
     default_allocator: bool = False
     keeps_spinning: bool = False
     also_on_one_thread: bool = True
+    # It is on no page that a whole run writes.
+    only_by_name: bool = False
 
 
 _TYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16, "int8": torch.uint8}
@@ -45,20 +47,28 @@ SUITES = {
         default_allocator=True,
     ),
     "new-outputs": Suite(
-        "Large new outputs against out=", surroundings.new_outputs, default_allocator=True
+        "Large new outputs against out=",
+        surroundings.new_outputs,
+        default_allocator=True,
+        only_by_name=True,
     ),
     "beside-torch": Suite(
         "Right after an operator of torch's",
         surroundings.beside_torch,
         keeps_spinning=True,
         also_on_one_thread=False,
+        only_by_name=True,
     ),
-    "shrink": Suite("Every ratio of shrinking", shrinking.rows),
+    "shrink": Suite("Every ratio of shrinking", shrinking.rows, only_by_name=True),
     "release": Suite(
-        "Resize beside the last release", partial(release.rows, FLOAT_CASES + BYTE_CASES)
+        "Resize beside the last release",
+        partial(release.rows, FLOAT_CASES + BYTE_CASES),
+        only_by_name=True,
     ),
     "periodic": Suite(
-        "Periodic ratios beside the last release", partial(release.rows, PERIODIC_CASES)
+        "Periodic ratios beside the last release",
+        partial(release.rows, PERIODIC_CASES),
+        only_by_name=True,
     ),
     "call": Suite(
         "The cost of a call",
@@ -116,3 +126,4 @@ SUITES = {
     },
     "g8": Suite("The largest matmul", products.largest, also_on_one_thread=False),
 }
+USUAL_SUITES = [name for name, suite in SUITES.items() if not suite.only_by_name]

@@ -44,6 +44,7 @@ class _Entry:
             and storage.nbytes() == self.size
             and storage.data_ptr() == self.address
             and weakref.getweakrefcount(storage) == 0
+            and not vars(storage)
         )
 
 
@@ -131,6 +132,8 @@ def numpy_block(size: int) -> object:
 
 def prepare_tensor(tensor: Any) -> None:
     """Give a new and unwritten tensor memory that is quick to write."""
+    if tensor.data_ptr() == 0:
+        return  # A wrapper from torch.func has no memory.
     size = tensor.nbytes
     # No larger, since torch saves and shares a storage whole.
     if entry := _pool.take(range(size, size + 1), of_torch=True):

@@ -51,6 +51,14 @@ bool is_forked_child() {
   return (flags & kForkedWithoutExec) != 0;
 }
 
+// LLVM's and Intel's runtimes survive a fork.
+bool is_gnus(int (*function)(int)) {
+  Dl_info library{};
+  if (dladdr(reinterpret_cast<void*>(function), &library) == 0) return false;
+  void* const handle = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  return handle != nullptr && dlsym(handle, "__kmpc_fork_call") == nullptr;
+}
+
 void find_open_mp(nb::handle torch) {
   const nb::bytes library(
       nb::module_::import_("os").attr("fsencode")(torch.attr("_C").attr("__file__")));
@@ -71,6 +79,13 @@ void find_open_mp(nb::handle torch) {
       find(found.in_parallel, "omp_in_parallel")) {
     open_mp = found;
     pthread_atfork(nullptr, nullptr, [] { open_mp = {}; });
+    // Without a team to inherit, torch itself works in the child, as it would without our calls.
+    int (*pause)(int kind) = nullptr;
+    if (find(pause, "omp_pause_resource_all") && is_gnus(pause)) {
+      constexpr int kSoft = 1;
+      nb::module_::import_("os").attr("register_at_fork")(
+          nb::arg("before") = nb::cpp_function([pause] { pause(kSoft); }));
+    }
   }
 }
 

@@ -59,6 +59,8 @@ void run_tasks(Executor& executor, int64_t tasks, int workers, ErasedBody call, 
   const Job job{call, body};
   executor.parallel_for(tasks, workers, run_task, &job);
   if (job.failed) std::rethrow_exception(job.failure);
+  // It may have been noticed while this thread waited for the last task.
+  check_interruption();
 }
 
 int most_workers(int limit) {

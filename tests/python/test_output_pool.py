@@ -83,6 +83,7 @@ def test_what_autograd_saved_is_left_alone():
     [
         lambda t: None,
         torch.Tensor.numpy,
+        lambda t: setattr(t.untyped_storage(), "note", 1),
         torch.Tensor.share_memory_,
         lambda t: t.resize_(3 * BYTES),
         lambda t: t.untyped_storage().resize_(0),
@@ -92,6 +93,7 @@ def test_a_tensor_is_like_new_whatever_happened_to_the_last(change):
     change(result(torch.from_numpy))
     tensor = result(torch.from_numpy, 2)
     assert not tensor.is_shared()
+    assert not vars(tensor.untyped_storage())
     assert tensor.untyped_storage().nbytes() == BYTES
     assert (tensor.resize_(BYTES)[: BYTES // 4] == 2).all()
     assert tensor.share_memory_().is_shared()

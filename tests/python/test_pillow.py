@@ -118,3 +118,11 @@ def test_images_that_borrow_their_memory_or_are_not_yet_loaded(shape, tmp_path):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         pillow.resize(Image.new("RGB", (10, 10)), *arguments)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+def test_a_very_long_strip_has_pillows_bits(isa, rng, mode):
+    ramp = np.linspace(0, 200, 300_000)[:, None] + rng.integers(0, 50, (2, 300_000, len(mode)))
+    image = Image.frombytes(mode, (300_000, 2), ramp.astype(np.uint8).tobytes())
+    arguments = ((3, 2), Image.Resampling.LANCZOS)
+    assert pillow.resize(image, *arguments) == image.resize(*arguments)

@@ -1,7 +1,9 @@
 """Calls on torch's tensors run on its threads, wherever those can be used."""
 
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -23,8 +25,9 @@ def resize(bl, x=x):
 """
 
 
-def output_of(program):
-    return subprocess.check_output([sys.executable, "-c", START + program], text=True, timeout=120)
+def output_of(program, **environment):
+    command = [sys.executable, "-c", START + program]
+    return subprocess.check_output(command, env=os.environ | environment, text=True, timeout=120)
 
 
 def test_no_operator_starts_threads_of_its_own():
@@ -50,3 +53,20 @@ def test_torch_on_one_thread_does_not_hold_us_back():
 def test_a_child_that_was_forked_before_the_import_uses_our_threads():
     forking = "if os.fork() == 0: print(new_threads(resize), flush=True); os._exit(0)\nos.wait()"
     assert output_of(forking) == "1\n"
+
+
+def test_gnus_runtime_works_in_the_child_of_a_fork_after_our_call():
+    runtimes = sorted(Path("/usr/lib").glob("*/libgomp.so.1"))
+    if not runtimes:
+        pytest.skip("this system has no OpenMP runtime of GNU's")
+    program = """
+import ctypes, signal
+new_threads(resize)
+if os.fork() == 0:
+    signal.alarm(20)
+    everything = ctypes.CDLL(None)
+    everything.GOMP_parallel(everything.getpid, None, 2, 0)
+    os._exit(0)
+print(os.wait()[1])
+"""
+    assert output_of(program, LD_PRELOAD=str(runtimes[0])) == "0\n"

@@ -249,6 +249,15 @@ ColumnKernel pick_columns(const ColumnProblem& problem) {
 
 ColumnKernel pillow_columns(const ColumnProblem& problem) {
   const int64_t lanes = problem.kernels.vector_bytes;
+  constexpr int64_t kMostPillowBytes = 4 << 20;
+  if (problem.band.max_span(1) * problem.channels * lanes > kMostPillowBytes) {
+    return {.name = "Pillow's fixed point, vectors across channels",
+            .kernel = problem.kernels.pillow_across_channels,
+            .from = DType::u8,
+            .cycles = 3 * static_cast<double>(std::ssize(problem.band.weights) *
+                                              ceil_div(problem.channels, 4)),
+            .packed = pack_pillow(problem.band)};
+  }
   const double per_channel =
       4 * static_cast<double>(problem.band.position_count()) +
       static_cast<double>(problem.band.out_size()) * (10 + 4 * problem.band.mean_taps());

@@ -205,6 +205,7 @@ int64_t StripRunner::run(const RowAddresses& input, const RowAddresses& output, 
                          int64_t filtered) {
   const Axis& y = program_.y;
   const int64_t last_needed = y.positions(rows).end;
+  InterruptionCounter counter;
   if (program_.ring_steps == 0 && program_.blends_rows) {
     // Some rows may be skipped.
     job_.ahead.row_stride =
@@ -230,6 +231,7 @@ int64_t StripRunner::run(const RowAddresses& input, const RowAddresses& output, 
         run_steps(0, program_.ring_steps, point_at_positions(input, fresh), ring_at(fresh.begin),
                   fresh.size());
         filtered = fresh.end;
+        counter.add(fresh.size() * job_.in.size());
       }
       src = ring_at(needed.begin);
       if (shape_.stream) foresee_input(input, filtered + 2 * program_.ring_batch);

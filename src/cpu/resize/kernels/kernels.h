@@ -184,7 +184,8 @@ struct ResizeKernels {
   RowKernel widen_shorts = nullptr;            // loose
   RowKernel window_bytes_to_shorts = nullptr;  // loose
   RowKernel blend_shorts_to_bytes = nullptr;
-  RowKernel pillow_across_rows = nullptr;  // loose
+  RowKernel pillow_across_rows = nullptr;      // loose
+  RowKernel pillow_across_channels = nullptr;  // loose
   RowKernel pillow_blend = nullptr;
 
   // Nearest, on raw bytes; rows may share a src. [vectors in a window - 1].

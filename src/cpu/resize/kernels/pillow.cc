@@ -80,8 +80,39 @@ void pillow_across_rows(const RowJob& job) {
       });
 }
 
+// Four channels at a time, straight from the rows, for more taps than a block of rows can hold.
+void pillow_across_channels(const RowJob& job) {
+  const hn::Full128<int32_t> d;
+  const hn::Rebind<uint8_t, decltype(d)> bytes;
+  const int64_t channels = job.channels;
+  for (int64_t row = 0; row < job.rows; ++row) {
+    auto* dst = static_cast<uint8_t*>(job.dst[row]);
+    for (int64_t output = job.out.begin; output < job.out.end; ++output, dst += channels) {
+      const Taps taps = job.x->taps[output];
+      const int16_t* const low = static_cast<const int16_t*>(job.x->weights) + taps.offset + output;
+      const auto* const high =
+          reinterpret_cast<const int8_t*>(job.x->byte_weights + taps.offset + output);
+      const auto* const src =
+          static_cast<const uint8_t*>(job.src[row]) + (taps.first - job.in.begin) * channels;
+      for (int64_t channel = 0; channel < channels; channel += kLanes<decltype(d)>) {
+        auto sum = hn::Set(d, 1 << (kPillowWeightBits - 1));
+        for (int64_t tap = 0, at = channel; tap < taps.count; ++tap, at += channels) {
+          const int64_t left = taps.count * channels - at;
+          const auto pixel = left >= kLanes<decltype(d)> ? hn::LoadU(bytes, src + at)
+                                                         : load_first(bytes, src + at, left);
+          const int32_t weight = low[tap] + high[2 * tap + tap % 2] * (1 << 16);
+          sum = hn::MulAdd(hn::PromoteTo(d, pixel), hn::Set(d, weight), sum);
+        }
+        hn::StoreU(hn::DemoteTo(bytes, hn::ShiftRight<kPillowWeightBits>(sum)), bytes,
+                   dst + channel);
+      }
+    }
+  }
+}
+
 void add(ResizeKernels& kernels) {
   kernels.pillow_across_rows = pillow_across_rows;
+  kernels.pillow_across_channels = pillow_across_channels;
   kernels.pillow_blend = pillow_blend;
 }
 
