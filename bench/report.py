@@ -20,6 +20,8 @@ _VARIANTS = (
     "release",
     "out",
     "alone",
+    "unrestored",
+    "fast",
     "onnxruntime_f32",
 )
 # Peers whose own ratio is reported.

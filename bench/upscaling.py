@@ -1,6 +1,6 @@
 """The suites of the built-in upscalers."""
 
-import io
+import itertools
 import os
 import subprocess
 import sys
@@ -13,17 +13,18 @@ from typing import Any
 
 import numpy as np
 import onnx
-from PIL import Image
+from PIL import Image, ImageFilter
 
 import bandloom as bl
 from bench import model_peers
 from bench.report import DISAGREES, Row
 from bench.settings import Settings, require
-from bench.timing import Call, race
+from bench.timing import Call, Pace, race
 
 PHOTOS = ("astronaut", "coffee", "chelsea", "camera", "brick")
 _MODEL = Path(__file__).parents[1] / "models/x4.onnx"
 _PROGRAM = Path(sys.executable).with_name("bandloom")
+_FRAMES = 16
 _BICUBIC = Image.Resampling.BICUBIC
 # A child's peak memory starts at its parent's, so a small process stands between.
 _PEAK_KIB = (
@@ -38,19 +39,40 @@ def _luma_psnr(picture: Any, truth: Any) -> float:
     return float(10 * np.log10(255**2 / np.mean(error**2)))
 
 
-def _scores(path: Path, scale: int, is_jpeg: bool) -> dict[str, float]:
+def _as_jpeg(picture: Image.Image, quality: int, path: Path) -> Path:
+    picture.save(path := path.with_suffix(".jpg"), quality=quality)
+    return path
+
+
+def damaged(truth: Image.Image, scale: int, kind: str, path: Path) -> Path:
+    """Saves the small picture. A camera blurs, adds noise of 6 levels, and saves at quality 85."""
+    if kind == "camera":
+        truth = truth.filter(ImageFilter.GaussianBlur(0.75))
+    small = truth.resize((truth.width // scale, truth.height // scale), _BICUBIC)
+    if kind == "camera":
+        noisy = np.random.default_rng(0).normal(np.asarray(small), 6)
+        return _as_jpeg(Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)), 85, path)
+    if kind.startswith("jpeg"):
+        return _as_jpeg(small, int(kind.removeprefix("jpeg")), path)
+    small.save(path := path.with_suffix(".png"))
+    return path
+
+
+def _scores(path: Path, scale: int, kind: str, folder: Path) -> dict[str, float]:
+    """The program gets no option but the scale."""
     truth = Image.open(path).convert("RGB")
-    size = (truth.width // scale, truth.height // scale)
-    truth = truth.crop((0, 0, size[0] * scale, size[1] * scale))
-    small = truth.resize(size, _BICUBIC)
-    if is_jpeg:
-        small.save(file := io.BytesIO(), "JPEG", quality=75)
-        small = Image.open(file)
+    truth = truth.crop((0, 0, truth.width // scale * scale, truth.height // scale * scale))
+    source, target = damaged(truth, scale, kind, folder / "small"), folder / "large.png"
+    subprocess.run([_PROGRAM, "upscale", "-qf", f"--scale={scale}", source, target], check=True)
+    small = np.asarray(Image.open(source))
     results = {
-        "bandloom": bl.upscale(np.asarray(small), scale),
-        "f32": bl.upscale(np.asarray(small), scale, precision="f32"),
-        "bicubic": np.asarray(small.resize(truth.size, _BICUBIC)),
+        "bandloom": np.asarray(Image.open(target)),
+        "int8": bl.upscale(small, scale, restore="auto", precision="int8"),
+        "unrestored": bl.upscale(small, scale),
+        "bicubic": np.asarray(Image.fromarray(small).resize(truth.size, _BICUBIC)),
     }
+    if (scale, kind) == (2, "clean"):
+        results["fast"] = bl.upscale(small, model="fast")
     return {name: _luma_psnr(result, np.asarray(truth)) for name, result in results.items()}
 
 
@@ -59,11 +81,11 @@ def quality(settings: Settings) -> Iterator[Row]:
     if not all(path.exists() for path in paths):
         print(f"skipped: {settings.photos} lacks scikit-image's {', '.join(PHOTOS)}")
         return
-    for scale in (2, 3, 4):
-        for is_jpeg in (False, True):
-            scores = [_scores(path, scale, is_jpeg) for path in paths]
-            means = {name: float(np.mean([s[name] for s in scores])) for name in scores[0]}
-            yield Row(f"x{scale}" + "-jpeg" * is_jpeg, "mean luma PSNR", means, "dB")
+    for scale, kind in itertools.product((2, 3, 4), ("clean", "jpeg75", "jpeg50", "camera")):
+        with TemporaryDirectory() as folder:
+            scores = [_scores(path, scale, kind, Path(folder)) for path in paths]
+        means = {name: float(np.mean([s[name] for s in scores])) for name in scores[0]}
+        yield Row(f"x{scale}-{kind}", "mean luma PSNR", means, "dB")
 
 
 def _photo(settings: Settings) -> Image.Image:
@@ -141,6 +163,31 @@ def speed(settings: Settings) -> Iterator[Row]:
             yield from _in_memory(photo, precision, Path(folder), settings.threads)
         for extension in ("png", "jpg"):
             yield _file_to_file(photo, extension, Path(folder), settings.threads)
+
+
+def restoring(settings: Settings) -> Iterator[Row]:
+    """What the models for damaged pictures and for video cost beside x2, x3 and x4."""
+    os.environ["BANDLOOM_NUM_THREADS"] = str(settings.threads)
+    photo = _photo(settings)
+    image = np.asarray(photo)
+    for scale in (2, 3, 4):
+        calls = {
+            "bandloom": partial(bl.upscale, image, scale, restore=0.5),
+            "unrestored": partial(bl.upscale, image, scale),
+        }
+        yield Row(f"restore-x{scale}", "512x512", race(calls))
+    with TemporaryDirectory() as folder:
+        luma, *chroma = photo.resize((960, 540)).convert("YCbCr").split()
+        frame = b"".join([b"FRAME\n", luma.tobytes(), *(c.reduce(2).tobytes() for c in chroma)])
+        video = Path(folder) / "in.y4m"
+        video.write_bytes(b"YUV4MPEG2 W960 H540 F25:1 C420mpeg2\n" + _FRAMES * frame)
+
+        def play(model: str) -> None:
+            command: list[Any] = [_PROGRAM, "upscale", "-q", "--model", model, video, "-"]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+
+        times = race({"bandloom": partial(play, "fast"), "x2": partial(play, "x2")}, Pace(rounds=2))
+    yield Row("fast", "a frame of Y4M, 540p to 1080p", {n: t / _FRAMES for n, t in times.items()})
 
 
 def memory(settings: Settings) -> Iterator[Row]:

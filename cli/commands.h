@@ -8,6 +8,7 @@ namespace bandloom::cli {
 
 void add_resize_command(CLI::App& program);
 void add_upscale_command(CLI::App& program);
+void add_convert_command(CLI::App& program);
 void add_compare_command(CLI::App& program);
 void add_quantize_command(CLI::App& program);
 void add_explain_command(CLI::App& program);

@@ -132,6 +132,10 @@ class FolderJob {
       for (const std::string& warning : report.warnings) {
         progress_.say("warning: " + detail::escaped(entry.input.string()) + ": " + warning);
       }
+      if (report.strength > 0 && !files_.quiet) {
+        progress_.say(
+            concat(detail::escaped(entry.output.string()), ": restore ", *report.strength));
+      }
       const std::scoped_lock lock(mutex_);
       ++written_;
     });

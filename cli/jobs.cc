@@ -56,7 +56,8 @@ image::JobOptions options_for(const Files& files, Format format, int threads) {
   return options;
 }
 
-void run_job(const Files& files, const image::Transform& transform, const std::string& method) {
+void run_job(const Files& files, const image::Transform& transform,
+             const std::function<std::string(Size)>& method_for) {
   std::error_code ignored;
   if (fs::is_directory(files.input, ignored)) return run_folder(files, transform);
   Progress progress;
@@ -91,7 +92,9 @@ void run_job(const Files& files, const image::Transform& transform, const std::s
   progress.clear();
   (is_video || image::is_standard_stream(files.output) ? std::cerr : std::cout)
       << detail::escaped(files.output) << ": " << report.before.width << 'x' << report.before.height
-      << " to " << report.after.width << 'x' << report.after.height << ", " << method << ", "
+      << " to " << report.after.width << 'x' << report.after.height << ", "
+      << method_for(report.before) << ", "
+      << (report.strength ? concat("restore ", *report.strength, ", ") : "")
       << (frames.empty() ? "" : frames + ", ") << "in " << show_duration(progress.seconds())
       << '\n';
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <stdexcept>
 #include <string>
 
 #include "image/video/video_job.h"
+#include "sizes.h"
 
 namespace bandloom::cli {
 
@@ -27,8 +29,9 @@ struct Files {
   image::VideoOptions video;
 };
 
-/// `method` is for the report.
-void run_job(const Files& files, const image::Transform& transform, const std::string& method);
+/// `method_for` is for the report, and takes the input's size.
+void run_job(const Files& files, const image::Transform& transform,
+             const std::function<std::string(Size)>& method_for);
 void run_folder(const Files& files, const image::Transform& transform);
 
 /// Throws if `output` is a file or a broken link. What a folder means is up to the command.

@@ -30,6 +30,7 @@ int run(int argc, char** argv) {
   });
   bandloom::cli::add_resize_command(program);
   bandloom::cli::add_upscale_command(program);
+  bandloom::cli::add_convert_command(program);
   bandloom::cli::add_compare_command(program);
   bandloom::cli::add_quantize_command(program);
   bandloom::cli::add_explain_command(program);

@@ -60,6 +60,22 @@ void add_input_size(CLI::App& command, std::optional<Size>& size) {
       "Of the input, as WxH; 256x256 by default");
 }
 
+CLI::App& add_sizing(CLI::App& command, Sizing& sizing, const std::string& about_scale) {
+  CLI::App& group = *command.add_option_group("Size")->require_option(0, 1);
+  group.add_option_function<std::string>(
+      "--size", [&](const std::string& text) { sizing.bounds = parse_size(text, "--size"); },
+      "WxH; or Wx or xH, which keep the aspect");
+  group.add_option_function<std::string>(
+      "--fit",
+      [&](const std::string& text) {
+        sizing.bounds = parse_size(text, "--fit");
+        sizing.fits = true;
+      },
+      "WxH: the largest size inside it that keeps the aspect");
+  group.add_option("--scale", sizing.scale, about_scale)->check(positive_number());
+  return group;
+}
+
 void add_precision(CLI::App& command, std::optional<Precision>& precision,
                    const std::string& by_default) {
   command.add_option_function<std::string>(

@@ -15,6 +15,8 @@ void add_force(CLI::App& command, bool& force);
 void add_pixel_limit(CLI::App& command, int64_t& max_pixels);
 void add_pixel_convention(CLI::App& command, PixelConvention& convention);
 void add_input_size(CLI::App& command, std::optional<Size>& size);
+/// Returns their group, which takes at most one.
+CLI::App& add_sizing(CLI::App& command, Sizing& sizing, const std::string& about_scale);
 void add_precision(CLI::App& command, std::optional<Precision>& precision,
                    const std::string& by_default);
 

@@ -1,5 +1,6 @@
 #include "bandloom/upscale.h"
 
+#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,7 +13,9 @@ namespace {
 
 struct UpscaleArguments {
   Files files;
+  Sizing sizing;
   std::optional<std::string> model;
+  std::optional<std::string> restore;
   std::optional<Precision> precision;
   std::string edge = "none";
   PixelConvention convention;
@@ -32,7 +35,7 @@ std::function<Upscaler(DType)> load(const std::string& name, std::optional<Preci
   std::error_code ignored;
   if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name, ignored)) {
     throw WrongCall("--model is " + detail::in_quotes(name) +
-                    "; it must be x2, x3, x4 or an ONNX file");
+                    "; it must be x2, x3, x4, fast or an ONNX file");
   }
   const Model model(name, {precision.value_or(Precision::f32)});
   Upscaler upscaler = detail::with_context("cannot upscale with " + detail::in_quotes(name),
@@ -40,13 +43,46 @@ std::function<Upscaler(DType)> load(const std::string& name, std::optional<Preci
   return [=](DType) { return upscaler; };
 }
 
+double parse_strength(const std::string& text) {
+  char* end = nullptr;
+  const double strength = std::strtod(text.c_str(), &end);
+  if (text.empty() || *end != '\0' || !(strength >= 0) || strength > 1) {
+    throw WrongCall("--restore is " + detail::in_quotes(text) +
+                    "; it must be auto, or from 0 to 1");
+  }
+  return strength;
+}
+
 void upscale_files(const UpscaleArguments& arguments) {
+  const Sizing& sizing = arguments.sizing;
   UpscaleOptions options = arguments.options;
+  options.scale = sizing.scale;
   options.edge = parsed([&] { return parse_option<UpscaleEdge>(arguments.edge, "--edge"); });
-  const std::string name = arguments.model.value_or(std::string(Upscaler::name_for(options.scale)));
-  run_job(arguments.files,
-          image::upscaling(load(name, arguments.precision, arguments.convention), options),
-          "model " + detail::escaped(name));
+  if (arguments.restore && arguments.restore != "auto")
+    options.restore = parse_strength(*arguments.restore);
+  const auto name_for = [&](Size size) {
+    return arguments.model.value_or(
+        std::string(Upscaler::name_for(sizing.is_given() ? sizing.scale_for(size) : 2)));
+  };
+  const auto named =
+      load(arguments.model.value_or("x2"), arguments.precision, arguments.convention);
+  const auto upscaler_for = [&](Size size, DType depth) {
+    return (arguments.model ? named : load(name_for(size), arguments.precision, {}))(depth);
+  };
+  const auto size_for = [&](Size size) {
+    return sizing.is_given() ? sizing.size_for(size)
+                             : size.scaled(arguments.model ? named(DType::u8).scale() : 2);
+  };
+  image::Transform transform = image::upscaling(size_for, upscaler_for, options);
+  transform.named_sides = sizing.named_sides();
+  transform.suits_luma = arguments.model == "fast";
+  using enum image::Transform::Estimate;
+  if (arguments.restore == "auto") transform.estimate = needed;
+  if (!arguments.restore && !arguments.model && options.denoise == 0) transform.estimate = wanted;
+  run_job(arguments.files, transform, [&](Size size) {
+    return "model " + detail::escaped(name_for(size)) +
+           (options.restore > 0 ? detail::concat(", restore ", options.restore) : "");
+  });
 }
 
 }  // namespace
@@ -55,12 +91,13 @@ void add_upscale_command(CLI::App& program) {
   const auto arguments = std::make_shared<UpscaleArguments>();
   CLI::App& command =
       *program.add_subcommand("upscale", "Enlarge pictures or video with a neural network");
-  command
-      .add_option("--scale", arguments->options.scale,
-                  "Any factor; by default the model's own, else 2")
-      ->check(positive_number());
+  add_sizing(command, arguments->sizing,
+             "Any factor; by default the model's own, else 2. 1 only cleans");
   command.add_option("--model", arguments->model,
-                     "x2, x3 or x4, which are built in, or an ONNX file");
+                     "x2, x3, x4 or fast, which are built in, or an ONNX file");
+  command.add_option("--restore", arguments->restore,
+                     "How much compression and noise to remove: auto, or 0 to 1. By default auto "
+                     "for pictures, and 0 for video or with --model or --denoise");
   add_precision(command, arguments->precision,
                 "by default a built-in model runs 8 bits in int8 where that is fast");
   command

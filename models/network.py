@@ -1,11 +1,12 @@
-"""The network: a plain stack of convolutions that predicts what bicubic misses."""
+"""The network for clean pictures: a plain stack of convolutions that predicts what bicubic misses."""
+
+from dataclasses import dataclass
 
 import torch
 from torch import nn
 from torch.nn import functional
 
 CHANNELS = 32
-HIDDEN_LAYERS = 7
 FIRST_KERNEL = 5
 SLOPE = 0.1
 # Differences between neighbours are about this many times smaller than 1. The gain brings the
@@ -15,13 +16,44 @@ GAIN = 8.0
 Layer = tuple[torch.Tensor, torch.Tensor]
 
 
+@dataclass(frozen=True)
+class Design:
+    scale: int
+    colours: int = 3
+    channels: int = CHANNELS
+    hidden_layers: int = 7
+    first_kernel: int = FIRST_KERNEL
+
+    @property
+    def mode(self) -> str:
+        """Pillow's."""
+        return "RGB" if self.colours == 3 else "L"
+
+
+DESIGNS = {
+    **{f"x{scale}": Design(scale) for scale in (2, 3, 4)},
+    "fast": Design(2, colours=1, channels=16, hidden_layers=2, first_kernel=3),
+}
+
+
+def blind_to_flat(weight: torch.Tensor) -> torch.Tensor:
+    """Kernels that sum to zero cannot see flat colour, so they cannot shift or pattern it."""
+    return GAIN * (weight - weight.mean((2, 3), keepdim=True))
+
+
+def with_skip(layer: Layer) -> Layer:
+    weight, bias = layer
+    return weight + functional.pad(torch.eye(len(weight))[..., None, None], [1] * 4), bias
+
+
 class Upscaler(nn.Module):
-    def __init__(self, scale: int) -> None:
+    def __init__(self, design: Design) -> None:
         super().__init__()
-        self.scale = scale
-        self.first = nn.Conv2d(3, CHANNELS, FIRST_KERNEL)
-        self.hidden = nn.ModuleList(nn.Conv2d(CHANNELS, CHANNELS, 3) for _ in range(HIDDEN_LAYERS))
-        self.last = nn.Conv2d(CHANNELS, 3 * scale**2, 3)
+        self.design = design
+        width = design.channels
+        self.first = nn.Conv2d(design.colours, width, design.first_kernel)
+        self.hidden = nn.ModuleList(nn.Conv2d(width, width, 3) for _ in range(design.hidden_layers))
+        self.last = nn.Conv2d(width, design.colours * design.scale**2, 3)
         nn.init.zeros_(self.last.weight)
         for name, parameter in self.named_parameters():
             if name.endswith("bias"):
@@ -31,11 +63,9 @@ class Upscaler(nn.Module):
         """Weights and biases, with the skips and the gain folded in."""
         pairs = zip(*[iter(self.parameters())] * 2, strict=True)
         (first, first_bias), *hidden, (last, last_bias) = pairs
-        skip = nn.init.dirac_(torch.empty(CHANNELS, CHANNELS, 3, 3))
         return [
-            # Kernels that sum to zero cannot see flat colour, so they cannot shift or pattern it.
-            (GAIN * (first - first.mean((2, 3), keepdim=True)), first_bias),
-            *((weight + skip, bias) for weight, bias in hidden),
+            (blind_to_flat(first), first_bias),
+            *(with_skip(layer) for layer in hidden),
             (last / GAIN**2, last_bias / GAIN**2),
         ]
 
@@ -43,7 +73,7 @@ class Upscaler(nn.Module):
         """The difference from bicubic, before the pixel shuffle."""
         first, *others = self.layers()
         # In f32: bf16 holds neither the pixels nor the kernels' zero sum.
-        x = functional.pad(x, [FIRST_KERNEL // 2] * 4, "replicate")
+        x = functional.pad(x, [self.design.first_kernel // 2] * 4, "replicate")
         x = functional.conv2d(x.contiguous(memory_format=torch.channels_last), *first).to(dtype)
         for weight, bias in others:
             x = functional.leaky_relu_(x, SLOPE)

@@ -1,11 +1,16 @@
-"""The training photos, from three of Debian's wallpaper packages."""
+"""The training photos, from three of Debian's wallpaper packages, and the fonts."""
 
 import subprocess
 from pathlib import Path
 
 from PIL import Image
 
-PACKAGES = ("lomiri-wallpapers-16.04", "mate-backgrounds", "ukui-wallpapers")
+WORK = Path("build/models")
+FOLDER = WORK / "photos"
+PACKAGES = (
+    *("lomiri-wallpapers-16.04", "mate-backgrounds", "ukui-wallpapers"),
+    *("fonts-dejavu-core", "fonts-liberation2"),
+)
 # Never trained on: they show whether a run is getting better.
 HELD_OUT = ("Picture_1A_by_freespace", "LadyBird", "sunset_by_Aitzol_Berasategi")
 # Copies at other sizes, and pictures with nothing in them to learn.
@@ -15,19 +20,22 @@ WIDTHS = (500, 700, 1000, 1400, 2000)
 LEAST_SHRINK = 1.75
 
 
-def fetch(folder: Path) -> None:
-    """Unpacks the packages into `folder`, unless they are there. Installs nothing."""
-    if (folder / "usr").exists():
-        return
-    folder.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["apt-get", "download", *PACKAGES], cwd=folder, check=True)
-    for package in sorted(folder.glob("*.deb")):
-        subprocess.run(["dpkg", "--extract", package, folder], check=True)
+def fetch() -> None:
+    """Unpacks the packages that are not there yet. Installs nothing."""
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for name in PACKAGES:
+        if not (FOLDER / "usr/share/doc" / name).exists():
+            subprocess.run(["apt-get", "download", name], cwd=FOLDER, check=True)
+            subprocess.run(["dpkg", "--extract", *FOLDER.glob(f"{name}_*.deb"), FOLDER], check=True)
 
 
-def load(folder: Path, *, held_out: bool) -> list[Image.Image]:
+def fonts() -> list[Path]:
+    return sorted(FOLDER.rglob("*.ttf"))
+
+
+def load(*, held_out: bool) -> list[Image.Image]:
     pictures = []
-    for path in sorted(folder.rglob("*.jpg")):
+    for path in sorted(FOLDER.rglob("*.jpg")):
         if path.stem in UNUSED or (path.stem in HELD_OUT) != held_out:
             continue
         photo = Image.open(path).convert("RGB")

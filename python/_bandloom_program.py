@@ -9,4 +9,5 @@ def main() -> None:
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     program = os.path.join(os.path.dirname(__file__), "bandloom", "bin", "bandloom")
+    os.environ.setdefault("BANDLOOM_PYTHON", sys.executable)
     os.execv(program, ["bandloom", *sys.argv[1:]])

@@ -1,10 +1,12 @@
 // Enlarges pictures with a built-in model or your own. Link `bandloom::upscale` for this.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "bandloom/model.h"
 #include "bandloom/option_names.h"
@@ -28,6 +30,8 @@ struct PixelConvention {
 enum class UpscaleEdge : uint8_t { none, reflect, replicate };
 
 inline constexpr double kMaxDenoise = 100;
+/// For `UpscaleOptions::restore`: the strength that `restore_strength` gives.
+inline constexpr double kAutoRestore = -1;
 
 struct UpscaleOptions {
   /// The model's own by default. For any other, its result is resized with antialiased bicubic.
@@ -37,6 +41,12 @@ struct UpscaleOptions {
   UpscaleEdge edge = UpscaleEdge::none;
   /// 0 takes `get_num_threads()`.
   int max_workers = 0;
+  /// How much compression, noise and blur to remove, from 0 to 1, in steps of 0.01. Above 0, x2, x3
+  /// and x4 give way to restoring models of their scale, and any other model gets a cleaned
+  /// picture.
+  double restore = 0;
+  /// The result's height and width, in place of `scale`.
+  std::optional<std::array<int64_t, 2>> size = {};
 };
 
 /// A model from pictures to pictures. Cheap to copy, and safe to share between threads.
@@ -44,14 +54,17 @@ class Upscaler {
  public:
   /// Reads the scale, the channels and the layout from the graph. Throws Error unless it takes one
   /// picture of 1 or 3 channels, and gives one like it. Warns if the model plainly has another
-  /// white than `convention` says.
+  /// white than `convention` says. One that keeps its declared size gets a larger picture in
+  /// overlapping tiles, which are blended, and warns of that once.
   explicit Upscaler(const Model& model, const PixelConvention& convention = {});
 
-  /// Of "x2", "x3" or "x4".
+  /// Of "x2", "x3", "x4" or "fast", which is a small model that doubles luma.
   static Upscaler built_in(std::string_view name, Precision precision);
   static bool is_built_in(std::string_view name);
   /// The smallest built-in model that reaches `scale`, or else the largest; "x2" without one.
   static std::string_view name_for(std::optional<double> scale);
+  /// The same, for the scale or the size that `options` ask of an image.
+  static std::string_view name_for(const Dims& image_shape, const UpscaleOptions& options);
   /// int8 for 8-bit pictures where the CPU multiplies bytes quickly, and else f32.
   static Precision precision_for(DType dtype);
 
@@ -67,13 +80,17 @@ class Upscaler {
 
  private:
   friend class pipeline::PictureModel;
-  struct Trusted {};
-  Upscaler(Trusted, const Model& model, const PixelConvention& convention);
+  explicit Upscaler(std::shared_ptr<const pipeline::PictureModel> model)
+      : model_(std::move(model)) {}
 
   std::shared_ptr<const pipeline::PictureModel> model_;
 };
 
-/// With the built-in model that suits `options.scale`.
+/// The strength that suits an image, as `Upscaler::run` takes one: from the grid that JPEG has left
+/// in its pixels, and from its noise. It is 0 for a clean one.
+double restore_strength(const ConstView& image);
+
+/// With the built-in model that suits the scale or the size in `options`.
 void upscale(const ConstView& image, const View& output, const UpscaleOptions& options = {});
 
 }  // namespace bandloom

@@ -24,7 +24,7 @@ from bandloom._shuffle import pixel_shuffle, pixel_unshuffle
 from bandloom._sparse_matrix import SparseMatrix
 from bandloom._spmm import explain_spmm, prune, sparse_linear, spmm
 from bandloom._tune import TuneChoice, TuneReport, clear_tuning, load_tuning, tune
-from bandloom._upscale import upscale
+from bandloom._upscale import restore_strength, upscale
 
 __all__ = [
     "Activation",
@@ -71,6 +71,7 @@ __all__ = [
     "spmm",
     "supported_operators",
     "tune",
+    "restore_strength",
     "upscale",
 ]
 

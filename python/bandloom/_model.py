@@ -1,6 +1,7 @@
 """ONNX models, and their quantiser."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -83,6 +84,28 @@ class Model:
         self._model = _native.load_model(os.fsencode(path), is_path, precision)
         self.inputs = _ports(self._model.inputs())
         self.outputs = _ports(self._model.outputs())
+
+    @classmethod
+    def from_torch(
+        cls, module: Any, example: Any, precision: str = "f32", *, save_to: Path | None = None
+    ) -> "Model":
+        """Export a torch module, load it, and check it against the module.
+
+        `example` is a tensor or a tuple of them. The result takes pictures of any size if it matches
+        the module at a second size too; otherwise it keeps the example's, and a warning says why.
+        `save_to` also writes it as an ONNX file. This needs the `onnx` package.
+        """
+        from bandloom import _torch_export
+
+        inputs = tuple(example) if isinstance(example, tuple | list) else (example,)
+        data, reason = _torch_export.from_torch(module, inputs)
+        model = cls(data, precision)
+        if reason is not None:
+            message = f"the model keeps the example's size, since {reason}"
+            warnings.warn(message, _native.BandloomWarning, stacklevel=2)
+        if save_to is not None:
+            _torch_export.save(data, save_to)
+        return model
 
     @property
     def precision(self) -> str:

@@ -260,6 +260,7 @@ class Upscaler:
     def is_built_in(name: str, /) -> bool: ...
 
 def make_upscaler(model: LoadedModel, bgr: bool, max_value: float, /) -> Upscaler: ...
+def restore_strength(image: object, /) -> float: ...
 def upscale(
     image: object,
     scale: float | None,
@@ -267,6 +268,8 @@ def upscale(
     precision: str | None,
     denoise: float,
     edge: str,
+    size: object,
+    restore: float | str | None,
     out: object,
     /,
 ) -> Any: ...

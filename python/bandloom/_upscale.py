@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from bandloom import _native
@@ -24,7 +25,7 @@ def _of_file(path: Path, precision: str) -> Model:
     try:
         status = os.stat(path)
     except FileNotFoundError as error:
-        error.strerror = "No such model file, and the built-in models are x2, x3 and x4"
+        error.strerror = "No such model file, and the built-in models are x2, x3, x4 and fast"
         raise
     version = (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
     return _loaded(os.fspath(path), precision, version)
@@ -34,6 +35,8 @@ def upscale(
     image: Array,
     scale: float | None = None,
     *,
+    size: Sequence[int] | None = None,
+    restore: float | str | None = None,
     model: Model | Path | None = None,
     precision: str | None = None,
     denoise: float = 0.0,
@@ -48,8 +51,11 @@ def upscale(
         image: Grey, grey and alpha, RGB or RGBA. Integers run from 0 to their type's maximum.
             Floats run from 0 to 1, and the result may overshoot that a little.
         scale: Any factor. By default it is the model's own, and 2 without a model.
-        model: "x2", "x3" or "x4", which are built in; the path of an ONNX file; or a `Model`. By
-            default it is the smallest built-in one that reaches `scale`.
+        size: The result's (height, width), in place of `scale`.
+        restore: How much compression, noise and blur to remove, from 0 to 1. "auto" takes
+            `restore_strength(image)`, and None is 0. With a scale of 1, that is all that is done.
+        model: "x2", "x3", "x4" or "fast", which are built in; the path of an ONNX file; or a
+            `Model`. By default it is the smallest of the first three that reaches `scale`.
         precision: "f32", "bf16" or "int8". By default, a built-in model runs uint8 pictures in int8
             where the CPU is fast at that, and a file runs as it is.
         denoise: The sigma, in input pixels, of a Gaussian blur before the model.
@@ -70,5 +76,15 @@ def upscale(
         chosen = _of_model(_of_file(model, precision or "f32"), bgr, max_value)
     else:
         raise TypeError(f"model is a {type(model).__name__}; it must be a name, a path or a Model")
-    result: Array = _native.upscale(image, scale, chosen, precision, denoise, edge, out)
+    result: Array = _native.upscale(
+        image, scale, chosen, precision, denoise, edge, size, restore, out
+    )
     return result
+
+
+def restore_strength(image: Any) -> float:
+    """Return the `restore` that suits a picture, which is 0 for a clean one.
+
+    It goes by the grid that JPEG has left in the pixels, and by their noise.
+    """
+    return _native.restore_strength(image)

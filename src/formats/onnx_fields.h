@@ -11,7 +11,20 @@ enum : uint8_t {
   producer_name = 2,
   graph = 7,
   opset_import = 8,
-  metadata_props = 14
+  metadata_props = 14,
+  functions = 25
+};
+}
+namespace function {
+enum : uint8_t {
+  name = 1,
+  input = 4,
+  output = 5,
+  node = 7,
+  opset_import = 9,
+  domain = 10,
+  attribute_proto = 11,
+  overload = 13
 };
 }
 namespace graph {
@@ -33,11 +46,22 @@ enum : uint8_t {
   attribute = 5,
   doc_string = 6,
   domain = 7,
+  overload = 8,
   metadata_props = 9
 };
 }
 namespace attribute {
-enum : uint8_t { name = 1, f = 2, i = 3, s = 4, t = 5, floats = 7, ints = 8, type = 20 };
+enum : uint8_t {
+  name = 1,
+  f = 2,
+  i = 3,
+  s = 4,
+  t = 5,
+  floats = 7,
+  ints = 8,
+  type = 20,
+  ref_attr_name = 21
+};
 }
 namespace attribute_type {
 enum : uint8_t { real = 1, integer = 2, text = 3, reals = 6, integers = 7 };

@@ -1,4 +1,4 @@
-// Older opsets have as attributes much that is now an input, and a few operators that others cover.
+// Older opsets have as attributes much that is now an input, and other rules for a few operators.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -16,13 +16,13 @@ using graph::make_constant;
 using graph::Node;
 
 struct MovedAttribute {
-  std::string_view op;
+  std::string_view op;  ///< how its name begins
   int64_t since;
   const char* name;
   size_t input;
 };
 
-constexpr std::array<MovedAttribute, 16> kMoved{{{"Clip", 11, "min", 1},
+constexpr std::array<MovedAttribute, 12> kMoved{{{"Clip", 11, "min", 1},
                                                  {"Clip", 11, "max", 2},
                                                  {"Pad", 11, "pads", 1},
                                                  {"Pad", 11, "value", 2},
@@ -32,12 +32,8 @@ constexpr std::array<MovedAttribute, 16> kMoved{{{"Clip", 11, "min", 1},
                                                  {"Split", 13, "split", 1},
                                                  {"Squeeze", 13, "axes", 1},
                                                  {"Unsqueeze", 13, "axes", 1},
-                                                 {"ReduceSum", 13, "axes", 1},
-                                                 {"ReduceMean", 18, "axes", 1},
-                                                 {"ReduceL2", 18, "axes", 1},
-                                                 {"ReduceProd", 18, "axes", 1},
-                                                 {"ReduceMin", 18, "axes", 1},
-                                                 {"ReduceMax", 18, "axes", 1}}};
+                                                 {"Upsample", 9, "scales", 1},
+                                                 {"Reduce", 18, "axes", 1}}};
 
 ConstantPtr as_constant(const Attribute& attribute) {
   if (const auto* value = std::get_if<float>(&attribute))
@@ -52,7 +48,7 @@ ConstantPtr as_constant(const Attribute& attribute) {
 
 void move_attributes(Graph& graph, Node& node, int64_t opset) {
   for (const auto& [op, since, name, input] : kMoved) {
-    if (node.op != op || opset >= since || !node.has(name)) continue;
+    if (!node.op.starts_with(op) || opset >= since || !node.has(name)) continue;
     node.inputs.resize(std::max(node.inputs.size(), input + 1), kAbsent);
     node.inputs[input] = graph.add_constant(as_constant(node.attributes.extract(name).mapped()));
   }
@@ -86,45 +82,33 @@ void upgrade_softmax(Graph& graph, Node& node) {
   node.become("Reshape", {graph.add_node("Softmax", {rows}), graph.add_node("Shape", node.inputs)});
 }
 
-void spell_out_length(Graph& graph, Node& node) {
-  node.inputs[0] = graph.add_node("Mul", {node.inputs[0], node.inputs[0]});
-  node.become("Sqrt", {graph.add_node("ReduceSum", node.inputs, node.attributes)});
+// Before opset 7, `b` is lined up with `a` from `axis` on, and not at the end.
+int lined_up(Graph& graph, int a, int b, int64_t axis) {
+  const auto number = [&](int64_t value) { return graph.add_constant(make_constant({value})); };
+  const int sizes = graph.add_node("Shape", {b});
+  const int rank = graph.add_node("Shape", {graph.add_node("Shape", {a})});
+  const int end = graph.add_node("Add", {graph.add_node("Shape", {sizes}), number(axis)});
+  const int missing = graph.add_node("Max", {graph.add_node("Sub", {rank, end}), number(0)});
+  const int ones = graph.add_node("Expand", {number(1), missing});
+  return graph.add_node("Reshape",
+                        {b, graph.add_node("Concat", {sizes, ones}, {{"axis", int64_t{0}}})});
 }
 
-void spell_out_layer_norm(Graph& graph, Node& node) {
-  const int x = node.inputs[0];
-  const auto scalar = [&](DType dtype, double value) {
-    return graph.add_constant(make_constant(dtype, {}, {value}));
-  };
-  const int64_t axis = node.integer("axis", -1);
-  const int end =
-      axis < 0 ? scalar(DType::i64, 0) : graph.add_node("Size", {graph.add_node("Shape", {x})});
-  const int axes = graph.add_node(
-      "Range", {scalar(DType::i64, static_cast<double>(axis)), end, scalar(DType::i64, 1)});
-  const int mean = graph.add_node("ReduceMean", {x, axes});
-  const int centred = graph.add_node("Sub", {x, mean});
-  const int variance =
-      graph.add_node("ReduceMean", {graph.add_node("Mul", {centred, centred}), axes});
-  const int floored =
-      graph.add_node("Add", {variance, scalar(DType::f32, node.get("epsilon", 1e-5F))});
-  const int inverse = graph.add_node("Reciprocal", {graph.add_node("Sqrt", {floored})});
-  for (size_t i = 1; i < node.outputs.size(); ++i) {
-    if (node.outputs[i] != kAbsent)
-      graph.nodes.push_back({"Identity", {i == 1 ? mean : inverse}, {node.outputs[i]}});
+void upgrade_from_opset_6(Graph& graph, Node& node) {
+  const bool broadcasts = node.integer("broadcast", 0) != 0 && node.has("axis");
+  if (node.has_input(0) && node.has_input(1) && (broadcasts || node.is("PRelu"))) {
+    node.inputs[1] = lined_up(graph, node.inputs[0], node.inputs[1], node.integer("axis", 1));
   }
-  node.outputs.resize(1);
-  const int scaled =
-      graph.add_node("Mul", {graph.add_node("Mul", {centred, inverse}), node.inputs[1]});
-  node.has_input(2) ? node.become("Add", {scaled, node.inputs[2]})
-                    : node.become("Identity", {scaled});
+  if (node.attributes.erase("broadcast") != 0) node.attributes.erase("axis");
+  node.attributes.erase("is_test");
+  if (!node.is("Upsample")) return;
+  node.attributes["scales"] =
+      std::vector{1.0F, 1.0F, node.get("height_scale", 1.0F), node.get("width_scale", 1.0F)};
 }
 
-void make_binary(Graph& graph, Node& node) {
-  if (node.inputs.size() == 1) return node.become("Identity", node.inputs);
-  if (node.is("Sum")) node.op = "Add";
-  for (; node.inputs.size() > 2; node.inputs.pop_back()) {
-    node.inputs[0] = graph.add_node(node.op, {node.inputs[0], node.inputs.back()});
-  }
+void upgrade_grid_sample(Node& node) {
+  const std::string mode = node.text("mode", "linear");
+  node.attributes["mode"] = mode.starts_with("bi") ? mode.substr(2) : mode;
 }
 
 }  // namespace
@@ -139,6 +123,8 @@ void add_upgraded(Graph& graph, Node node, int64_t opset, ConstantPtr value) {
     if (node.outputs.size() > 1) fail("it must have one output");
     return;
   }
+  if (opset < 7) upgrade_from_opset_6(graph, node);
+  if (opset < 9 && node.is("BatchNormalization")) node.attributes.erase("spatial");
   move_attributes(graph, node, opset);
   if (node.is("ConstantOfShape") && node.has_input(0)) {
     if (!value) value = make_constant(DType::f32, {}, {0});
@@ -149,9 +135,8 @@ void add_upgraded(Graph& graph, Node node, int64_t opset, ConstantPtr value) {
   }
   if (node.is("Upsample") || node.is("Resize")) upgrade_resize(graph, node, opset);
   if (node.is("Softmax") && opset < 13) upgrade_softmax(graph, node);
-  if (node.is("ReduceL2") && node.has_input(0)) spell_out_length(graph, node);
-  if (node.is("LayerNormalization") && node.has_input(1)) spell_out_layer_norm(graph, node);
-  if (node.is("Sum") || node.is("Min") || node.is("Max")) make_binary(graph, node);
+  if (node.is("GridSample") && opset < 20) upgrade_grid_sample(node);
+  spell_out(graph, node);
   if (node.is("Split") && !node.has_input(1))
     node.attributes["num_outputs"] = std::ssize(node.outputs);
   if (node.is("Cast")) {

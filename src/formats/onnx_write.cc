@@ -126,10 +126,10 @@ std::string write_onnx(const OnnxModel& model) {
   int64_t& opset = opsets[""] = 19;
   for (const Node& node : model.graph.nodes) {
     const bool is_late = node.is("SpaceToDepth") && node.has("mode");
-    opset = std::max<int64_t>(opset, is_late            ? 28
-                                     : node.is("Swish") ? 24
-                                     : node.is("Gelu")  ? 20
-                                                        : 0);
+    opset = std::max<int64_t>(opset, is_late                                    ? 28
+                                     : node.is("Swish")                         ? 24
+                                     : node.is("Gelu") || node.is("GridSample") ? 20
+                                                                                : 0);
   }
   FieldWriter out;
   out.integer(f::ir_version, opset > 20 ? 12 : 9).bytes(f::producer_name, "bandloom");

@@ -19,14 +19,22 @@ class Arena {
       offset = end;
     }
     taken_[offset] = offset + bytes;
+    holders_[offset] = 1;
     size_ = std::max(size_, offset + bytes);
     return offset;
   }
-  void give_back(int64_t offset) { taken_.erase(offset); }
+  int64_t share(int64_t offset) {
+    ++holders_[offset];
+    return offset;
+  }
+  void give_back(int64_t offset) {
+    if (--holders_[offset] == 0) taken_.erase(offset);
+  }
   int64_t size() const { return size_; }
 
  private:
   std::map<int64_t, int64_t> taken_;
+  std::map<int64_t, int> holders_;
   int64_t size_ = 0;
 };
 
@@ -76,7 +84,10 @@ void lay_out_workspace(Program& program) {
       if (!unplaced.contains(value)) continue;
       Slot& slot = *alive.insert(unplaced.extract(value)).position->second;
       const Layout held = slot.held_layout();
-      slot.place = arena.take(held.byte_count());
+      const bool shares =
+          stage->keeps_bytes && value == stage->writes[0] && alive.contains(stage->reads[0]);
+      slot.place =
+          shares ? arena.share(alive[stage->reads[0]]->place) : arena.take(held.byte_count());
       slot.arena_strides = held.byte_strides;
     }
     for (const int value : stage->touched()) {

@@ -92,6 +92,8 @@ struct Graph {
   std::vector<int> outputs;
   std::vector<Port> input_ports;
   std::vector<Port> output_ports;
+  /// The file forbids any other size than it declares.
+  bool keeps_size = false;
 
   int add_value(std::optional<Layout> layout = {});
   int add_constant(ConstantPtr constant);

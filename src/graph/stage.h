@@ -52,6 +52,8 @@ class Stage : public std::enable_shared_from_this<Stage> {
 
   std::vector<int> reads;
   std::vector<int> writes;
+  /// Its result has the bytes of the first tensor that it reads, so the two may share a place.
+  bool keeps_bytes = false;
 };
 using Stages = std::vector<std::shared_ptr<const Stage>>;
 

@@ -4,14 +4,17 @@
 #include "core/arithmetic.h"
 #include "core/context.h"
 #include "cpu/matmul/kernels.h"
+#include "graph/floats/whole.h"
 #include "graph/fused.h"
 #include "graph/fused_matmul.h"
+#include "graph/ops/copies.h"
 #include "graph/stage.h"
 
 namespace bandloom::graph {
 namespace {
 
 Binding bind_node(const Graph& graph, const Node& node, const Target& target) {
+  if (std::optional<Binding> binding = bind_floats(graph, node, target)) return *std::move(binding);
   Call call = call_of(graph, node);
   for (const int value : node.inputs) {
     call.constants.push_back(value == kAbsent ? nullptr : graph.values[value].constant);
@@ -33,6 +36,7 @@ class WholeStage final : public Stage {
     std::ranges::copy_if(node.inputs, std::back_inserter(reads),
                          [](int v) { return v != kAbsent; });
     writes = node.outputs;
+    keeps_bytes = only_reshapes(node);
     const bool narrows = target.precision == Precision::bf16 && detail::has_bf16_pairs(target.isa);
     const DType dtype = narrows ? DType::bf16 : DType::f32;
     label_ = node.fused ? concat(node.fused->label, node.fused->is_sparse ? ", sparse" : "",

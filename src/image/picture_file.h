@@ -24,6 +24,7 @@ class PictureFile final : public pipeline::RowSource {
   const Metadata& metadata() const { return decoder_->metadata; }
   const Warnings& warnings() const { return decoder_->warnings; }
   bool has_more() const { return decoder_->has_more; }
+  double coarseness() const { return decoder_->coarseness; }
 
  private:
   std::string context_;

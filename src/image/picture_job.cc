@@ -4,6 +4,7 @@
 
 #include "core/checks.h"
 #include "image/picture_file.h"
+#include "pipeline/damage.h"
 
 namespace bandloom::image {
 namespace {
@@ -70,9 +71,14 @@ JobReport transform_picture(Input input, const std::filesystem::path& output,
         shape.dtype == DType::f32 ? "floats is lost, with what is outside 0 to 1"
                                   : "16 bits is lost"));
   }
-  WatchedRows rows(
-      transform.apply(std::move(file), {report.after, shape.dtype, stored, options.output.threads}),
-      progress);
+  const double coarseness = file->coarseness();
+  pipeline::Source source = std::move(file);
+  if (transform.estimate != Transform::Estimate::unwanted) {
+    report.strength = pipeline::estimated_strength(source, coarseness);
+  }
+  WatchedRows rows(transform.apply(std::move(source), {report.after, shape.dtype, stored,
+                                                       options.output.threads, report.strength}),
+                   progress);
   for (std::string& warning : write_picture(rows, std::move(metadata), output, options.output)) {
     report.warnings.push_back(std::move(warning));
   }

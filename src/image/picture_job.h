@@ -20,6 +20,8 @@ struct JobReport {
   pipeline::Size before;
   pipeline::Size after;
   Warnings warnings;
+  /// If it was estimated.
+  std::optional<double> strength = {};
 };
 
 /// Gets the share of the work that is done.

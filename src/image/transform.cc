@@ -27,16 +27,16 @@ Transform resizing(const std::function<Size(Size)>& size_for, Filter filter, boo
           !detail::is_nearest(filter)};
 }
 
-Transform upscaling(const std::function<Upscaler(DType)>& upscaler_for,
+Transform upscaling(const std::function<Size(Size)>& size_for,
+                    const std::function<Upscaler(Size, DType)>& upscaler_for,
                     const UpscaleOptions& options) {
-  return {[=](Size size) {
-            return size.scaled(options.scale ? *options.scale : upscaler_for(DType::u8).scale());
-          },
-          [=](Source source, const Transform::Request& request) {
+  return {size_for, [=](Source source, const Transform::Request& request) {
             UpscaleOptions own = options;
             own.max_workers = request.threads;
-            return pipeline::upscaled(std::move(source), upscaler_for(request.depth), own,
-                                      request.size, request.result_type);
+            own.restore = request.strength.value_or(options.restore);
+            const Upscaler upscaler = upscaler_for(source->shape.size, request.depth);
+            return pipeline::upscaled(std::move(source), upscaler, own, request.size,
+                                      request.result_type);
           }};
 }
 

@@ -17,6 +17,8 @@ struct Transform {
     DType depth;
     DType result_type;
     int threads;
+    /// What was estimated, if the transform asks for that.
+    std::optional<double> strength = {};
   };
 
   std::function<pipeline::Size(pipeline::Size)> size_for;
@@ -25,12 +27,18 @@ struct Transform {
   bool mixes = true;
   /// The sides that the user has named; 0 for one that follows from a factor.
   pipeline::Size named_sides = {};
+  /// Whether it wants an estimate of a picture's damage. There is none of a video's.
+  enum class Estimate : uint8_t { unwanted, wanted, needed };
+  Estimate estimate = Estimate::unwanted;
+  /// Of a video, it needs only the luma plane, and chroma may be resized beside it.
+  bool suits_luma = false;
 };
 
 Transform resizing(const std::function<pipeline::Size(pipeline::Size)>& size_for, Filter filter,
                    bool linear_light);
-/// `upscaler_for` takes the input's depth.
-Transform upscaling(const std::function<Upscaler(DType)>& upscaler_for,
+/// `upscaler_for` takes the input's size and depth.
+Transform upscaling(const std::function<pipeline::Size(pipeline::Size)>& size_for,
+                    const std::function<Upscaler(pipeline::Size, DType)>& upscaler_for,
                     const UpscaleOptions& options);
 
 }  // namespace bandloom::image

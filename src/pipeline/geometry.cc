@@ -55,6 +55,13 @@ Dims ModelGeometry::input_shape(Size size) const {
                              : Dims{1, channels, size.height, size.width};
 }
 
+int64_t ModelGeometry::margin_from(int64_t least) const {
+  const int64_t margin =
+      std::max(least, static_cast<int64_t>(std::ceil(static_cast<double>(lost) / 2 / scale)));
+  // The crop must start on a pixel, also at a scale such as 1.5.
+  return scale == std::floor(scale) ? margin : detail::round_up(margin, 4);
+}
+
 Size ModelGeometry::allowed_from(Size least) const {
   const graph::SizeRules& rules = *engine_.size_rules();
   return {fixed.height > 0 ? fixed.height : rules.fitting(0, least.height),

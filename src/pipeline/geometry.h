@@ -13,6 +13,8 @@ struct ModelGeometry {
 
   /// The least size from `least` up that the model takes. Throws Error if there is none.
   Size size_that_fits(Size least) const;
+  /// The least border from `least` up that makes up for what the model loses.
+  int64_t margin_from(int64_t least) const;
   /// Of the model's input, for one picture.
   Dims input_shape(Size size) const;
 

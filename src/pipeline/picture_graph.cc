@@ -109,10 +109,7 @@ class Wrapper {
   int with_padding(int x) {
     const Size size = job_.input.size;
     const double half_lost = static_cast<double>(geometry_.lost) / 2;
-    auto margin =
-        std::max(job_.margin, static_cast<int64_t>(std::ceil(half_lost / geometry_.scale)));
-    // The crop must start on a pixel, also at a scale such as 1.5.
-    if (margin > 0 && geometry_.scale != std::floor(geometry_.scale)) margin += -margin & 3;
+    const int64_t margin = geometry_.margin_from(job_.margin);
     padded_ = geometry_.size_that_fits({size.height + 2 * margin, size.width + 2 * margin});
     if (padded_ == size && geometry_.lost == 0) return through_model(x);
 

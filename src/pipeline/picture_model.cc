@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/context.h"
+#include "core/warnings.h"
 #include "cpu/plan_cache.h"
 #include "graph/slab.h"
 
@@ -29,14 +30,33 @@ uint64_t hash_of(const Job& job, const detail::Machine& machine) {
 }  // namespace
 
 PictureModel::PictureModel(std::shared_ptr<const graph::Engine> engine,
-                           const PixelConvention& convention)
+                           const PixelConvention& convention, bool has_restorer)
     : engine_(std::move(engine)),
       convention_(convention),
       geometry_(*engine_),
+      has_restorer_(has_restorer),
       programs_({kMaxPrograms}) {
   if (!(convention.max_value > 0) || std::isinf(convention.max_value)) {
     detail::fail("max_value is ", convention.max_value, "; it must be a finite number above 0");
   }
+}
+
+Size PictureModel::tile_for(Size picture) const {
+  const auto side = [&](int64_t length, int64_t fixed) {
+    return fixed == 0 ? length
+                      : std::clamp<int64_t>(fixed - 2 * geometry_.margin_from(0), 1, length);
+  };
+  return {side(picture.height, geometry_.fixed.height), side(picture.width, geometry_.fixed.width)};
+}
+
+void PictureModel::warn_of_tiles(Size tile) const {
+  if (has_warned_.exchange(true)) return;
+  const std::string& node = engine_->size_rules()->sides.fixed_by;
+  detail::warn(
+      detail::concat("the model keeps its declared size, so the picture is upscaled in "
+                     "overlapping tiles of ",
+                     tile.width, 'x', tile.height, ", which are blended",
+                     node.empty() ? "" : ". That size is fixed by " + node));
 }
 
 // How many input pixels an output depends on, to each side.

@@ -1,6 +1,7 @@
 // What an `Upscaler` holds: a model, and its programs for recent pictures.
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "core/recent.h"
@@ -11,13 +12,22 @@ namespace bandloom::pipeline {
 
 class PictureModel {
  public:
-  PictureModel(std::shared_ptr<const graph::Engine> engine, const PixelConvention& convention);
+  PictureModel(std::shared_ptr<const graph::Engine> engine, const PixelConvention& convention,
+               bool has_restorer = false);
 
-  static const PictureModel& of(const Upscaler& upscaler) { return *upscaler.model_; }
+  static const std::shared_ptr<const PictureModel>& of(const Upscaler& upscaler) {
+    return upscaler.model_;
+  }
 
   double scale() const { return geometry_.scale; }
   Precision precision() const { return engine_->precision(); }
   bool is_bgr() const { return convention_.bgr; }
+  /// Whether a built-in restoring model of its scale takes its place for a damaged picture.
+  bool has_restorer() const { return has_restorer_; }
+  /// The most of a picture that one run takes.
+  Size tile_for(Size picture) const;
+  /// Only the first call says anything.
+  void warn_of_tiles(Size tile) const;
 
   /// To be run in slabs. The job's margin is filled in.
   std::shared_ptr<const graph::Program> program_for(Job job, int max_workers) const;
@@ -28,7 +38,9 @@ class PictureModel {
   std::shared_ptr<const graph::Engine> engine_;
   PixelConvention convention_;
   ModelGeometry geometry_;
+  bool has_restorer_;
   mutable detail::Recent programs_;
+  mutable std::atomic<bool> has_warned_{false};
 };
 
 }  // namespace bandloom::pipeline

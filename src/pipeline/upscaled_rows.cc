@@ -1,130 +1,24 @@
 #include "pipeline/upscaled_rows.h"
 
-#include <algorithm>
-#include <cstring>
+#include <cmath>
 #include <utility>
 
-#include "core/arithmetic.h"
-#include "core/element.h"
-#include "core/scratch.h"
-#include "cpu/shuffle/views.h"
-#include "graph/slab.h"
-#include "pipeline/picture_model.h"
+#include "pipeline/built_in.h"
+#include "pipeline/damage.h"
+#include "pipeline/model_rows.h"
 #include "pipeline/resized_rows.h"
 #include "pipeline/spread_colours.h"
+#include "pipeline/tiled_rows.h"
 
 namespace bandloom::pipeline {
-namespace {
-
-using detail::ceil_div;
-
-// A slab this many times the rows that it shares with its neighbours repeats about 5% of the work.
-constexpr int64_t kRowsPerSharedRow = 10;
-// Beyond this, slabs get lower even though more work is repeated.
-constexpr size_t kMostWorkspace = 1 << 30;
-
-// Some channels of (H, W, C), as the (1, C, H, W) of a model.
-template <class AnyView>
-AnyView as_planes(const AnyView& rows, Range channels, bool reverses) {
-  const Dims& shape = rows.layout.shape;
-  const Dims& strides = rows.layout.byte_strides;
-  const int64_t first = reverses ? channels.end - 1 : channels.begin;
-  return {rows.slice({{0, shape[0]}, {0, shape[1]}, {first, first + 1}}).data,
-          {rows.layout.dtype,
-           {1, channels.size(), shape[0], shape[1]},
-           {0, reverses ? -strides[2] : strides[2], strides[0], strides[1]}}};
-}
-
-void run_slab(const graph::Slab& slab, const ConstView& input, const View& output) {
-  slab.program.run({&input, 1}, {&output, 1}, detail::Scratch(slab.program.workspace_size()).span(),
-                   default_executor());
-}
-
-class UpscaledRows final : public RowSource {
- public:
-  UpscaledRows(Source source, const PictureModel& model, const PictureShape& result,
-               const UpscaleOptions& options, int64_t slab_bytes)
-      : input_(std::move(source)),
-        made_{result.size, result.channels, result.dtype == DType::u8 ? DType::u8 : DType::f32},
-        is_bgr_(model.is_bgr()),
-        max_workers_(options.max_workers) {
-    shape = result;
-    Job job{{input_.shape().size, shape.colours(), input_.shape().dtype}, shape.size, made_.dtype};
-    job.edge = options.edge;
-    colours_ = model.program_for(job, max_workers_);
-    slab_rows_ = rows_per_slab(*colours_, slab_bytes);
-    if (!shape.has_alpha()) return;
-    job.input.channels = 1;
-    job.is_alpha = true;
-    alpha_ = model.program_for(job, max_workers_);
-    slab_rows_ = std::max(slab_rows_, rows_per_slab(*alpha_, slab_bytes));
-  }
-
-  int64_t slab_rows() const override { return slab_rows_; }
-
-  void read(const View& rows) override {
-    const int64_t count = rows.layout.shape[0];
-    const Range wanted{std::exchange(next_, next_ + count), next_};
-    const graph::Slab colours = graph::slab_of(*colours_, wanted);
-    const graph::Slab alpha = alpha_ ? graph::slab_of(*alpha_, wanted) : graph::Slab{};
-    input_.at(detail::hull(colours.input_rows, alpha.input_rows));
-
-    const View made = made_.dtype == shape.dtype ? rows : floats_.rows(made_, count);
-    const Range first{0, shape.colours()};
-    run_slab(colours, as_planes(input_.at(colours.input_rows), first, is_bgr_),
-             as_planes(made, first, is_bgr_));
-    if (alpha_) make_alpha(alpha, made);
-    if (made_.dtype != shape.dtype) convert(made, rows, max_workers_);
-    if (next_ == shape.size.height) input_.finish();
-  }
-
- private:
-  int64_t rows_per_slab(const graph::Program& program, int64_t slab_bytes) const {
-    const int64_t height = shape.size.height;
-    const int64_t input_height = input_.shape().size.height;
-    int64_t rows = std::max<int64_t>(slab_bytes / made_.row_bytes(), 1);
-    const auto middle = [&](int64_t count) {
-      return graph::slab_of(program, {(height - count) / 2, (height - count) / 2 + count});
-    };
-    if (rows >= height && program.workspace_size() <= kMostWorkspace) return height;
-    const graph::Slab thinnest = middle(1);
-    if (thinnest.input_rows.size() == input_height || thinnest.output_rows.size() > 1)
-      return height;
-    const int64_t shared = ceil_div(thinnest.input_rows.size() * height, input_height);
-    rows = std::min(std::max(rows, kRowsPerSharedRow * shared), height);
-    while (rows > shared && middle(rows).program.workspace_size() > kMostWorkspace) rows /= 2;
-    return ceil_div(height, ceil_div(height, rows));
-  }
-
-  // Most pictures with an alpha channel make no use of it, and the model is then spared.
-  void make_alpha(const graph::Slab& slab, const View& made) {
-    const Range last{shape.channels - 1, shape.channels};
-    const ConstView input = input_.at(slab.input_rows);
-    const View output = as_planes(made, last, false);
-    if (!is_opaque(input)) return run_slab(slab, as_planes(input, last, false), output);
-    float opaque = 0;
-    detail::store_element(detail::full_scale(made_.dtype), &opaque, made_.dtype);
-    detail::copy_view({&opaque, {made_.dtype, output.layout.shape, Dims(4)}}, output);
-  }
-
-  Window input_;
-  PictureShape made_;  ///< by the programs
-  bool is_bgr_;
-  int max_workers_;
-  std::shared_ptr<const graph::Program> colours_;
-  std::shared_ptr<const graph::Program> alpha_;
-  int64_t slab_rows_ = 0;
-  RowBuffer floats_;
-  int64_t next_ = 0;
-};
-
-}  // namespace
 
 Source upscaled(Source source, const Upscaler& upscaler, const UpscaleOptions& options, Size size,
                 DType dtype, int64_t slab_bytes) {
   PictureShape shape = source->shape;
   // That checks the options.
   upscaler.output_shape({shape.size.height, shape.size.width}, options);
+  const double strength =
+      options.restore == kAutoRestore ? estimated_strength(source, 0) : options.restore;
   const int workers = options.max_workers;
   if (shape.dtype != DType::u8 || shape.has_alpha() || options.denoise > 0) {
     source = converted(std::move(source), shape.dtype = DType::f32, workers);
@@ -134,9 +28,27 @@ Source upscaled(Source source, const Upscaler& upscaler, const UpscaleOptions& o
                      gaussian(shape, options.denoise, workers));
   }
   if (shape.has_alpha()) source = with_spread_colours(std::move(source), workers);
-  return std::make_unique<UpscaledRows>(std::move(source), PictureModel::of(upscaler),
-                                        PictureShape{size, shape.channels, dtype}, options,
-                                        slab_bytes);
+
+  std::shared_ptr<const PictureModel> model = PictureModel::of(upscaler);
+  const auto hundredths = static_cast<int>(std::lround(100 * strength));
+  if (hundredths > 0 && model->has_restorer()) {
+    const bool grows = size.height > shape.size.height || size.width > shape.size.width;
+    model = restorer(grows ? static_cast<int>(model->scale()) : 1, hundredths, model->precision());
+  } else if (hundredths > 0) {
+    source =
+        model_rows(std::move(source), *restorer(1, hundredths, model->precision()),
+                   {shape.size, shape.channels, DType::f32}, {.max_workers = workers}, slab_bytes);
+  }
+  const PictureShape result{size, shape.channels, dtype};
+  if (model->tile_for(shape.size) == shape.size) {
+    return model_rows(std::move(source), *model, result, options, slab_bytes);
+  }
+  source = tiled_rows(std::move(source), std::move(model), options);
+  if (source->shape.size != size) {
+    source = resized(std::move(source), size, DType::f32,
+                     {.filter = Filter::cubic, .alpha = shape.has_alpha(), .max_workers = workers});
+  }
+  return converted(std::move(source), dtype, workers);
 }
 
 }  // namespace bandloom::pipeline

@@ -6,6 +6,7 @@
 #include "bandloom/upscale.h"
 #include "core/context.h"
 #include "core/dtypes.h"
+#include "pipeline/damage.h"
 #include "pipeline/picture_model.h"
 #include "pipeline/upscaled_rows.h"
 #include "pipeline/white_check.h"
@@ -35,15 +36,20 @@ void check_type(const Layout& layout, const char* name) {
   }
 }
 
+void check_picture_shape(const Dims& shape) {
+  const size_t rank = shape.size();
+  if ((rank != 2 && rank != 3) || std::ranges::min(shape) < 1 || (rank == 3 && shape[2] > 4)) {
+    fail("image has shape ", shape,
+         "; it must be (H, W) or (H, W, C), with 1 to 4 channels and no empty side");
+  }
+}
+
 }  // namespace
 
 Upscaler::Upscaler(const Model& model, const PixelConvention& convention)
-    : Upscaler(Trusted{}, model, convention) {
+    : model_(std::make_shared<pipeline::PictureModel>(model.engine_, convention)) {
   pipeline::check_white(model.engine_, convention);
 }
-
-Upscaler::Upscaler(Trusted /*tag*/, const Model& model, const PixelConvention& convention)
-    : model_(std::make_shared<pipeline::PictureModel>(model.engine_, convention)) {}
 
 double Upscaler::scale() const {
   return model_->scale();
@@ -53,13 +59,17 @@ Precision Upscaler::precision() const {
   return model_->precision();
 }
 
+std::string_view Upscaler::name_for(const Dims& image_shape, const UpscaleOptions& options) {
+  if (!options.size) return name_for(options.scale);
+  check_picture_shape(image_shape);
+  const auto ratio = [&](size_t axis) {
+    return static_cast<double>(options.size->at(axis)) / static_cast<double>(image_shape[axis]);
+  };
+  return name_for(std::max(ratio(0), ratio(1)));
+}
+
 Dims Upscaler::output_shape(const Dims& image_shape, const UpscaleOptions& options) const {
-  const size_t rank = image_shape.size();
-  if ((rank != 2 && rank != 3) || std::ranges::min(image_shape) < 1 ||
-      (rank == 3 && image_shape[2] > 4)) {
-    fail("image has shape ", image_shape,
-         "; it must be (H, W) or (H, W, C), with 1 to 4 channels and no empty side");
-  }
+  check_picture_shape(image_shape);
   const double factor = options.scale.value_or(scale());
   if (!(factor > 0) || std::isinf(factor)) {
     fail("scale is ", factor, "; it must be a finite number above 0");
@@ -67,8 +77,18 @@ Dims Upscaler::output_shape(const Dims& image_shape, const UpscaleOptions& optio
   if (!(options.denoise >= 0) || options.denoise > kMaxDenoise) {
     fail("denoise is ", options.denoise, "; it must be from 0 to ", kMaxDenoise);
   }
+  if (options.restore != kAutoRestore && (!(options.restore >= 0) || options.restore > 1)) {
+    fail("restore is ", options.restore, "; it must be auto, or from 0 to 1");
+  }
   detail::check_max_workers(options.max_workers);
-  const pipeline::Size size = pipeline::Size{image_shape[0], image_shape[1]}.scaled(factor);
+  pipeline::Size size = pipeline::Size{image_shape[0], image_shape[1]}.scaled(factor);
+  if (options.size) {
+    size = {(*options.size)[0], (*options.size)[1]};
+    if (options.scale) fail("give scale or size, and not both");
+    if (std::ranges::min(*options.size) < 1 || std::ranges::max(*options.size) > kMaxSide) {
+      fail("size is ", Dims{size.height, size.width}, "; each side must be from 1 to ", kMaxSide);
+    }
+  }
   if (std::max(size.height, size.width) > kMaxSide) {
     fail("scale is ", factor, ", which gives a side of over ", kMaxSide, " pixels");
   }
@@ -91,8 +111,16 @@ void Upscaler::run(const ConstView& image, const View& output,
   pipeline::read_all(*result, with_channel_axis(output));
 }
 
+double restore_strength(const ConstView& image) {
+  check_type(image.layout, "image");
+  check_picture_shape(image.layout.shape);
+  pipeline::Source source = pipeline::rows_in(with_channel_axis(image));
+  return pipeline::estimated_strength(source, 0);
+}
+
 void upscale(const ConstView& image, const View& output, const UpscaleOptions& options) {
-  Upscaler::built_in(Upscaler::name_for(options.scale), Upscaler::precision_for(image.layout.dtype))
+  Upscaler::built_in(Upscaler::name_for(image.layout.shape, options),
+                     Upscaler::precision_for(image.layout.dtype))
       .run(image, output, options);
 }
 

@@ -18,7 +18,7 @@ import bandloom as bl
 TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
 # The reference of 1.24 counts what a last window overhangs; torch and ONNX Runtime do not.
 LEFT_OUT = re.compile(
-    "training_mode|(attention_double|matmul_float64)"
+    "training_(mode|dropout)|(attention_double|matmul_float64)"
     + "|count_include_pad_is_1_ceil_mode_is_True" * (release_of(onnx) >= (1, 24))
 )
 
@@ -32,7 +32,7 @@ def in_scope(model, name):
             for node in model.graph.node
         )
         and {port.type.tensor_type.elem_type for port in ports}.union(casts) <= TYPES
-        and max(opset.version for opset in model.opset_import) >= 9
+        and max(opset.version for opset in model.opset_import) >= 6
         and not LEFT_OUT.search(name)
     )
 
@@ -41,6 +41,8 @@ def in_scope(model, name):
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     ALL = {case.name: case for case in load_model_tests(kind="node")}
+    # These are of opset 6.
+    ALL |= {case.name: case for case in load_model_tests(kind="pytorch-converted")}
 MODELS = {
     name: case.model or onnx.load(Path(case.model_dir, "model.onnx"))
     for name, case in sorted(ALL.items())
@@ -70,7 +72,7 @@ def test_a_node_gives_its_outputs(name):
     model, inputs = onnx.ModelProto(), tensors(name, "input")
     model.CopyFrom(MODELS[name])
     for count in (len(inputs), 1):
-        for port, value in zip(model.graph.input[count:], inputs[count:], strict=True):
+        for port, value in zip(model.graph.input[count:], inputs[count:], strict=False):
             model.graph.initializer.append(numpy_helper.from_array(value, port.name))
         names = [port.name for port in model.graph.input[:count]]
         loaded, given = bl.Model(model.SerializeToString()), dict(zip(names, inputs, strict=False))

@@ -1,6 +1,5 @@
 import io
 import re
-import textwrap
 import warnings
 from pathlib import Path
 
@@ -8,9 +7,8 @@ import numpy as np
 import pytest
 import samples
 import torch
-from graphs import Graph, assert_matches, exported, psnr, reference
+from graphs import Graph, assert_matches, psnr, reference
 from PIL import Image
-from safetensors.torch import save_file
 from scipy import ndimage
 from skimage import color
 from support import ROOT, converted, largest_difference, run, scene
@@ -85,6 +83,14 @@ def luma_gain(scale, jpeg=False, **options):
 def test_photos_come_out_better_than_with_bicubic(scale):
     assert luma_gain(scale) >= (2.5 if scale == 4 else 2.2)
     assert luma_gain(scale, jpeg=True) >= 0
+    assert luma_gain(scale, restore="auto") == luma_gain(scale)
+    assert luma_gain(scale, jpeg=True, restore="auto") >= luma_gain(scale, jpeg=True) + 0.2
+
+
+def test_the_fast_model_gains_too(isa):
+    assert luma_gain(2, model="fast") >= 1.5
+    image = floats(37, 45, 1)
+    assert_matches(bl.upscale(image, model="fast"), through(MODELS / "fast.onnx", image))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 1, 1), (1, 9, 2), (7, 6, 3), (20, 3, 4)])
@@ -209,21 +215,15 @@ def test_a_model_of_another_white_is_warned_of(upscalers, picture):
         assert run(*command, "--max-value", 255).stderr == ""
 
 
-@pytest.mark.parametrize("name", ["model.pth", "model.safetensors"])
-def test_the_way_to_convert_a_checkpoint_works(picture, name):
-    from spandrel.architectures.Compact import Compact
-
-    torch.manual_seed(0)
-    network = Compact(num_feat=8, num_conv=2, upscale=2)
-    (save_file if "safetensors" in name else torch.save)(network.state_dict(), name)
-    result = run("upscale", "in.png", "out.png", "--model", name)
-    assert result.returncode == 1
-    script = textwrap.dedent(result.stderr[result.stderr.index("    import spandrel") :])
-    with pytest.warns(DeprecationWarning, match="."):
-        exec(script.replace("model.pth", name), {})
-    image = floats(21, 33)
-    expected = through(exported(network, torch.rand(1, 3, 8, 8)), image)
-    assert_matches(bl.upscale(image, model="model.onnx"), expected)
+def test_a_size_picks_the_model_that_reaches_it(picture):
+    image = np.asarray(picture)
+    expected = bicubic(bl.upscale(image / np.float32(255), 3), (100, 200))
+    assert_matches(bl.upscale(image / np.float32(255), size=(100, 200)), expected)
+    for flag, text, size in [("--size", "200x100", (100, 200)), ("--size", "x90", (90, 120)), ("--fit", "500x210", (210, 280))]:
+        result = converted("upscale", "in.png", "out.png", flag, text, "--restore", 0)
+        assert np.array_equal(result, bl.upscale(image, size=size))
+    assert "model x4" in run("upscale", "in.png", "large.png", "--fit", "500x210").stdout
+    assert run("upscale", "in.png", "both.png", "--fit", "9x9", "--scale", 2).returncode == 2
 
 
 @pytest.mark.parametrize(
@@ -235,6 +235,13 @@ def test_the_way_to_convert_a_checkpoint_works(picture, name):
         ((8, 8), {"scale": float("nan")}, "scale is nan"),
         ((8, 8), {"scale": 1e12}, "scale is"),
         ((8, 8), {"denoise": -1}, "denoise is -1"),
+        ((8, 8), {"restore": -1}, "restore is -1"),
+        ((8, 8), {"restore": 1.5}, "restore is 1.5"),
+        ((8, 8), {"restore": float("nan")}, "restore is nan"),
+        ((8, 8), {"restore": "full"}, "restore is 'full'"),
+        ((8, 8), {"size": (16, 0)}, "size is"),
+        ((8, 8), {"size": 16}, "height, width"),
+        ((8, 8), {"size": (16, 16), "scale": 2}, "not both"),
         ((8, 8), {"edge": "wrap"}, "edge is 'wrap'"),
         ((8, 8), {"bgr": True}, "a model of your own"),
         ((8, 8), {"out": np.zeros((8, 8), np.uint8)}, "out"),

@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graphs import Graph, psnr
-from support import PROGRAM, ROOT, largest_difference, run, succeed
+from support import PROGRAM, ROOT, largest_difference, run, scene, succeed
+
+import bandloom as bl
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
@@ -46,7 +48,7 @@ def test_a_pipe_between_two_ffmpegs(layout):
     assert psnr(frames, true_frames, peak) > 42
 
 
-@pytest.mark.parametrize("command", ["resize", "upscale"])
+@pytest.mark.parametrize("command", ["resize", "upscale", "upscale --model fast"])
 @pytest.mark.parametrize(
     ("tag", "across", "down"), [("420jpeg", 1, 1), ("420mpeg2", 0.5, 1), ("420paldv", 0.5, 0.5)]
 )
@@ -57,7 +59,7 @@ def test_chroma_stays_where_it_lies(command, tag, across, down):
         return 80 + 96 * (x + across) / side, 80 + 96 * (y + down) / side
 
     write(f"W24 H24 F25:1 C{tag}", np.full((24, 24), 128), *ramps(24))
-    succeed(command, "in.y4m", "out.y4m", "--scale", 4)
+    succeed(*command.split(), "in.y4m", "out.y4m", "--scale", 4)
     header, frames = read("out.y4m")
     assert f"C{tag}" in header
     error = (frames[0, 96 * 96 :].reshape(2, 48, 48) - ramps(96))[:, 12:-12, 12:-12]
@@ -159,3 +161,24 @@ def test_sides_are_ones_that_an_encoder_takes(command):
     assert {"W638", "H356", "A1:1"} <= set(read("out.y4m")[0])
     assert "odd side" in succeed("resize", "in.y4m", "odd.y4m", "--size", "639x").stderr
     assert {"W639", "H356"} <= set(read("odd.y4m")[0])
+
+
+@pytest.mark.parametrize(("tag", "white"), [("420mpeg2", 255), ("420p10", 1023)])
+def test_the_fast_model_sees_the_luma_plane_alone(tag, white):
+    dtype = np.uint8 if white == 255 else np.uint16
+    luma = scene(32, 48, 1)[..., 0].astype(dtype) * dtype(white // 255)
+    chroma = [np.full((16, 24), level) for level in (20, white)]
+    write(f"W48 H32 F25:1 C{tag}", luma, *chroma, dtype=dtype)
+    succeed("upscale", "in.y4m", "out.y4m", "--model", "fast", "--precision", "f32")
+    ours, blue, red = np.split(read("out.y4m", dtype)[1][0], [64 * 96, 80 * 96])
+    expected = white * bl.upscale(luma / np.float32(white), model="fast").clip(0, 1)
+    assert largest_difference(ours, expected.flatten()) < 0.51
+    assert ({*blue}, {*red}) == ({20}, {white})
+
+
+def test_a_video_is_restored_only_with_a_strength():
+    write("W48 H32 F25:1 Cmono", np.random.default_rng(0).normal(128, 6, (32, 48)))
+    assert "give --restore a strength" in run("upscale", "in.y4m", "a.y4m", "--restore=auto").stderr
+    assert "restore" not in succeed("upscale", "in.y4m", "a.y4m").stderr
+    succeed("upscale", "in.y4m", "b.y4m", "--restore", 0.7)
+    assert read("b.y4m")[1].std() < read("a.y4m")[1].std() / 2

@@ -1,5 +1,5 @@
 // Convolutions over one, two or three axes, as 2-D ones.
-#include "bandloom/conv.h"
+#include "graph/ops/conv.h"
 
 #include <algorithm>
 
@@ -11,19 +11,7 @@ namespace bandloom::graph {
 namespace {
 
 Layouts infer_conv(const Call& call) {
-  Dims shape = output_shape(call, 0);
-  if (call.rank() > 5) fail("it has ", call.rank() - 2, " spatial axes; the limit is 3");
-  const Dims& weight = call.shape(1);
-  const int64_t groups = call.node.integer("group", 1);
-  if (groups < 1 || groups > weight[0] || weight[0] % groups != 0) {
-    fail("group is ", groups, ", but its weight has shape ", weight);
-  }
-  const bool transposed = call.node.op == "ConvTranspose";
-  const int64_t needed = transposed ? weight[0] : weight[1] * groups;
-  if (call.shape()[1] != needed) {
-    fail("its input has ", call.shape()[1], " channels, but its weight needs ", needed);
-  }
-  shape[1] = transposed ? weight[1] * groups : weight[0];
+  const Dims shape = conv_shape_of(call);
   if (call.node.has_input(2) && call.shape(2) != Dims{shape[1]}) {
     fail("its bias has shape ", call.shape(2), " for ", shape[1], " channels");
   }
@@ -58,21 +46,6 @@ std::vector<WindowAxis> three_axes_of(const Call& call) {
   std::vector<WindowAxis> window = window_of(call);
   window.insert(window.begin(), 3 - window.size(), WindowAxis{});
   return window;
-}
-
-ConvOptions options_of_slices(const Call& call) {
-  const std::vector<WindowAxis> window = three_axes_of(call);
-  ConvOptions options{.groups = call.node.integer("group", 1),
-                      .transposed = call.node.op == "ConvTranspose"};
-  for (const int i : {0, 1}) {
-    const WindowAxis& axis = window[i + 1];
-    options.stride[i] = axis.stride;
-    options.dilation[i] = axis.dilation;
-    options.padding_before[i] = axis.before;
-    options.padding_after[i] = std::max<int64_t>(axis.after, 0);
-    options.output_padding[i] = std::max<int64_t>(-axis.after, 0);
-  }
-  return options;
 }
 
 // The output starts as the bias, and each slice of the weight adds to it.
@@ -150,6 +123,38 @@ Binding bind_sliced_conv(const Call& call) {
 }
 
 }  // namespace
+
+Dims conv_shape_of(const Call& call) {
+  Dims shape = output_shape(call, 0);
+  if (call.rank() > 5) fail("it has ", call.rank() - 2, " spatial axes; the limit is 3");
+  const Dims& weight = call.shape(1);
+  const int64_t groups = call.node.integer("group", 1);
+  if (groups < 1 || groups > weight[0] || weight[0] % groups != 0) {
+    fail("group is ", groups, ", but its weight has shape ", weight);
+  }
+  const bool transposed = call.node.op == "ConvTranspose";
+  const int64_t needed = transposed ? weight[0] : weight[1] * groups;
+  if (call.shape()[1] != needed) {
+    fail("its input has ", call.shape()[1], " channels, but its weight needs ", needed);
+  }
+  shape[1] = transposed ? weight[1] * groups : weight[0];
+  return shape;
+}
+
+ConvOptions options_of_slices(const Call& call) {
+  const std::vector<WindowAxis> window = three_axes_of(call);
+  ConvOptions options{.groups = call.node.integer("group", 1),
+                      .transposed = call.node.op == "ConvTranspose"};
+  for (const int i : {0, 1}) {
+    const WindowAxis& axis = window[i + 1];
+    options.stride[i] = axis.stride;
+    options.dilation[i] = axis.dilation;
+    options.padding_before[i] = axis.before;
+    options.padding_after[i] = std::max<int64_t>(axis.after, 0);
+    options.output_padding[i] = std::max<int64_t>(-axis.after, 0);
+  }
+  return options;
+}
 
 std::span<const Operator> conv_operators() {
   static constexpr std::array kOperators{

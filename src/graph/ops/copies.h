@@ -23,6 +23,12 @@ struct Padding {
 };
 Padding padding_of(const Call& call);
 
+/// Whether the node's result has the bytes of its first input.
+inline bool only_reshapes(const Node& node) {
+  return node.is("Reshape") || node.is("Flatten") || node.is("Squeeze") || node.is("Unsqueeze") ||
+         node.is("Identity");
+}
+
 /// Of a Transpose.
 Dims order_of(const Call& call);
 inline Dims to_channels_first() {

@@ -100,6 +100,10 @@ std::span<const Operator> pool_operators();
 std::span<const Operator> matmul_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> quantization_operators();
+std::span<const Operator> integer_conv_operators();
+std::span<const Operator> index_operators();
+std::span<const Operator> einsum_operators();
+std::span<const Operator> grid_sample_operators();
 
 /// Any operator, for the layouts and constants of `call`. It refers to the node.
 Binding bind(const Operator& op, const Call& call);

@@ -17,9 +17,11 @@ constexpr int64_t kMaxReach = 1 << 16;
 const std::map<std::string_view, const Operator*>& standard_operators() {
   static const auto by_name = [] {
     std::map<std::string_view, const Operator*> all;
-    for (const auto list : {elementwise_operators, shape_operators, copy_operators,
-                            reduce_operators, normalize_operators, conv_operators, pool_operators,
-                            matmul_operators, resize_operators, quantization_operators}) {
+    for (const auto list :
+         {elementwise_operators, shape_operators, copy_operators, reduce_operators,
+          normalize_operators, conv_operators, pool_operators, matmul_operators, resize_operators,
+          quantization_operators, integer_conv_operators, index_operators, einsum_operators,
+          grid_sample_operators}) {
       for (const Operator& op : list()) all[op.name] = &op;
     }
     return all;
@@ -118,8 +120,10 @@ void register_op(const std::string& domain, const std::string& name, CustomOp op
 
 std::vector<std::string> supported_operators() {
   // Reading a file turns these into others.
-  std::vector<std::string> names{"Constant", "ConstantOfShape", "LayerNormalization", "ReduceL2",
-                                 "Sum",      "Upsample"};
+  std::vector<std::string> names{
+      "Constant",           "ConstantOfShape", "Dropout",  "DynamicQuantizeLinear",
+      "LayerNormalization", "ReduceL1",        "ReduceL2", "ReduceLogSum",
+      "ReduceLogSumExp",    "ReduceSumSquare", "Sum",      "Upsample"};
   for (const auto& [name, op] : graph::standard_operators()) names.emplace_back(name);
   std::ranges::sort(names);
   return names;

@@ -11,7 +11,8 @@ namespace {
 
 Binding copy_bytes(const Call& call) {
   return {0, [bytes = call.out[0].layout.byte_count()](const Operands& operands) {
-            std::memcpy(operands.out[0], operands.in[0], bytes);
+            if (operands.out[0] != operands.in[0])
+              std::memcpy(operands.out[0], operands.in[0], bytes);
           }};
 }
 

@@ -18,10 +18,17 @@ void give_outputs_nodes(Graph& graph) {
 }  // namespace
 
 void optimise(Graph& graph, const Abilities& back_end) {
+  find_assignments(graph);
+  find_products(graph);
+  spell_out_norms(graph);
+  merge_reshapes(graph);
+  find_repeats(graph);
   find_shuffles(graph);
   keep_one_layout(graph);
   find_prelus(graph);
   find_curves(graph);
+  find_layer_norms(graph);
+  pool_before_sums(graph);
   fuse_convs(graph);
   fuse_quantization(graph, back_end.multiplies_bytes);
   fuse_matmuls(graph);

@@ -22,6 +22,16 @@ struct Abilities {
 /// All of the passes below, in order. Each output then has a node of its own.
 void optimise(Graph& graph, const Abilities& back_end);
 
+/// ScatterND into a box, which is how a slice assignment is exported, as Slice and Concat.
+void find_assignments(Graph& graph);
+/// Einsum of two operands as MatMul, between Transposes.
+void find_products(Graph& graph);
+/// Instance and group normalisation of pictures as means and arithmetic, which are streamed.
+void spell_out_norms(Graph& graph);
+/// Makes one Reshape of each run of nodes that only change a shape, and drops idle Pads and Slices.
+void merge_reshapes(Graph& graph);
+/// torch's `repeat_interleave` of channels as Gather.
+void find_repeats(Graph& graph);
 /// Reshape, Transpose, Reshape as DepthToSpace or SpaceToDepth.
 void find_shuffles(Graph& graph);
 /// Moves Transposes to the ends of the graph, where they are only strides, or cancels them.
@@ -30,6 +40,11 @@ void keep_one_layout(Graph& graph);
 void find_prelus(Graph& graph);
 /// Swish, Mish, Gelu and squares, where they are spelled out.
 void find_curves(Graph& graph);
+/// The arithmetic of a layer normalisation, over the last axis or the channels, as "Standardize":
+/// `(x - mean) / sqrt(variance + epsilon)` along `axis`. Only the graph of one plan has that node.
+void find_layer_norms(Graph& graph);
+/// Puts a pool, which is streamed, before each sum or mean over a whole picture.
+void pool_before_sums(Graph& graph);
 /// Folds Pad, scale, bias, activation, residual and shuffle into convolutions.
 void fuse_convs(Graph& graph);
 /// Lets those write quantised tensors, and read them if the back end multiplies bytes. Without

@@ -1,4 +1,4 @@
-// Rules for nodes that count from a border: Slice, Gather and Pad.
+// Rules for nodes that count from a border, such as Slice, Gather and Pad.
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
@@ -160,6 +160,18 @@ void follow_gather(Follower& follower, Node& node) {
   }
   if (is_a_half_or_third(index, size)) fail("it picks the constant index ", index, " of ", size);
   follower.guess(node, concat("picks ", index, " of ", size, ", which is taken as a constant"));
+}
+
+// A list of points that does not grow with the axes that it indexes was made for their one size.
+void follow_points(const Follower& follower, const Node& node) {
+  const Probes& probes = follower.probes;
+  const int64_t depth = node.is("GridSample")
+                            ? probes.rank(node.inputs[0])
+                            : node.integer("batch_dims", 0) + probes.shape(node.inputs[1]).back();
+  for (const Side side : probes.moving_sides(node.inputs[0])) {
+    if (side.axis >= depth || (probes.motion(side) & probes.motion(node.inputs[1])) != 0) continue;
+    fail("it has constant places on an axis of ", probes.size(side));
+  }
 }
 
 // Parts of a constant length are exported as a number of equal ones, if they come out even.

@@ -93,6 +93,8 @@ void Follower::visit(Node& node, int partner) {
   if (node.is("Reshape")) follow_reshape(*this, node);
   if (node.is("Slice")) follow_slice(*this, node);
   if (node.is("Gather")) follow_gather(*this, node);
+  if (node.is("GatherND") || node.is("ScatterND") || node.is("GridSample"))
+    follow_points(*this, node);
   if (node.is("Split")) follow_split(*this, node);
   if (node.is("Pad")) follow_pad(*this, node);
   if (node.is("MaxPool") || node.is("AveragePool")) follow_pool(*this, node);

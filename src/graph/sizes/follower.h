@@ -99,6 +99,7 @@ void follow_broadcast(Follower& follower, const Node& node);
 void follow_reshape(Follower& follower, Node& node);
 void follow_slice(Follower& follower, Node& node);
 void follow_gather(Follower& follower, Node& node);
+void follow_points(const Follower& follower, const Node& node);
 void follow_split(Follower& follower, const Node& node);
 void follow_pad(Follower& follower, const Node& node);
 void follow_pool(Follower& follower, Node& node);

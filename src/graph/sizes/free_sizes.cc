@@ -178,6 +178,10 @@ void find_channel_axes(Graph& graph) {
 void free_sizes(Graph& graph, SizeRules& rules) {
   const auto has_rank = [](const Port& port) { return port.shape.has_value(); };
   if (graph.inputs.empty() || !std::ranges::all_of(graph.input_ports, has_rank)) return;
+  if (graph.keeps_size) {
+    rules.sides.fixed_by = rules.batch.fixed_by = "the file's metadata";
+    return;
+  }
   free_sides(graph, rules.sides);
   free_batch(graph, rules);
 }

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/element.h"
+#include "graph/ops/einsum.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/reduce.h"
 #include "graph/sizes/follower.h"
@@ -115,6 +116,12 @@ class ScalarRule {
     } else if (node.is("MatMul") || node.is("Gemm")) {
       const int rank = probes_.rank(node.inputs[0]);
       axes = {node.integer("transA", 0) != 0 && rank > 1 ? rank - 2 : rank - 1};
+    } else if (node.is("Einsum")) {
+      const Equation equation = equation_of(follower_.call(node));
+      for (int64_t axis = 0; axis < std::ssize(equation.inputs[0]); ++axis) {
+        if (std::ranges::count(equation.output, equation.inputs[0][axis]) == 0)
+          axes.push_back(axis);
+      }
     }
     std::vector<Side> sides;
     for (const int64_t axis : axes) sides.push_back({node.inputs[0], static_cast<int>(axis)});
@@ -171,6 +178,7 @@ class ScalarRule {
       if (value == kAbsent || value >= std::ssize(tallies_)) continue;
       Tally tally = tallies_[value];
       tally.is_near = tally.is_near && !node.is("Conv") && !node.is("MatMul") && !node.is("Gemm") &&
+                      !node.is("Einsum") &&
                       probes_.motion(node.outputs[0]) == probes_.motion(value);
       if (rank(tally) > rank(best)) best = std::move(tally);
     }

@@ -1,4 +1,4 @@
-// Concat, Split, Slice, Pad, casts and quantisation: all copy channels, at an offset.
+// Concat, Split, Slice, Gather, Pad, casts and quantisation: all copy channels, at an offset.
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -55,6 +55,22 @@ bool is_streamed_cast(DType from, DType to) {
          (to == DType::f32 && (detail::is_narrow_float(from) || from == DType::u8));
 }
 
+// Empty unless the node picks channels by constant indices, which are in range.
+std::vector<CopyPiece> gathered_pieces(const Call& call) {
+  if (call.in[1].data == nullptr || call.rank(1) != 1 || checked_axis(call.node.integer("axis", 0), 4) != 1) {
+    return {};
+  }
+  std::vector<CopyPiece> pieces;
+  for (int64_t to = 0; int64_t from : call.integers(1)) {
+    if (from < 0) from += call.shape()[1];
+    if (from < 0 || from >= call.shape()[1]) return {};
+    if (pieces.empty() || pieces.back().from != from) pieces.push_back({0, from, to, 0, true});
+    ++pieces.back().count;
+    ++to;
+  }
+  return pieces;
+}
+
 bool accepts_copy(const Graph& graph, const Node& node) {
   const Call call = call_of(graph, node);
   const Layout& out = graph.layout(node.outputs[0]);
@@ -67,6 +83,7 @@ bool accepts_copy(const Graph& graph, const Node& node) {
            std::ranges::all_of(node.outputs, is_whole) &&
            (node.is("Split") || std::ranges::all_of(node.inputs, is_whole));
   }
+  if (node.is("Gather")) return !gathered_pieces(call).empty();
   if (node.is("Slice")) return slicing_of(call).step == Dims(4, 1);
   if (!node.is("Pad") || (call.gives(2) && graph.constant(node, 2) == nullptr)) return false;
   const Padding padding = padding_of(call);
@@ -104,6 +121,8 @@ void lower_copy(Builder& builder, const Node& node) {
       copy.pieces.push_back(
           {i, 0, copy.pieces.back().to + copy.pieces.back().count, call.shape(i)[1]});
     }
+  } else if (node.is("Gather")) {
+    copy.pieces = gathered_pieces(call);
   } else if (node.is("Slice")) {
     const Dims start = slicing_of(call).start;
     copy.pieces[0].from = start[1];

@@ -2,20 +2,17 @@
 // is one run.
 #include <algorithm>
 #include <cstring>
-#include <functional>
 #include <utility>
 
 #include "core/arithmetic.h"
 #include "cpu/simd/finish.h"
-#include "graph/ops/elementwise.h"
-#include "graph/passes/patterns.h"
+#include "graph/floats/pointwise_kernels.h"
+#include "graph/floats/steps.h"
+#include "graph/ops/axes.h"
 #include "graph/stream/builder.h"
-#include "graph/stream/pointwise_kernels.h"
 
 namespace bandloom::graph {
 namespace {
-
-using Kernel = std::function<void(const float* a, const float* b, float* out, int64_t count)>;
 
 // The rows of a layer; or else the same pixel everywhere, from a tensor or of one number.
 struct Operand {
@@ -26,7 +23,7 @@ struct Operand {
 
 class PointwiseLayer final : public Layer {
  public:
-  PointwiseLayer(std::string name, const Plane& like, Kernel kernel,
+  PointwiseLayer(std::string name, const Plane& like, StepKernel kernel,
                  std::array<Operand, 2> operands)
       : kernel_(std::move(kernel)),
         operands_(operands),
@@ -85,14 +82,14 @@ class PointwiseLayer final : public Layer {
     for (int64_t c = 0; c < plane.channels; ++c) std::memcpy(to + c, first + c * stride(1), 4);
   }
 
-  Kernel kernel_;
+  StepKernel kernel_;
   std::array<Operand, 2> operands_;
   int64_t stride_;
   int64_t run_;  ///< whole pixels and whole vectors
 };
 
-int add_pointwise(Builder& builder, std::string label, const Plane& plane, Kernel kernel, Operand a,
-                  Operand b = {}) {
+int add_pointwise(Builder& builder, std::string label, const Plane& plane, StepKernel kernel,
+                  Operand a, Operand b = {}) {
   std::vector<int> inputs;
   for (const Operand& operand : {a, b}) {
     if (operand.layer != kAbsent) inputs.push_back(operand.layer);
@@ -100,16 +97,6 @@ int add_pointwise(Builder& builder, std::string label, const Plane& plane, Kerne
   return builder.add(std::make_shared<PointwiseLayer>(std::move(label), plane, std::move(kernel),
                                                       std::array{a, b}),
                      inputs);
-}
-
-std::optional<Arithmetic> arithmetic_of(const Node& node) {
-  // In the order of `Arithmetic`.
-  constexpr std::array<std::string_view, 13> kNames{"Add",   "Sub",   "Mul", "Div", "Min",
-                                                    "Max",   "PRelu", "Elu", "Abs", "Sqrt",
-                                                    "Floor", "Round", "Mish"};
-  const auto* found = std::ranges::find(kNames, node.op);
-  if (found == kNames.end()) return std::nullopt;
-  return static_cast<Arithmetic>(found - kNames.begin());
 }
 
 // All but rows of the output's size, with its channels or with one.
@@ -120,70 +107,26 @@ bool reads_whole(const Graph& graph, const Node& node, size_t input) {
          (in != out && in != Dims{out[0], 1, out[2], out[3]});
 }
 
-bool accepts_pointwise(const Graph& graph, const Node& node) {
-  const auto is_float = [&](int value) {
-    return value == kAbsent || graph.layout(value).dtype == DType::f32;
-  };
-  return formula_of(node) && !node.is("Cast") && is_float(node.outputs[0]) &&
-         std::ranges::all_of(node.inputs, is_float);
-}
-
 class PointwiseLowerer {
  public:
   PointwiseLowerer(Builder& builder, const Node& node)
       : builder_(builder), node_(node), plane_(builder.plane_for(node.outputs[0])) {}
 
-  Operand lower() {
-    using enum Arithmetic;
-    const Formula formula = *formula_of(node_);
-    const Operand x = operand(0);
-    const Operand alpha = number(formula.settings[0]);
-    const Operand beta = number(formula.settings[1]);
-    const auto ramp = [&](Operand slope, Operand shift) {
-      return apply(min, apply(max, apply(add, apply(mul, x, slope), shift), number(0)), number(1));
-    };
-    if (const auto arithmetic = arithmetic_of(node_)) {
-      return apply(*arithmetic, x, node_.has_input(1) ? operand(1) : alpha);
+  int lower() {
+    Operand result;
+    for (const PointwiseStep& step : steps_of(builder_.graph, node_, builder_.target.isa)) {
+      std::array<Operand, 2> operands;
+      std::ranges::transform(step.operands, operands.begin(), [&](const StepOperand& given) {
+        using enum StepOperand::Kind;
+        if (given.kind == number) return Operand{.number = given.number};
+        return given.kind == input ? operand(given.input) : result;
+      });
+      result = {add_pointwise(builder_, node_.op, plane_, step.kernel, operands[0], operands[1])};
     }
-    if (node_.is("Relu")) return apply(max, x, number(0));
-    if (node_.is("LeakyRelu")) return apply(prelu, x, alpha);
-    if (node_.is("Neg")) return apply(mul, x, number(-1));
-    if (node_.is("Reciprocal")) return apply(div, number(1), x);
-    if (node_.is("Selu")) return apply(mul, apply(elu, x, alpha), beta);
-    if (node_.is("HardSigmoid")) return ramp(alpha, beta);
-    if (node_.is("HardSwish")) return apply(mul, x, ramp(number(1.0 / 6), number(0.5)));
-    if (node_.is("Clip")) {
-      const Operand raised = apply(max, x, node_.has_input(1) ? operand(1) : alpha);
-      return node_.has_input(2) ? apply(min, raised, operand(2)) : raised;
-    }
-    return {add_pointwise(builder_, node_.op, plane_, other_kernel(formula), x,
-                          node_.has_input(1) ? operand(1) : alpha)};
+    return result.layer;
   }
 
  private:
-  static Operand number(double value) { return {.number = static_cast<float>(value)}; }
-
-  Operand apply(Arithmetic arithmetic, Operand a, Operand b) {
-    const Kernel kernel = pointwise_kernel(builder_.target.isa, arithmetic);
-    return {add_pointwise(builder_, node_.op, plane_, kernel, a, b)};
-  }
-
-  // A curve of the epilogue, or else one element at a time.
-  Kernel other_kernel(const Formula& formula) const {
-    if (const std::optional<Activation> activation = activation_of(builder_.graph, node_, 1)) {
-      const auto curve = detail::finish_kernels(builder_.target.isa, activation->kind).curve;
-      return [curve](const float* a, const float*, float* out, int64_t count) {
-        std::copy_n(a, count, out);
-        curve({reinterpret_cast<std::byte*>(out), 0, 4}, 1, count);
-      };
-    }
-    return [formula](const float* a, const float* b, float* out, int64_t count) {
-      for (int64_t i = 0; i < count; ++i) {
-        out[i] = static_cast<float>(formula.function(a[i], b[i], formula.settings[1]));
-      }
-    };
-  }
-
   Operand operand(size_t input) {
     const int value = node_.inputs[input];
     if (reads_whole(builder_.graph, node_, input)) {
@@ -211,10 +154,10 @@ int add_scaling(Builder& builder, int input, float factor) {
                        {.number = factor});
 }
 
-const Lowering kPointwiseLowering{accepts_pointwise,
+const Lowering kPointwiseLowering{is_float_pointwise,
                                   [](Builder& builder, const Node& node) {
                                     builder.define(node.outputs[0],
-                                                   PointwiseLowerer(builder, node).lower().layer);
+                                                   PointwiseLowerer(builder, node).lower());
                                   },
                                   reads_whole};
 

@@ -4,9 +4,9 @@
 #include <limits>
 
 #include "core/arithmetic.h"
+#include "graph/floats/pointwise_kernels.h"
 #include "graph/ops/window.h"
 #include "graph/stream/builder.h"
-#include "graph/stream/pointwise_kernels.h"
 
 namespace bandloom::graph {
 namespace {
@@ -24,7 +24,10 @@ class PoolLayer final : public Layer {
     const auto& [down, across] = std::pair(window_[kDown], window_[kAcross]);
     cycles = 0.03 *
              static_cast<double>(plane.pixel_bytes * across.stride * (down.kernel + across.kernel));
-    growth = {static_cast<double>(down.span() - 1), static_cast<double>(across.span() - 1)};
+    for (const int axis : {kDown, kAcross}) {
+      growth[axis] =
+          static_cast<double>(std::max<int64_t>(window_[axis].span() - window_[axis].stride, 0));
+    }
   }
 
   Range reach(size_t /*input*/, int axis, Range outputs) const override {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/floats/line_kernels.h"
 #include "graph/ops/reduce.h"
 #include "graph/stream/builder.h"
 
@@ -56,15 +57,46 @@ class ReduceLayer final : public Layer {
   Plane input_;
 };
 
+class StandardizeLayer final : public Layer {
+ public:
+  StandardizeLayer(Isa isa, const Node& node, const Plane& output)
+      : kernels_(line_kernels(isa)), epsilon_(node.get("epsilon", 0.0F)) {
+    plane = output;
+    label = node.op;
+    cycles = 15 + 0.4 * static_cast<double>(plane.channels);
+  }
+
+  void run(const Step& step) const override {
+    const int64_t stride = plane.pixel_bytes / 4;
+    const int64_t x = step.columns.begin;
+    for (int64_t y = step.rows.begin; y < step.rows.end; ++y) {
+      kernels_.standardize(
+          {reinterpret_cast<const float*>(step.in(0, y, x)), stride,
+           reinterpret_cast<float*>(step.out(y, x)), stride, step.columns.size(), plane.channels},
+          epsilon_);
+    }
+  }
+
+ private:
+  LineKernels kernels_;
+  float epsilon_;
+};
+
 bool accepts_reduce(const Graph& graph, const Node& node) {
+  if (node.is("Standardize")) return node.integer("axis", 0) == 1;
   return reduction_of(node) && graph.layout(node.outputs[0]).dtype == DType::f32 &&
          reduced_axes(call_of(graph, node)) == Dims{1};
 }
 
 void lower_reduce(Builder& builder, const Node& node) {
   const int input = builder.layer_of(node.inputs[0]);
-  auto layer =
-      std::make_shared<ReduceLayer>(node, builder.plane(input), builder.plane_for(node.outputs[0]));
+  const Plane output = builder.plane_for(node.outputs[0]);
+  std::shared_ptr<Layer> layer;
+  if (node.is("Standardize")) {
+    layer = std::make_shared<StandardizeLayer>(builder.target.isa, node, output);
+  } else {
+    layer = std::make_shared<ReduceLayer>(node, builder.plane(input), output);
+  }
   builder.define(node.outputs[0], builder.add(std::move(layer), {input}));
 }
 

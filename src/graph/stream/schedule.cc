@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "core/context.h"
@@ -50,6 +51,38 @@ const Lowering* lowering_of(const Graph& graph, const Node& node) {
   return nullptr;
 }
 
+// For each node, or null if it runs on whole tensors. Attention has tensors of four axes too, and
+// turning those into rows and back takes longer than their arithmetic. So light nodes are streamed
+// only where they lead from or to something that is a picture for certain.
+std::vector<const Lowering*> lowerings_of(const Graph& graph) {
+  std::vector<const Lowering*> lowerings;
+  std::vector<bool> is_certain;
+  std::vector<bool> comes_in_rows(graph.values.size());
+  for (const int value : graph.inputs) comes_in_rows[value] = true;
+  for (const Node& node : graph.nodes) {
+    const Lowering* const lowering = lowerings.emplace_back(lowering_of(graph, node));
+    const bool is_light = lowering == &kPointwiseLowering || node.is("Transpose") ||
+                          node.is("Slice") || node.is("Split") || node.is("Concat") || node.is("Gather");
+    const auto flows = [&](int value) { return value != kAbsent && comes_in_rows[value]; };
+    is_certain.push_back(lowering != nullptr &&
+                         (!is_light || std::ranges::any_of(node.inputs, flows)));
+    for (const int value : node.outputs)
+      comes_in_rows[value] = is_certain.back() && lowering != &kTransposedStore;
+  }
+  std::vector<bool> goes_in_rows(graph.values.size());
+  for (const int value : graph.outputs) goes_in_rows[value] = true;
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    const Node& node = graph.nodes[i];
+    const auto flows = [&](int value) { return goes_in_rows[value]; };
+    if (!is_certain[i] && std::ranges::none_of(node.outputs, flows)) lowerings[i] = nullptr;
+    for (size_t input = 0; input < node.inputs.size() && lowerings[i] != nullptr; ++input) {
+      if (!node.has_input(input) || lowerings[i]->reads_whole(graph, node, input)) continue;
+      goes_in_rows[node.inputs[input]] = true;
+    }
+  }
+  return lowerings;
+}
+
 // Nodes that are streamed together, or one that is not.
 struct Group {
   std::vector<std::pair<const Node*, const Lowering*>> nodes;
@@ -64,7 +97,8 @@ class Grouper {
         streams_(graph.values.size(), kAbsent),
         is_only_stored_(graph.values.size()) {
     for (const int value : graph.outputs) is_stored[value] = true;
-    for (const Node& node : graph.nodes) add(node);
+    const std::vector<const Lowering*> lowerings = lowerings_of(graph);
+    for (size_t i = 0; i < lowerings.size(); ++i) add(graph.nodes[i], lowerings[i]);
     close();
   }
 
@@ -77,8 +111,7 @@ class Grouper {
     ++stream_;
   }
 
-  void add(const Node& node) {
-    const Lowering* const lowering = lowering_of(graph_, node);
+  void add(const Node& node, const Lowering* lowering) {
     const int64_t images = lowering == nullptr ? 0 : graph_.shape(node.outputs[0])[0];
     if (lowering != nullptr && images != open_.images) close();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -130,6 +163,27 @@ Chain lower(Builder builder, const Group& group) {
     }
   }
   return std::move(builder.chain);
+}
+
+// A tensor that only streams write and read keeps the order of their rows, so they just copy it.
+void keep_channels_last(Graph& graph, const std::vector<Group>& groups) {
+  std::set<int> values;
+  for (const Group& group : groups) {
+    for (const auto& [node, lowering] : group.nodes) {
+      for (size_t i = 0; i < node->inputs.size(); ++i) {
+        if (node->has_input(i) && (lowering == nullptr || lowering->reads_whole(graph, *node, i))) {
+          values.erase(node->inputs[i]);
+        }
+      }
+      if (lowering == nullptr || lowering == &kTransposedStore) continue;
+      values.insert(node->outputs.begin(), node->outputs.end());
+    }
+  }
+  for (const int value : graph.outputs) values.erase(value);
+  for (const int value : values) {
+    graph.values[value].layout =
+        Layout::channels_last(graph.layout(value).dtype, graph.shape(value));
+  }
 }
 
 // Makes the chain of each cut. A plane that a later one reads is stored with its rows as they are.
@@ -209,6 +263,7 @@ Stages make_stages(Graph& graph, const Target& target) {
       stages.push_back(streamed_stage(std::move(part), group.images, cut.tiling));
     }
   }
+  keep_channels_last(graph, grouper.groups);
   return stages;
 }
 

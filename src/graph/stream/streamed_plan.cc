@@ -66,7 +66,8 @@ std::vector<StreamedPlan::Share> StreamedPlan::share_out(int axis, int64_t count
     for (const int store : stores) {
       const int64_t size = chain[store].layer->plane.size[axis];
       // Whole tiles of the layer that takes longest.
-      int64_t unit = detail::kWinogradTile * std::max<int64_t>((2 * size / main_size + 1) / 2, 1);
+      int64_t unit = detail::kWinogradTile * ((2 * size / main_size + 1) / 2);
+      if (unit == 0) unit = std::max<int64_t>(detail::kWinogradTile * size / main_size, 1);
       const Range all = stored.empty() ? Range{0, size} : stored[store];
       if (unit * count > all.size()) unit = 1;
       const auto start = [&](int64_t i) {

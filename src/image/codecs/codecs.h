@@ -19,6 +19,8 @@ class Decoder : public pipeline::RowSource {
   bool needs_whole = false;
   /// The file holds other pictures or a video too, which a warning names.
   bool has_more = false;
+  /// Of its compression, as pipeline/damage.h defines that; 0 if it is lossless or unknown.
+  double coarseness = 0;
 
  protected:
   void leave_out(std::string warning) {

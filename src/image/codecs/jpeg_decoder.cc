@@ -5,6 +5,7 @@
 #include "image/codecs/jpeg_session.h"
 #include "image/exif.h"
 #include "image/xmp.h"
+#include "pipeline/damage.h"
 
 namespace bandloom::image {
 namespace {
@@ -61,6 +62,11 @@ class JpegDecoder final : public Decoder {
     const bool has_inks = codec.out_color_space == JCS_CMYK;
     if (!has_inks && codec.num_components != 1) codec.out_color_space = JCS_RGB;
     shape = {{codec.image_height, codec.image_width}, codec.num_components == 1 ? 1 : 3, DType::u8};
+    // A table that comes only with a later scan is not read yet.
+    if (const auto slot = static_cast<unsigned>(codec.comp_info[0].quant_tbl_no);
+        slot < NUM_QUANT_TBLS && codec.quant_tbl_ptrs[slot] != nullptr) {
+      coarseness = pipeline::coarseness_of_table(codec.quant_tbl_ptrs[slot]->quantval);
+    }
 
     const Density density{static_cast<double>(codec.X_density),
                           static_cast<double>(codec.Y_density), false};

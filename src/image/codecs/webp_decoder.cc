@@ -8,6 +8,8 @@
 #include "core/memory_limit.h"
 #include "formats/files.h"
 #include "image/codecs/codecs.h"
+#include "image/codecs/webp_quality.h"
+#include "pipeline/damage.h"
 
 namespace bandloom::image {
 namespace {
@@ -35,6 +37,8 @@ class WebpDecoder final : public Decoder {
     fills_canvas_ = shape.size == pipeline::Size{frame_.height, frame_.width};
     shape.channels = frame_.has_alpha != 0 || !fills_canvas_ ? 4 : 3;
     needs_whole = true;
+    coarseness = pipeline::coarseness_of_quality(
+        webp_quality({frame_.fragment.bytes, frame_.fragment.size}).value_or(100));
     if (frame_.num_frames > 1) leave_out("only the first picture of its animation is read");
 
     const auto chunk = [&](const char* kind) {

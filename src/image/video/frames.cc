@@ -22,8 +22,7 @@ ResizeOptions plane_resize(const Y4mHeader& header, int index, bool to_stored) {
   for (const int axis : {0, 1}) {
     const Subsampling sampling = index == 0 ? Subsampling{} : header.subsampling.at(axis);
     const auto factor = static_cast<double>(sampling.factor);
-    // In luma pixels, how far before the picture's edge that of chroma is.
-    const double lead = sampling.is_cosited ? (factor - 1) / 2 : 0;
+    const double lead = sampling.lead();
     options.box.push_back(
         to_stored ? Interval{-lead, factor * static_cast<double>(stored[axis]) - lead}
                   : Interval{lead / factor, (static_cast<double>(full[axis]) + lead) / factor});
@@ -98,11 +97,7 @@ void FrameColours::from_rgb(pipeline::RowSource& rgb, std::byte* frame) {
   for (int i = 0; i < (header_.has_chroma ? 3 : 1); ++i) {
     resize(plane(i), header_.plane(frame, i), plane_resize(header_, i, true));
   }
-  if (header_.bits == 8) return;
-  const auto most = static_cast<uint16_t>((1 << header_.bits) - 1);
-  for (uint16_t& level : std::span(reinterpret_cast<uint16_t*>(frame), header_.frame_bytes() / 2)) {
-    level = std::min(level, most);
-  }
+  header_.clamp_levels(frame);
 }
 
 }  // namespace bandloom::image

@@ -6,6 +6,7 @@
 #include "core/memory_limit.h"
 #include "image/background.h"
 #include "image/source_errors.h"
+#include "image/video/planes.h"
 
 namespace bandloom::image {
 namespace {
@@ -53,14 +54,17 @@ JobReport transform_video(const Input& input, const std::filesystem::path& outpu
     check_pixels(opened.header().size, static_cast<double>(options.max_pixels));
     return opened;
   });
+  if (transform.estimate == Transform::Estimate::needed) {
+    detail::fail("a raw video does not show how it was compressed, so give --restore a strength");
+  }
   const Y4mHeader& before = reader.header();
   Y4mHeader after = before.resized(checked_size(before.size, transform, output, options));
   if (video.is_full_range) after.is_full_range = video.is_full_range;
   const ColourMatrix matrix = video.matrix.value_or(usual_matrix(before.size));
   Warnings warnings;
   suit_encoders(before, after, transform.named_sides, warnings);
-  const ColourMatrix output_matrix =
-      video.output_matrix.value_or(video.matrix.value_or(usual_matrix(after.size)));
+  const ColourMatrix output_matrix = video.output_matrix.value_or(
+      video.matrix || transform.suits_luma ? matrix : usual_matrix(after.size));
   if (!video.matrix && before.has_chroma && matrix != output_matrix) {
     warnings.push_back(
         detail::concat("its colours are taken as ", name_of_matrix(matrix), " and become ",
@@ -77,24 +81,33 @@ JobReport transform_video(const Input& input, const std::filesystem::path& outpu
 
   // Three floats a pixel, as planes and as RGB.
   check_fits_in_memory(24 * (before.size.pixels() + after.size.pixels()), "a frame");
-  FrameColours from(before, matrix, after.is_full_range.value_or(false));
-  FrameColours to(after, output_matrix, after.is_full_range.value_or(false));
+  std::optional<FrameColours> from;
+  std::optional<FrameColours> to;
+  if (!transform.suits_luma || matrix != output_matrix) {
+    from.emplace(before, matrix, after.is_full_range.value_or(false));
+    to.emplace(after, output_matrix, after.is_full_range.value_or(false));
+  }
   const Buffer frame(before.frame_bytes());
   const std::array results{Buffer(after.frame_bytes()), Buffer(after.frame_bytes())};
+  const int threads = options.output.threads;
   SourceErrors source_errors;
   const auto make_frame = [&](const Buffer& result) {
     if (!detail::with_context(input.context, [&] { return reader.read_frame(frame.span()); }))
       return false;
-    to.from_rgb(*transform.apply(pipeline::rows_in(from.to_rgb(frame.data())),
-                                 {after.size, before.dtype(), DType::f32, options.output.threads}),
-                result.data());
+    if (from && to) {
+      to->from_rgb(*transform.apply(pipeline::rows_in(from->to_rgb(frame.data())),
+                                    {after.size, before.dtype(), DType::f32, threads}),
+                   result.data());
+    } else {
+      transform_planes(transform, before, frame.data(), after, result.data(), threads);
+    }
     return true;
   };
   source_errors.writing(writing_context(output), [&] {
     write_output(output, options.output.existing, false, [&](std::FILE* file) {
       const std::string header = after.text();
       formats::write_all(file, header.data(), std::ssize(header));
-      Background background(options.output.threads > 1);
+      Background background(threads > 1);
       for (int64_t done = 0;; progress(++done)) {
         const Buffer& result = results.at(done % 2);
         if (!source_errors.reading([&] { return make_frame(result); })) break;

@@ -127,6 +127,14 @@ int64_t Y4mHeader::frame_bytes() const {
   return static_cast<int64_t>(size.pixels() + 2 * chroma_size().pixels()) * size_of(dtype());
 }
 
+void Y4mHeader::clamp_levels(std::byte* frame) const {
+  if (bits == 8) return;
+  const auto most = static_cast<uint16_t>((1 << bits) - 1);
+  for (uint16_t& level : std::span(reinterpret_cast<uint16_t*>(frame), frame_bytes() / 2)) {
+    level = std::min(level, most);
+  }
+}
+
 View Y4mHeader::plane(std::byte* frame, int index) const {
   const pipeline::Size own = index == 0 ? size : chroma_size();
   const double before = index == 0 ? 0 : size.pixels() + (index - 1) * own.pixels();

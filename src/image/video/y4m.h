@@ -18,6 +18,9 @@ struct Subsampling {
   int64_t factor = 1;
   /// A chroma sample lies on the first of its luma samples, and not amid them.
   bool is_cosited = false;
+
+  /// In luma pixels, how far before the picture's edge that of chroma is.
+  double lead() const { return is_cosited ? static_cast<double>(factor - 1) / 2 : 0; }
 };
 
 struct Y4mHeader {
@@ -34,6 +37,8 @@ struct Y4mHeader {
   int64_t frame_bytes() const;
   /// Luma is 0. Gapless (H, W).
   View plane(std::byte* frame, int index) const;
+  /// To what `bits` hold.
+  void clamp_levels(std::byte* frame) const;
 
   pipeline::Size size;
   int bits = 8;

@@ -16,10 +16,14 @@ enum class Arithmetic : uint8_t {
   max,
   prelu,
   elu,
+  pow,
   abs,
   sqrt,
   floor,
   round,
+  exp,
+  log,
+  erf,
   mish
 };
 
