@@ -14,7 +14,7 @@ from typing import Any
 import cv2
 
 import bandloom as bl
-from bench.pages import page_for, write_pages
+from bench.pages import TOPICS, page_for, write_pages
 from bench.peers import set_peer_threads
 from bench.product_peers import library_versions
 from bench.report import format_row, format_summary
@@ -69,6 +69,7 @@ def _run_in_new_process(name: str, settings: Settings) -> dict[str, Any]:
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}")
+    parser.add_argument("--page", choices=TOPICS, help="by default that of the instruction set")
     parser.add_argument("--cases", nargs="+", default=[], help="only these, such as R1 R7")
     parser.add_argument("--threads", nargs="+", type=int, help="1 and all by default")
     parser.add_argument("--seed", type=int, help="of the random shapes; today's date by default")
@@ -129,7 +130,7 @@ def main() -> None:
     tables = {(table["suite"], table["threads"]): table for table in report["tables"]}
     usual_threads = sorted({1, bl.get_num_threads()})
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    page = page_for(bl.info()["isa"])
+    page = TOPICS.get(arguments.page) or page_for(bl.info()["isa"])
     usual = page.suites if page else USUAL_SUITES
     for name, threads in _runs(arguments.suites or usual, arguments.threads or usual_threads):
         if (name, threads) in tables and not arguments.suites:
@@ -144,4 +145,4 @@ def main() -> None:
     print(f"\nWrote {arguments.json}")
     if page and not arguments.cases and tables.keys() >= set(_runs(usual, usual_threads)):
         write_pages(Results(report), page, Path(__file__).parents[1])
-        print(f"Wrote the tables of README.md and docs/performance-{page.name}.md")
+        print(f"Wrote the tables of docs/performance-{page.name}.md")

@@ -21,13 +21,35 @@ def _design(name: str, published: dict[str, Any], **shallow: Any) -> Design:
 
 def _swin(width: int, window: int, groups: int, upsampler: str) -> dict[str, Any]:
     stages = {"depths": [6] * groups, "num_heads": [6] * groups}
-    return {**stages, "embed_dim": width, "window_size": window, "mlp_ratio": 2.0, "upscale": 4, "upsampler": upsampler}
+    return {
+        **stages,
+        "embed_dim": width,
+        "window_size": window,
+        "mlp_ratio": 2.0,
+        "upscale": 4,
+        "upsampler": upsampler,
+    }
 
 
 _LIGHT_SWIN = _swin(60, 8, 4, "pixelshuffledirect")
 _ONE_GROUP: dict[str, Any] = {"depths": [2], "num_heads": [6]}
-_LIGHT_DAT = {"embed_dim": 60, "depth": [18], "num_heads": [6], "split_size": [8, 32], "expansion_factor": 2.0, "resi_connection": "3conv", "upsampler": "pixelshuffledirect", "upscale": 4}
-_SMALL_RGT = {"depth": [6] * 6, "num_heads": [6] * 6, "mlp_ratio": 2.0, "split_size": [8, 32], "upscale": 4}
+_LIGHT_DAT = {
+    "embed_dim": 60,
+    "depth": [18],
+    "num_heads": [6],
+    "split_size": [8, 32],
+    "expansion_factor": 2.0,
+    "resi_connection": "3conv",
+    "upsampler": "pixelshuffledirect",
+    "upscale": 4,
+}
+_SMALL_RGT = {
+    "depth": [6] * 6,
+    "num_heads": [6] * 6,
+    "mlp_ratio": 2.0,
+    "split_size": [8, 32],
+    "upscale": 4,
+}
 
 CONVOLUTIONAL = {
     "ESRGAN": _design("ESRGAN", {}, num_blocks=1),
@@ -48,7 +70,11 @@ ATTENDING = {
     "OmniSR": _design("OmniSR", {"res_num": 5}, res_num=1),
     "SwinIR": _design("SwinIR", _LIGHT_SWIN, **_ONE_GROUP),
     "Swin2SR": _design("Swin2SR", _LIGHT_SWIN, **_ONE_GROUP),
-    "HAT": _design("HAT", {**_swin(144, 16, 6, "pixelshuffle"), "compress_ratio": 24, "squeeze_factor": 24}, **_ONE_GROUP),
+    "HAT": _design(
+        "HAT",
+        {**_swin(144, 16, 6, "pixelshuffle"), "compress_ratio": 24, "squeeze_factor": 24},
+        **_ONE_GROUP,
+    ),
     "DAT": _design("DAT", _LIGHT_DAT, depth=[4]),
     "RGT": _design("RGT", _SMALL_RGT, depth=[4], num_heads=[6]),
     "DRCT": _design("DRCT", _swin(180, 16, 6, "pixelshuffle"), **_ONE_GROUP),

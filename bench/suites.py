@@ -33,7 +33,7 @@ class Suite:
     default_allocator: bool = False
     keeps_spinning: bool = False
     also_on_one_thread: bool = True
-    # It is on no page that a whole run writes.
+    # It is on no page of an instruction set.
     only_by_name: bool = False
 
 
@@ -106,9 +106,18 @@ SUITES = {
     "model-files": Suite("The models in --models", models.files, also_on_one_thread=False),
     "model-sizes": Suite("M2 at two sizes", models.sizes, also_on_one_thread=False),
     "upscale": Suite("The built-in x4 model", upscaling.speed, also_on_one_thread=False),
-    "upscale-restoring": Suite("Restoring and fast models", upscaling.restoring, also_on_one_thread=False),
-    "architectures": Suite("Published architectures", architectures.speed, also_on_one_thread=False, only_by_name=True),
-    "upscale-quality": Suite("Built-in models", upscaling.quality, also_on_one_thread=False),
+    "upscale-restoring": Suite(
+        "Restoring and fast models",
+        upscaling.restoring,
+        also_on_one_thread=False,
+        only_by_name=True,
+    ),
+    "architectures": Suite(
+        "Published architectures", architectures.speed, also_on_one_thread=False, only_by_name=True
+    ),
+    "upscale-quality": Suite(
+        "Built-in models", upscaling.quality, also_on_one_thread=False, only_by_name=True
+    ),
     "upscale-memory": Suite("Huge pictures", upscaling.memory, also_on_one_thread=False),
     "torch": Suite("Inside torch models", in_torch.rows, keeps_spinning=True),
     **{

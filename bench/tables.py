@@ -231,10 +231,55 @@ def _model_files(results: Results) -> str:
 
 
 def _quality(results: Results) -> str:
-    names = {"bicubic": "Bicubic", "bandloom": "The default precision", "f32": "f32"}
-    rows = results.rows("upscale-quality")
-    lines = ([row.name, *(f"{row.times[name]:.2f}" for name in names)] for row in rows)
-    return markdown(["dB", *names.values()], lines)
+    names = {
+        "bandloom": "No options",
+        "int8": "In int8",
+        "unrestored": "`--restore 0`",
+        "fast": "`--model fast`",
+    }
+
+    def line(row: Row) -> list[str]:
+        bicubic = row.times["bicubic"]
+        gains = (f"{row.times[name] - bicubic:+.2f}" if name in row.times else "" for name in names)
+        return [row.name.replace("x", TIMES).replace("-", " "), f"{bicubic:.2f}", *gains]
+
+    return markdown(["dB", "Bicubic", *names.values()], map(line, results.rows("upscale-quality")))
+
+
+def _restoring(results: Results) -> str:
+    def line(row: Row) -> list[str]:
+        [usual] = (time for name, time in row.times.items() if name != "bandloom")
+        ours = row.times["bandloom"]
+        return [f"{row.name}: {_label(row)}", *map(show_amount, (ours, usual, ours / usual))]
+
+    head = ["Case", "ms", "`x2`, `x3` or `x4`: ms", "Share of that time"]
+    return markdown(head, map(line, results.rows("upscale-restoring")))
+
+
+def _beside_release(suite: str, results: Results) -> str:
+    columns = _simple(suite, "release", "floor")
+    means = [results.of_suite(suite, mean(name)) for name in ("release", "floor")]
+    lines = [*_cases(results, columns), ["**geometric mean**", "", *means]]
+    return markdown(["Case", *(column[0] for column in columns)], lines)
+
+
+def _surroundings(results: Results) -> str:
+    suites = {
+        "new-outputs": ("into a new array of 48 MiB or more, against `out=`", "out"),
+        "beside-torch": ("right after an operator of torch's, against a quiet process", "alone"),
+    }
+    return markdown(
+        ["The speed of a resize", "Geometric mean", "Worst"],
+        (
+            [title, *(results.of_suite(suite, of) for of in (mean(other), summary(min, other)))]
+            for suite, (title, other) in suites.items()
+        ),
+    )
+
+
+def _shrink(results: Results) -> str:
+    lines = ([f"{row.name}: {_label(row)}", row.note] for row in results.rows("shrink"))
+    return markdown(["Input", "An output takes"], lines)
 
 
 def _random(results: Results) -> str:
@@ -284,6 +329,10 @@ TABLES: dict[str, Callable[[Results], str]] = {
     "tuning": _tuning,
     "resize": partial(_by_case, [*_simple("resize", PEER, "torch", "floor"), _winner("resize")]),
     "resize-suites": _resize_suites,
+    "release": partial(_beside_release, "release"),
+    "periodic": partial(_beside_release, "periodic"),
+    "surroundings": _surroundings,
+    "shrink": _shrink,
     "call": partial(_by_case, _simple("call", "torch")),
     "short": partial(_by_case, [*_simple("short", PEER), _winner("short")]),
     "bytes": partial(_by_case, [*_simple("bytes", PEER), _winner("bytes"), *_PILLOW]),
@@ -305,6 +354,8 @@ TABLES: dict[str, Callable[[Results], str]] = {
     "model-files": _model_files,
     "model-sizes": partial(_by_case, _simple("model-sizes", unit="ns per pixel")),
     "quality": _quality,
+    "restoring": _restoring,
+    "architectures": partial(_by_case, _simple("architectures", "onnxruntime")),
     "upscale": partial(_by_case, [*_simple("upscale", PEER), _winner("upscale")]),
     "upscale-memory": partial(_by_case, _simple("upscale-memory", unit="MiB")),
 }

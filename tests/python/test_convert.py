@@ -64,7 +64,10 @@ def test_a_slice_assignment_streams():
 
 @pytest.mark.parametrize(
     ("name", "path", "summary"),
-    [("Compact", "model.safetensors", "any size"), ("DITN", "it's a model.pth", "tiles of 128x128")],
+    [
+        ("Compact", "model.safetensors", "any size"),
+        ("DITN", "it's a model.pth", "tiles of 128x128"),
+    ],
 )
 def test_the_program_goes_from_weights_to_a_picture(name, path, summary):
     loaded, image = saved(name, path), scene(128, 128)
@@ -114,7 +117,9 @@ def test_a_failure_is_one_line_and_leaves_no_file():
 
 
 def test_a_module_becomes_a_model_of_any_size():
-    module = nn.Sequential(nn.PixelUnshuffle(2), nn.Conv2d(12, 48, 3, 1, 1), nn.Dropout(), nn.PixelShuffle(4))
+    module = nn.Sequential(
+        nn.PixelUnshuffle(2), nn.Conv2d(12, 48, 3, 1, 1), nn.Dropout(), nn.PixelShuffle(4)
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("error", bl.BandloomWarning)
         model = bl.Model.from_torch(module, torch.rand(1, 3, 8, 8), save_to="model.onnx")

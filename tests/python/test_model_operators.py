@@ -16,7 +16,9 @@ from torch import nn
 
 import bandloom as bl
 
-SPECIAL = np.float32([0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1e-40, 3e38, np.inf, -np.inf, np.nan])
+SPECIAL = np.float32(
+    [0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1e-40, 3e38, np.inf, -np.inf, np.nan]
+)
 
 
 def floats(*shape):
@@ -39,7 +41,9 @@ def assert_within_ulps(actual, exact, ulps):
 @np.errstate(all="ignore")
 def test_functions_are_right_over_all_floats(isa, op, exact):
     bits = np.random.default_rng(0).integers(0, 2**32, 50_000, np.uint32)
-    x = np.concatenate([SPECIAL, bits.view("f"), np.linspace(-110, 110, 50_001, dtype="f"), floats(9999)])
+    x = np.concatenate(
+        [SPECIAL, bits.view("f"), np.linspace(-110, 110, 50_001, dtype="f"), floats(9999)]
+    )
     graph = Graph()
     assert_within_ulps(model_of(graph, getattr(graph, op)("x"))(x), exact(x.astype("d")), 4)
 
@@ -52,7 +56,10 @@ def test_powers_are_those_of_c(isa):
     assert_within_ulps(model_of(graph, graph.Pow("x", y))(x), np.power(x.astype("d"), y), 1)
 
 
-@pytest.mark.parametrize("shapes", [((3, 5, 700), (700,)), ((2100, 3), (2100, 1)), ((4, 1, 9, 1, 40), (7, 1, 3, 1)), ((), (5,))])
+@pytest.mark.parametrize(
+    "shapes",
+    [((3, 5, 700), (700,)), ((2100, 3), (2100, 1)), ((4, 1, 9, 1, 40), (7, 1, 3, 1)), ((), (5,))],
+)
 def test_whole_tensors_broadcast(isa, shapes):
     x, other = (np.asarray(floats(*shape)) for shape in shapes)
     graph = Graph()
@@ -65,7 +72,11 @@ def test_lines_of_any_length(isa, length):
     graph, tensor = Graph(), torch.from_numpy(x).double()
     normed = graph.LayerNormalization("x", np.ones(length), epsilon=1e-3)
     model = bl.Model(graph.bytes(graph.Softmax("x"), normed, graph.ReduceMean("x", [1, 2])))
-    expected = tensor.softmax(-1), F.layer_norm(tensor, [length], eps=1e-3), tensor.mean((1, 2), True)
+    expected = (
+        tensor.softmax(-1),
+        F.layer_norm(tensor, [length], eps=1e-3),
+        tensor.mean((1, 2), True),
+    )
     for actual, exact in zip(model(x), expected, strict=True):
         assert_matches(actual, exact.float(), 1e-5)
     assert "Standardize" in model.explain(x)
@@ -73,7 +84,9 @@ def test_lines_of_any_length(isa, length):
 
 def test_softmax_keeps_masks_and_nans(isa):
     x, graph = np.float32([[0, -np.inf, -100, 0], [1, np.nan, 0, 0], [-np.inf] * 4]), Graph()
-    np.testing.assert_allclose(model_of(graph, graph.Softmax("x"))(x), torch.tensor(x).softmax(1), atol=1e-30)
+    np.testing.assert_allclose(
+        model_of(graph, graph.Softmax("x"))(x), torch.tensor(x).softmax(1), atol=1e-30
+    )
 
 
 class Between(nn.Module):
@@ -176,10 +189,16 @@ def test_a_wrong_equation_is_named(equation):
 
 @pytest.mark.parametrize(
     ("mode", "padding", "corners"),
-    list(itertools.product(["bilinear", "nearest", "bicubic"], ["zeros", "border", "reflection"], [0, 1])),
+    list(
+        itertools.product(
+            ["bilinear", "nearest", "bicubic"], ["zeros", "border", "reflection"], [0, 1]
+        )
+    ),
 )
 def test_grid_sample_is_torchs(mode, padding, corners):
-    for shape, places in [((2, 3, 9, 11), (2, 40, 33, 2)), ((1, 2, 1, 4, 5), (1, 6, 7, 8, 3))][: 2 - (mode == "bicubic")]:
+    for shape, places in [((2, 3, 9, 11), (2, 40, 33, 2)), ((1, 2, 1, 4, 5), (1, 6, 7, 8, 3))][
+        : 2 - (mode == "bicubic")
+    ]:
         graph, x, grid = Graph(), floats(*shape), 1.5 * floats(*places)
         y = graph.GridSample("x", grid, mode=mode, padding_mode=padding, align_corners=corners)
         expected = F.grid_sample(torch.tensor(x), torch.tensor(grid), mode, padding, bool(corners))
@@ -188,7 +207,10 @@ def test_grid_sample_is_torchs(mode, padding, corners):
 
 @pytest.mark.parametrize("types", list(itertools.product([np.uint8, np.int8], repeat=2)))
 def test_integer_sums_are_exact(isa, rng, types):
-    x, weight = (rng.integers(0, 256, shape).astype(t) for shape, t in zip([(2, 600, 9, 8), (6, 300, 3, 3)], types, strict=True))
+    x, weight = (
+        rng.integers(0, 256, shape).astype(t)
+        for shape, t in zip([(2, 600, 9, 8), (6, 300, 3, 3)], types, strict=True)
+    )
     zero, zeros = types[0](3), np.arange(6).astype(types[1])
     graph = Graph()
     levels = graph.Cast("x", to=helper.np_dtype_to_tensor_dtype(x.dtype))
@@ -203,7 +225,9 @@ def test_a_dynamically_quantised_model():
     graph, x = Graph(), floats(1, 3, 20, 24)
     y = graph.conv(graph.Relu(graph.conv("x", 3, 16)), 16, 12)
     onnx.save(graph.model(y, shape=[1, 3, "h", "w"]), "floats.onnx")
-    quantization.quantize_dynamic("floats.onnx", "m.onnx", weight_type=quantization.QuantType.QUInt8)
+    quantization.quantize_dynamic(
+        "floats.onnx", "m.onnx", weight_type=quantization.QuantType.QUInt8
+    )
     assert_matches(bl.Model("m.onnx")(x), reference("m.onnx")(x)[0], 2e-3)
 
 

@@ -130,7 +130,9 @@ def test_a_finer_copy_of_a_coarse_jpeg_is_still_coarse(photo):
 def test_a_named_model_restores_only_on_request(photo):
     Image.fromarray(photo[:64]).save("in.jpg", quality=50)
     image = np.asarray(Image.open("in.jpg"))
-    assert np.array_equal(converted("upscale", "in.jpg", "out.png", "--model", "x2"), bl.upscale(image))
+    assert np.array_equal(
+        converted("upscale", "in.jpg", "out.png", "--model", "x2"), bl.upscale(image)
+    )
     assert chosen_for("in.jpg", "--model", "x2", "--restore", "auto") > 0.5
     assert chosen_for("in.jpg", "--restore", 0.25) == 0.25
     Image.fromarray(photo).save("in.webp", lossless=True)

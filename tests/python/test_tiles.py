@@ -11,7 +11,6 @@ from support import largest_difference, scene, succeed
 import bandloom as bl
 
 
-
 def model_of(sides, scale=2, pads=1):
     """Its weights are the same for any sides."""
     graph = Graph()
@@ -63,7 +62,9 @@ def test_tiles_that_disagree_are_blended():
     model.metadata_props.add(key="bandloom.keeps_size", value="1")
     ramp = np.tile(np.linspace(0, 1, 224, dtype=np.float32), (128, 1))
     row = tiled(ramp, model.SerializeToString())[0]
-    np.testing.assert_allclose(row[[0, 103, 120, 223]], [ramp[0, :128].mean()] * 2 + [ramp[0, 96:].mean()] * 2, 1e-5)
+    np.testing.assert_allclose(
+        row[[0, 103, 120, 223]], [ramp[0, :128].mean()] * 2 + [ramp[0, 96:].mean()] * 2, 1e-5
+    )
     assert np.diff(row).max() < (row[-1] - row[0]) / 15
 
 

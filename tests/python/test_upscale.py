@@ -219,7 +219,11 @@ def test_a_size_picks_the_model_that_reaches_it(picture):
     image = np.asarray(picture)
     expected = bicubic(bl.upscale(image / np.float32(255), 3), (100, 200))
     assert_matches(bl.upscale(image / np.float32(255), size=(100, 200)), expected)
-    for flag, text, size in [("--size", "200x100", (100, 200)), ("--size", "x90", (90, 120)), ("--fit", "500x210", (210, 280))]:
+    for flag, text, size in [
+        ("--size", "200x100", (100, 200)),
+        ("--size", "x90", (90, 120)),
+        ("--fit", "500x210", (210, 280)),
+    ]:
         result = converted("upscale", "in.png", "out.png", flag, text, "--restore", 0)
         assert np.array_equal(result, bl.upscale(image, size=size))
     assert "model x4" in run("upscale", "in.png", "large.png", "--fit", "500x210").stdout
