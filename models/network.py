@@ -1,4 +1,4 @@
-"""The network for clean pictures: a plain stack of convolutions that predicts what bicubic misses."""
+"""The network for clean pictures: a stack of convolutions that predicts what bicubic misses."""
 
 from dataclasses import dataclass
 

@@ -64,6 +64,7 @@ __all__ = [
     "resize_backward",
     "resize_bilinear",
     "resize_image",
+    "restore_strength",
     "set_isa",
     "set_num_threads",
     "set_output_pool_limit",
@@ -71,7 +72,6 @@ __all__ = [
     "spmm",
     "supported_operators",
     "tune",
-    "restore_strength",
     "upscale",
 ]
 

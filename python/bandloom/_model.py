@@ -91,9 +91,9 @@ class Model:
     ) -> "Model":
         """Export a torch module, load it, and check it against the module.
 
-        `example` is a tensor or a tuple of them. The result takes pictures of any size if it matches
-        the module at a second size too; otherwise it keeps the example's, and a warning says why.
-        `save_to` also writes it as an ONNX file. This needs the `onnx` package.
+        `example` is a tensor or a tuple of them. The result takes pictures of any size if it
+        matches the module at a second size too; otherwise it keeps the example's, and a warning
+        says why. `save_to` also writes it as an ONNX file. This needs the `onnx` package.
         """
         from bandloom import _torch_export
 

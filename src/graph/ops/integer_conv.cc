@@ -56,10 +56,13 @@ Binding bind_integer_conv(const Call& call) {
             ConvOptions options = settings;
             options.epilogue.quant.a_zero_point = zero_points(2)[0];
             options.epilogue.quant.b_zero_point = zero_points(3);
- for (int32_t& point : options.epilogue.quant.b_zero_point) { point -= weight.dtype == DType::u8 ? 128 : 0; }
+            for (int32_t& point : options.epilogue.quant.b_zero_point) {
+              point -= weight.dtype == DType::u8 ? 128 : 0;
+            }
             const ConstView in{operands.in[0], with_two_sides(call.in[0].layout)};
             const View out{operands.out[0], with_two_sides(call.out[0].layout)};
-            const ConvPlan plan(in.layout, packed ? *packed : signed_weight({operands.in[1], weight}),
+            const ConvPlan plan(in.layout,
+                                packed ? *packed : signed_weight({operands.in[1], weight}),
                                 out.layout, options);
             plan.run(in, out, detail::Scratch(plan.workspace_size()).span(), operands.executor);
           }};

@@ -57,7 +57,8 @@ bool is_streamed_cast(DType from, DType to) {
 
 // Empty unless the node picks channels by constant indices, which are in range.
 std::vector<CopyPiece> gathered_pieces(const Call& call) {
-  if (call.in[1].data == nullptr || call.rank(1) != 1 || checked_axis(call.node.integer("axis", 0), 4) != 1) {
+  if (call.in[1].data == nullptr || call.rank(1) != 1 ||
+      checked_axis(call.node.integer("axis", 0), 4) != 1) {
     return {};
   }
   std::vector<CopyPiece> pieces;

@@ -62,7 +62,8 @@ std::vector<const Lowering*> lowerings_of(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const Lowering* const lowering = lowerings.emplace_back(lowering_of(graph, node));
     const bool is_light = lowering == &kPointwiseLowering || node.is("Transpose") ||
-                          node.is("Slice") || node.is("Split") || node.is("Concat") || node.is("Gather");
+                          node.is("Slice") || node.is("Split") || node.is("Concat") ||
+                          node.is("Gather");
     const auto flows = [&](int value) { return value != kAbsent && comes_in_rows[value]; };
     is_certain.push_back(lowering != nullptr &&
                          (!is_light || std::ranges::any_of(node.inputs, flows)));
