@@ -13,7 +13,7 @@ from bandloom import _convert, _torch_export
 from bench import model_peers, spandrel_networks
 from bench.report import Row
 from bench.settings import Settings, require
-from bench.timing import Pace, race
+from bench.timing import Call, Pace, race
 
 
 def _row(name: str, folder: Path, threads: int) -> Row:
@@ -30,7 +30,7 @@ def _row(name: str, folder: Path, threads: int) -> Row:
     model, peer = bl.Model(path), model_peers.onnxruntime(path, x, threads)
     out = model(x)
     require(np.abs(out - peer()).max() <= _torch_export.TOLERANCE, "bandloom")
-    calls = {"bandloom": partial(model, x, out=out), "onnxruntime": peer}
+    calls: dict[str, Call] = {"bandloom": partial(model, x, out=out), "onnxruntime": peer}
     millions = sum(parameter.numel() for parameter in network.parameters()) / 1e6
     about = f"{millions:.2f} M weights, x{loaded.scale} of {side}x{side}"
     return Row(name, about, race(calls, Pace(rounds=2)))

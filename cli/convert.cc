@@ -40,10 +40,12 @@ std::string python_program() {
 }
 
 void convert_checkpoint(const ConvertArguments& arguments) {
+  if (arguments.output == "-") throw WrongCall("OUT is '-'; convert writes only to a file");
   if (!arguments.force) refuse_to_replace(arguments.output);
   const std::string python = python_program();
   execlp(python.c_str(), python.c_str(), "-c", kConverter, arguments.input.c_str(),
-         arguments.output.c_str(), std::to_string(arguments.tile).c_str(), nullptr);
+         arguments.output.c_str(), std::to_string(arguments.tile).c_str(),
+         arguments.force ? "force" : "", nullptr);
   detail::with_context("convert needs Python, and cannot start " + detail::in_quotes(python),
                        [] { formats::fail_with_errno(); });
 }

@@ -1,5 +1,6 @@
 #include "bandloom/upscale.h"
 
+#include <cmath>
 #include <cstdlib>
 #include <memory>
 #include <optional>
@@ -50,7 +51,7 @@ double parse_strength(const std::string& text) {
     throw WrongCall("--restore is " + detail::in_quotes(text) +
                     "; it must be auto, or from 0 to 1");
   }
-  return strength;
+  return std::round(100 * strength) / 100;
 }
 
 void upscale_files(const UpscaleArguments& arguments) {

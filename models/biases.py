@@ -15,7 +15,8 @@ class Biases:
         self.model, self.graph, self.level = model, model.graph, level
 
     def node(self, name: str) -> onnx.NodeProto:
-        return next(node for node in self.graph.node if name in (node.name, node.output[0]))
+        node: onnx.NodeProto = next(n for n in self.graph.node if name in (n.name, n.output[0]))
+        return node
 
     def read(self, name: str) -> np.ndarray:
         return np.array(numpy_helper.to_array(self.tensor(name)))
@@ -99,7 +100,7 @@ class Biases:
         ):
             self.graph.node.insert(0, node)
         for row, strength in enumerate(STRENGTHS):
-            self.store("strength", strength)
+            self.store("strength", np.array(strength))
             self.flatten(["up"], row)
             self.flatten(lasts, row)
         self.store("strength", np.array(0.4))

@@ -44,7 +44,7 @@ class Builder:
     def last(self, name: str, x: str, weight: torch.Tensor, picture: str, scale: int) -> str:
         """The bias is left at zero, for `flatten` to set."""
         # With a pixel's colours side by side (ONNX's DCR), the shuffle copies whole runs.
-        weight = weight.unflatten(0, (-1, scale**2)).transpose(0, 1).flatten(0, 1)
+        weight = torch.unflatten(weight, 0, (-1, scale**2)).transpose(0, 1).flatten(0, 1)
         x = self.add("Conv", f"{name}_last", x, weight, torch.zeros(len(weight)))
         if scale > 1:
             x = self.add("DepthToSpace", f"{name}_detail", x, blocksize=scale)

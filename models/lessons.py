@@ -51,7 +51,7 @@ def gain(
             pair = samples.make_pair(damage.as_jpeg(small, quality), original, strength)
         luma = torch.from_numpy(damage.LUMA) if picture.mode == "RGB" else torch.ones(1)
         before, after = (
-            torch.einsum("c,ncphw->nphw", luma, error.unflatten(1, (len(luma), -1))).square().mean()
+            (luma @ error.reshape(len(luma), -1)).square().mean()
             for error in (pair.target, pair.target - predict(pair))
         )
         gains.append(10 * torch.log10(before / after))

@@ -109,11 +109,10 @@ class Restorer(nn.Module):
         x = functional.conv2d(x.contiguous(memory_format=torch.channels_last), self.first_weight())
         x = functional.leaky_relu_(x.add_(bias[..., None, None]).to(dtype), SLOPE)
         x = through(x, early, on_picture)
-        up = through(x, coarse, on_picture).permute(0, 2, 3, 1) @ self.up.weight.flatten(1).T.to(
-            dtype
-        )
+        wide = through(x, coarse, on_picture).permute(0, 2, 3, 1)
+        up = wide @ self.up.weight.flatten(1).T.to(dtype) - flat_up.to(dtype)[:, None, None]
         # ONNX's DCR order, on channels that are last in memory.
-        up = (up - flat_up.to(dtype)[:, None, None]).unflatten(3, (2, 2 * CHANNELS)).transpose(2, 3)
+        up = torch.unflatten(up, 3, (2, 2 * CHANNELS)).transpose(2, 3)
         x = x + up.reshape(len(x), *x.shape[2:], CHANNELS).permute(0, 3, 1, 2)
         x = functional.conv2d(through(x, late, on_picture), last.to(dtype), padding=1)
         return x - flat_last.to(dtype)[..., None, None]

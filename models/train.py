@@ -3,6 +3,7 @@
 import argparse
 import time
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -48,7 +49,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     weights = photos.WORK / f"{arguments.name}.pt"
-    saved = torch.load(weights.with_suffix(".run")) if arguments.resume else {"step": 0}
+    saved: Any = torch.load(weights.with_suffix(".run")) if arguments.resume else {"step": 0}
     # A resumed run must not see the same patches again.
     torch.manual_seed(seed := arguments.seed + saved["step"])
     photos.fetch()

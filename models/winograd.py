@@ -42,7 +42,7 @@ def weight_gradient(x: torch.Tensor, of_sums: torch.Tensor) -> torch.Tensor:
     """The sides are multiples of 4."""
     inputs = at_points(functional.pad(x.permute(0, 2, 3, 1), [0, 0, 1, 1, 1, 1]), OF_INPUTS, 6)
     sums = bl.matmul(at_points(of_sums.permute(0, 2, 3, 1), OF_OUTPUTS, 4).mT, inputs)
-    return (sums.permute(1, 2, 0) @ OF_KERNELS).unflatten(2, (3, 3))
+    return torch.unflatten(sums.permute(1, 2, 0) @ OF_KERNELS, 2, (3, 3))
 
 
 class ActivatedConv(torch.autograd.Function):

@@ -1,19 +1,19 @@
 """From the weights of a published upscaler to ONNX. It imports spandrel and torch."""
 
-import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import spandrel
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from bandloom._model import Model
 from bandloom._torch_export import checked, exported, first_line
+from bandloom._upscale import upscale
 
 DEFAULT_TILE = 128
 # Height and width. They are odd, unequal, and on both sides of the example's.
@@ -38,7 +38,7 @@ def _weights(path: Path) -> Any:
             return load_file(path)
         with path.open("rb") as file:
             return torch.load(file, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, SafetensorError, OSError) as error:
+    except Exception as error:  # torch's reader raises whatever the bytes lead it to.
         if not start.startswith((b"PK", b"\x80")) and start[8:9] != b"{":
             raise ValueError("it is neither a torch checkpoint nor a safetensors file") from error
         raise ValueError(
@@ -60,10 +60,16 @@ def load(path: Path) -> "spandrel.ImageModelDescriptor[Any]":
             "spandrel does not know its network. Build that in Python and load the weights; then "
             'bandloom.Model.from_torch(module, example, save_to="model.onnx") converts it'
         ) from None
-    except (KeyError, RuntimeError) as error:
+    except (AttributeError, LookupError, RuntimeError, TypeError) as error:
         raise ValueError(f"its weights do not fit their network: {first_line(error)}") from error
     if not isinstance(loaded, spandrel.ImageModelDescriptor):
         raise ValueError(f"{loaded.architecture.name} needs a mask, so it is no upscaler")
+    channels = (loaded.input_channels, loaded.output_channels)
+    if channels not in ((1, 1), (3, 3)):
+        raise ValueError(
+            f"its network goes from {channels[0]} channels to {channels[1]}, where an upscaler "
+            "keeps 1 or 3; bandloom.Model.from_torch converts any network"
+        )
     loaded.model.float().eval()
     return loaded
 
@@ -74,11 +80,12 @@ class _AnySize(torch.nn.Module):
     def __init__(self, loaded: "spandrel.ImageModelDescriptor[Any]") -> None:
         super().__init__()
         self.network, self.loaded = loaded.model, loaded
+        self.as_it_is: Callable[[torch.Tensor], torch.Tensor] = loaded
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         needs, scale = self.loaded.size_requirements, self.loaded.scale
         if needs.none:
-            return self.loaded(x)
+            return self.as_it_is(x)
         # While tracing, sizes are tensors.
         height, width = (side + torch.tensor(0) for side in x.shape[2:])
         pads = [side.clamp(min=needs.minimum) for side in (height, width)]
@@ -97,12 +104,12 @@ class _AnySize(torch.nn.Module):
         ]
         x = functional.pad(x, mirrored, "reflect")
         x = functional.pad(x, [0, right - mirrored[1], 0, down - mirrored[3]], "replicate")
-        return self.loaded(x)[..., : height * scale, : width * scale]
+        return self.as_it_is(x)[..., : height * scale, : width * scale]
 
 
 class _AsItIs(_AnySize):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return self.loaded(x)
+        return self.as_it_is(x)
 
 
 class _AttentionWatch(TorchFunctionMode):
@@ -138,13 +145,18 @@ def _tiled(loaded: "spandrel.ImageModelDescriptor[Any]", tile: int, reason: str)
     data = exported(_AsItIs(loaded).eval(), (_picture(loaded, (tile, tile)),), ())
     model = Model(data)
     error = checked(model, loaded, (_picture(loaded, (tile, tile), seed=1),))
-    # The second size, as `upscale` gives it to the model.
     height, width = tile - tile // 3, tile - tile // 5
-    small = _picture(loaded, (height, width), seed=2)
-    padded = functional.pad(small, [0, tile - width, 0, tile - height], "reflect")
-    error = max(error, checked(model, loaded, (padded,)))
+
+    def by_upscale(x: torch.Tensor) -> torch.Tensor:
+        return upscale(x[0].permute(1, 2, 0), model=model).permute(2, 0, 1)[None]
+
+    def on_a_tile(x: torch.Tensor) -> Any:
+        padded = functional.pad(x, [0, tile - width, 0, tile - height], "reflect")
+        return loaded(padded)[..., : height * loaded.scale, : width * loaded.scale]
+
+    error = max(error, checked(by_upscale, on_a_tile, (_picture(loaded, (height, width), seed=2),)))
     summary = f"in tiles of {tile}x{tile}{reason}; within {error:.0e} of torch on a whole tile"
-    return Conversion(data, f"{summary} and on {width}x{height}")
+    return Conversion(data, f"{summary} and on {width}x{height}, padded to one")
 
 
 @torch.no_grad()

@@ -8,8 +8,9 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from bandloom import _native
 from bandloom._convert import convert, load
-from bandloom._torch_export import first_line, save
+from bandloom._torch_export import first_line
 
 
 @contextlib.contextmanager
@@ -25,7 +26,7 @@ def _without_output() -> Iterator[None]:
         os.dup2(kept, 1)
 
 
-def main(source: str, target: str, tile: str) -> None:
+def main(source: str, target: str, tile: str, force: str) -> None:
     """A `tile` of 0 leaves the choice to `convert`."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     failure = f"cannot convert {source!r}"
@@ -36,10 +37,12 @@ def main(source: str, target: str, tile: str) -> None:
             warnings.simplefilter("ignore")
             loaded = load(Path(source))
             conversion = convert(loaded, int(tile) or None)
-        failure = f"cannot write {target!r}"
-        save(conversion.data, target)
     except OSError as error:
         sys.exit(f"bandloom: {failure}: {error.strerror or error}")
-    except (RuntimeError, TypeError, ValueError, MemoryError) as error:
+    except Exception as error:  # Someone else's network may raise anything.
         sys.exit(f"bandloom: {failure}: {first_line(error)}")
+    try:
+        _native.write_file(os.fsencode(target), conversion.data, bool(force))
+    except (OSError, ValueError) as error:
+        sys.exit(f"bandloom: {first_line(error)}")
     print(f"{target!r}: {loaded.architecture.name} x{loaded.scale}, {conversion.summary}")

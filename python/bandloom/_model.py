@@ -104,7 +104,7 @@ class Model:
             message = f"the model keeps the example's size, since {reason}"
             warnings.warn(message, _native.BandloomWarning, stacklevel=2)
         if save_to is not None:
-            _torch_export.save(data, save_to)
+            _native.write_file(os.fsencode(save_to), data, True)
         return model
 
     @property

@@ -2,11 +2,8 @@
 
 import contextlib
 import io
-import os
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from bandloom._model import Model
 
 OPSET = 18
-# Of the range of torch's result: a quarter of a level of an 8-bit picture.
+# Of the peak of torch's result: a quarter of a level of an 8-bit picture.
 TOLERANCE = 1e-3
 # With this in its metadata, a file runs at no other size than it declares.
 KEEPS_SIZE = "bandloom.keeps_size"
@@ -92,7 +89,7 @@ def exported(module: torch.nn.Module, example: Inputs, free_axes: Sequence[int])
         return file.getvalue()
     model = onnx.load_from_string(file.getvalue())
     model.metadata_props.add(key=KEEPS_SIZE, value="1")
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def _listed(results: Any) -> list[np.ndarray]:
@@ -100,8 +97,8 @@ def _listed(results: Any) -> list[np.ndarray]:
     return [np.asarray(torch.as_tensor(result).double()) for result in several]
 
 
-def checked(model: Model, module: Callable[..., Any], inputs: Inputs) -> float:
-    """Return the largest difference from the module, as a share of the range of its result."""
+def checked(model: Callable[..., Any], module: Callable[..., Any], inputs: Inputs) -> float:
+    """Return the largest difference from the module, as a share of the peak of its result."""
     where = f"for an input of shape {tuple(inputs[0].shape)}"
     # A module may write to its input.
     expected = _listed(module(*(x.clone() for x in inputs)))
@@ -114,7 +111,7 @@ def checked(model: Model, module: Callable[..., Any], inputs: Inputs) -> float:
         peak = max(np.abs(theirs).max(initial=0), np.finfo(np.float32).tiny)
         error = float(np.abs(ours - theirs).max(initial=0) / peak)
         if not error <= TOLERANCE:
-            raise ValueError(f"{where}, the export is {error:.2g} of the range away from torch")
+            raise ValueError(f"{where}, the export is {error:.2g} of the peak away from torch")
         worst = max(worst, error)
     return worst
 
@@ -166,10 +163,3 @@ def from_torch(module: torch.nn.Module, example: Inputs) -> tuple[bytes, str | N
         for inputs in (example, tuple(like(x, x.shape) for x in example)):
             checked(Model(data), module, inputs)
     return data, reason
-
-
-def save(data: bytes, path: str | os.PathLike[str]) -> None:
-    """Whole or not at all."""
-    with tempfile.TemporaryDirectory(dir=Path(path).parent, prefix=".bandloom") as folder:
-        (unfinished := Path(folder, "model.onnx")).write_bytes(data)
-        unfinished.replace(path)

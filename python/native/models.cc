@@ -12,6 +12,7 @@
 #include "bandloom/model.h"
 #include "bandloom/quantize.h"
 #include "errors.h"
+#include "formats/files.h"
 #include "module.h"
 #include "results.h"
 #include "torch_threads.h"
@@ -110,6 +111,15 @@ nb::tuple quantize_file(const nb::bytes& model, const nb::bytes& out, const nb::
   return nb::make_tuple(report.psnr, report.quantized_layers, report.float_layers);
 }
 
+void write_file(const nb::bytes& path, const nb::bytes& data, bool replaces) {
+  const std::filesystem::path target = as_path(path);
+  formats::writing(target, [&] {
+    formats::write_atomically(
+        target, [&](std::FILE* file) { formats::write_all(file, data.c_str(), std::ssize(data)); },
+        replaces ? formats::Existing::replace : formats::Existing::refuse);
+  });
+}
+
 }  // namespace
 
 void define_models(nb::module_& module) {
@@ -126,6 +136,7 @@ void define_models(nb::module_& module) {
       .def("explain", explain);
   define(module, "load_model", load_model);
   define(module, "quantize", quantize_file);
+  define(module, "write_file", write_file);
   module.def("supported_operators", supported_operators);
   module.attr("default_min_psnr") = QuantizeOptions().min_psnr;
 }

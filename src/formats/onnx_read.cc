@@ -42,7 +42,8 @@ OnnxModel read_onnx(std::string_view bytes, const Source& source) {
     model.metadata[text_of(entry, field::entry::key)] = text_of(entry, field::entry::value);
   }
   read_onnx_graph(model, bytes, source);
-  model.graph.keeps_size = model.metadata.contains("bandloom.keeps_size");
+  const auto keeps_size = model.metadata.find("bandloom.keeps_size");
+  model.graph.keeps_size = keeps_size != model.metadata.end() && keeps_size->second == "1";
   if (opset > kLatestOpset) {
     detail::warn(detail::concat("the model's opset is ", opset,
                                 ", and the latest that is known is ", kLatestOpset,

@@ -1,6 +1,4 @@
 // Operators that a few others make up. The passes fuse those again where that gains.
-#include <limits>
-
 #include "formats/onnx.h"
 
 namespace bandloom::formats {
@@ -42,14 +40,12 @@ void spell_out_sum(Graph& graph, Node& node, std::string_view first, const char*
 // The largest term is taken out first, so that no exponential overflows.
 void spell_out_log_sum_exp(Graph& graph, Node& node) {
   const int x = node.inputs[0];
-  const auto bound = [&](double sign) {
-    const int number = add_scalar(graph, DType::f64, sign * std::numeric_limits<float>::max());
-    return graph.add_node("CastLike", {number, x});
-  };
+  const int zero = graph.add_node("CastLike", {add_scalar(graph, DType::f32, 0), x});
   Node keeping = node;
   keeping.attributes["keepdims"] = int64_t{1};
-  const int most =
-      graph.add_node("Clip", {reduced_like(graph, keeping, "ReduceMax", x), bound(-1), bound(1)});
+  const int largest = reduced_like(graph, keeping, "ReduceMax", x);
+  const int is_finite = graph.add_node("Equal", {graph.add_node("Sub", {largest, largest}), zero});
+  const int most = graph.add_node("Where", {is_finite, largest, zero});
   const int terms = graph.add_node("Exp", {graph.add_node("Sub", {x, most})});
   const int rest = graph.add_node("Log", {reduced_like(graph, node, "ReduceSum", terms)});
   node.become("Add", {rest, reduced_like(graph, node, "ReduceMax", most)});
@@ -118,6 +114,7 @@ void make_binary(Graph& graph, Node& node) {
 
 void spell_out(Graph& graph, Node& node) {
   if (!node.has_input(0)) return;
+  const size_t first = graph.nodes.size();
   if (node.is("ReduceL1")) spell_out_sum(graph, node, "Abs", "Identity");
   if (node.is("ReduceL2")) spell_out_sum(graph, node, "Mul", "Sqrt");
   if (node.is("ReduceSumSquare")) spell_out_sum(graph, node, "Mul", "Identity");
@@ -127,6 +124,11 @@ void spell_out(Graph& graph, Node& node) {
   if (node.is("Dropout")) spell_out_dropout(graph, node);
   if (node.is("LayerNormalization") && node.has_input(1)) spell_out_layer_norm(graph, node);
   if (node.is("Sum") || node.is("Min") || node.is("Max")) make_binary(graph, node);
+  // An error in one of the parts must lead to the node that the file has.
+  for (size_t part = first; part < graph.nodes.size(); ++part) {
+    const std::string& name = node.name.empty() ? graph.values[node.outputs[0]].name : node.name;
+    graph.nodes[part].name = detail::concat(name, "/part", part);
+  }
 }
 
 }  // namespace bandloom::formats

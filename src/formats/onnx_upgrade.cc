@@ -101,7 +101,9 @@ void upgrade_from_opset_6(Graph& graph, Node& node) {
   }
   if (node.attributes.erase("broadcast") != 0) node.attributes.erase("axis");
   node.attributes.erase("is_test");
-  if (!node.is("Upsample")) return;
+  if (!node.is("Upsample") || node.has("scales")) return;
+  if (!node.has("height_scale") || !node.has("width_scale"))
+    fail("it needs height_scale and width_scale");
   node.attributes["scales"] =
       std::vector{1.0F, 1.0F, node.get("height_scale", 1.0F), node.get("width_scale", 1.0F)};
 }

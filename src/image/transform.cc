@@ -33,10 +33,10 @@ Transform upscaling(const std::function<Size(Size)>& size_for,
   return {size_for, [=](Source source, const Transform::Request& request) {
             UpscaleOptions own = options;
             own.max_workers = request.threads;
-            own.restore = request.strength.value_or(options.restore);
+            if (request.strength) own.restore = kAutoRestore;
             const Upscaler upscaler = upscaler_for(source->shape.size, request.depth);
             return pipeline::upscaled(std::move(source), upscaler, own, request.size,
-                                      request.result_type);
+                                      request.result_type, pipeline::kSlabBytes, request.strength);
           }};
 }
 

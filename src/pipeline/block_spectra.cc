@@ -41,6 +41,15 @@ float break_before(const float* at, int64_t stride) {
   return std::min(std::abs(3 * (at[0] - at[-stride]) - (at[stride] - at[-2 * stride])), 16.0F);
 }
 
+bool is_clipped(const float* first, int64_t stride) {
+  int64_t count = 0;
+  for (int y = 0; y < kBlockSide; ++y) {
+    const float* const row = first + y * stride;
+    count += std::count_if(row, row + kBlockSide, [](float x) { return x < 2 || x > 253; });
+  }
+  return count >= kBlockSide;
+}
+
 }  // namespace
 
 LumaStrips::LumaStrips(const ConstView& picture)
@@ -83,15 +92,16 @@ Size LumaStrips::likeliest_origin() const {
           std::ranges::max_element(across) - across.begin()};
 }
 
-std::vector<Spectrum> LumaStrips::spectra(Size origin) const {
-  std::vector<Spectrum> all;
+Spectra LumaStrips::spectra(Size origin) const {
+  Spectra found;
   for (int64_t strip = 0; strip < count_; ++strip) {
     for (int64_t x = origin.width; x + kBlockSide <= width_; x += kBlockSide) {
-      all.push_back(transformed_down(transformed_down(row(strip, origin.height) + x, width_).data(),
-                                     kBlockSide));
+      const float* const block = row(strip, origin.height) + x;
+      found.all.push_back(transformed_down(transformed_down(block, width_).data(), kBlockSide));
+      if (!is_clipped(block, width_)) found.unclipped.push_back(found.all.back());
     }
   }
-  return all;
+  return found;
 }
 
 }  // namespace bandloom::pipeline

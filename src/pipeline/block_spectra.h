@@ -14,6 +14,12 @@ inline constexpr int kBlockSide = 8;
 /// Row by row, and orthonormal, in levels from 0 to 255.
 using Spectrum = std::array<float, size_t{kBlockSide} * kBlockSide>;
 
+struct Spectra {
+  std::vector<Spectrum> all;
+  /// Those of blocks with next to no pure black or white.
+  std::vector<Spectrum> unclipped;
+};
+
 /// Evenly spaced strips of luma. Each is two blocks high, and so holds a row of blocks of any grid.
 class LumaStrips {
  public:
@@ -22,7 +28,7 @@ class LumaStrips {
 
   /// The place, within the first block, of the grid whose edges show most.
   Size likeliest_origin() const;
-  std::vector<Spectrum> spectra(Size origin) const;
+  Spectra spectra(Size origin) const;
 
  private:
   const float* row(int64_t strip, int64_t y) const;

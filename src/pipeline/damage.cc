@@ -84,7 +84,10 @@ double floor_in(const std::vector<Spectrum>& spectra, Range band) {
 
 // Noise is as strong at all frequencies, while texture has at most a quarter of its variance one
 // band higher. Compression erases the highest ones.
-double noise_in(const std::vector<Spectrum>& spectra, bool is_compressed) {
+double noise_in(const Spectra& blocks, bool is_compressed) {
+  // A blown sky or a black bar hides the noise. Where most is clipped, the rest is text or lines.
+  const auto& spectra =
+      2 * blocks.unclipped.size() > blocks.all.size() ? blocks.unclipped : blocks.all;
   if (spectra.size() < kLeastBlocks) return 0;
   const double lower = floor_in(spectra, is_compressed ? Range{2, 4} : Range{5, 8});
   const double higher = floor_in(spectra, is_compressed ? Range{4, 6} : Range{9, 15});
@@ -93,12 +96,12 @@ double noise_in(const std::vector<Spectrum>& spectra, bool is_compressed) {
 
 double strength_of(const ConstView& picture, double coarseness) {
   const LumaStrips strips(picture);
-  std::vector<Spectrum> spectra = strips.spectra({});
+  Spectra spectra = strips.spectra({});
   // A file may be a finer copy of a coarser one, and may have been cropped in between.
-  coarseness = std::max(coarseness, coarseness_in(spectra));
+  coarseness = std::max(coarseness, coarseness_in(spectra.all));
   if (const Size origin = strips.likeliest_origin(); origin != Size{}) {
-    std::vector<Spectrum> shifted = strips.spectra(origin);
-    if (const double earlier = coarseness_in(shifted); earlier > coarseness) {
+    Spectra shifted = strips.spectra(origin);
+    if (const double earlier = coarseness_in(shifted.all); earlier > coarseness) {
       coarseness = earlier;
       spectra = std::move(shifted);
     }

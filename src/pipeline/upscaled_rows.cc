@@ -13,13 +13,17 @@
 namespace bandloom::pipeline {
 
 Source upscaled(Source source, const Upscaler& upscaler, const UpscaleOptions& options, Size size,
-                DType dtype, int64_t slab_bytes) {
+                DType dtype, int64_t slab_bytes, std::optional<double> estimate) {
   PictureShape shape = source->shape;
   // That checks the options.
   upscaler.output_shape({shape.size.height, shape.size.width}, options);
-  const double strength =
-      options.restore == kAutoRestore ? estimated_strength(source, 0) : options.restore;
+  if (options.restore == kAutoRestore && !estimate) estimate = estimated_strength(source, 0);
+  std::shared_ptr<const PictureModel> model = PictureModel::of(upscaler);
   const int workers = options.max_workers;
+  // There is nothing to clean, and a trip to a larger size and back would only do harm.
+  if (estimate == 0.0 && size == shape.size && model->has_restorer() && options.denoise == 0) {
+    return converted(std::move(source), dtype, workers);
+  }
   if (shape.dtype != DType::u8 || shape.has_alpha() || options.denoise > 0) {
     source = converted(std::move(source), shape.dtype = DType::f32, workers);
   }
@@ -29,8 +33,7 @@ Source upscaled(Source source, const Upscaler& upscaler, const UpscaleOptions& o
   }
   if (shape.has_alpha()) source = with_spread_colours(std::move(source), workers);
 
-  std::shared_ptr<const PictureModel> model = PictureModel::of(upscaler);
-  const auto hundredths = static_cast<int>(std::lround(100 * strength));
+  const auto hundredths = static_cast<int>(std::lround(100 * estimate.value_or(options.restore)));
   if (hundredths > 0 && model->has_restorer()) {
     const bool grows = size.height > shape.size.height || size.width > shape.size.width;
     model = restorer(grows ? static_cast<int>(model->scale()) : 1, hundredths, model->precision());

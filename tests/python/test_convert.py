@@ -11,6 +11,7 @@ import torch
 from graphs import assert_matches
 from PIL import Image
 from safetensors.torch import save_file
+from spandrel.architectures.Compact import Compact
 from support import PROGRAM, converted, largest_difference, run, scene, succeed
 from torch import nn
 
@@ -94,6 +95,9 @@ class Touches:
         (nn.Conv2d(3, 3, 3).state_dict(), "Model.from_torch"),
         ([1, 2], "not weights by name"),
         (b"", "neither a torch checkpoint"),
+        (b"Repository not found", "neither a torch checkpoint"),
+        (b"hello, world", "neither a torch checkpoint"),
+        (Compact(num_in_ch=4, num_out_ch=4, num_conv=1).state_dict(), "keeps 1 or 3"),
         (b"PK\x03\x04 cut", "damaged"),
         (b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
     ],
@@ -127,6 +131,15 @@ def test_a_module_becomes_a_model_of_any_size():
     x = torch.rand(2, 3, 14, 22)
     for loaded in (model, bl.Model("model.onnx")):
         assert_matches(loaded(x), module.eval()(x).detach())
+
+
+def test_a_replaced_file_keeps_its_link_and_permissions():
+    (private := Path("private.onnx")).touch(0o600)
+    Path("link.onnx").symlink_to(private)
+    bl.Model.from_torch(nn.Conv2d(3, 3, 1), torch.rand(1, 3, 8, 8), save_to="link.onnx")
+    assert Path("link.onnx").is_symlink()
+    assert private.stat().st_mode & 0o777 == 0o600
+    assert len(bl.Model(private).inputs) == 1
 
 
 class Calls(nn.Module):

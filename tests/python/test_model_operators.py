@@ -268,3 +268,22 @@ def test_opsets_6_to_8():
     graph = Graph()
     y = graph.Upsample("x", scales=[1.0, 1.0, 2.0, 2.0], mode="linear")
     assert_matches(model_of(graph, y, opset=7)(x), reference(graph.bytes(y, opset=7))(x)[0])
+
+
+def test_log_sum_exp_takes_the_extremes_of_float64():
+    text = """<ir_version: 9, opset_import: ["": 13]>
+        g (double[3, 2] x) => (double[3] y) { y = ReduceLogSumExp<axes=[1], keepdims=0>(x) }"""
+    x = np.array([[1e300, 1], [-np.inf, -np.inf], [np.inf, 0]])
+    model = bl.Model(parser.parse_model(text).SerializeToString())
+    assert model(x).tolist() == [1e300, -np.inf, np.inf]
+
+
+@pytest.mark.parametrize(
+    ("opset", "node", "cause"),
+    [(13, "ReduceL2<axes=[7]>", "'mine/.*axis 7"), (6, "Upsample", "needs height_scale")],
+)
+def test_an_error_in_a_rewritten_node_leads_to_it(opset, node, cause):
+    text = f"""<ir_version: 7, opset_import: ["": {opset}]>
+        g (float[1, 1, 2, 2] x) => (float[] mine) {{ mine = {node}(x) }}"""
+    with pytest.raises(ValueError, match=cause):
+        bl.Model(parser.parse_model(text).SerializeToString())(floats(1, 1, 2, 2))

@@ -103,6 +103,19 @@ def test_noise_is_measured(sigma):
     assert bl.restore_strength(noisy(scene(200, 300), sigma)) == pytest.approx(sigma / 10, abs=0.1)
 
 
+@pytest.mark.parametrize("level", [0, 255])
+def test_clipped_areas_do_not_hide_noise(level):
+    image = noisy(scene(200, 300), 7)
+    image[:60] = level
+    assert bl.restore_strength(image) == pytest.approx(0.7, abs=0.1)
+
+
+def test_cleaning_a_clean_picture_changes_nothing(photo):
+    assert np.array_equal(bl.upscale(photo, 1, restore="auto"), photo)
+    Image.fromarray(photo).save("in.png")
+    assert np.array_equal(converted("upscale", "in.png", "out.png", "--scale", 1), photo)
+
+
 def test_clean_pictures_are_left_alone(photo):
     page = Image.new("L", (400, 200), 255)
     for y in range(0, 200, 16):
