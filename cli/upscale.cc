@@ -96,9 +96,11 @@ void add_upscale_command(CLI::App& program) {
              "Any factor; by default the model's own, else 2. 1 only cleans");
   command.add_option("--model", arguments->model,
                      "x2, x3, x4 or fast, which are built in, or an ONNX file");
-  command.add_option("--restore", arguments->restore,
-                     "How much compression and noise to remove: auto, or 0 to 1. By default auto "
-                     "for pictures, and 0 for video or with --model or --denoise");
+  // An optional would take an empty text for none.
+  command.add_option_function<std::string>(
+      "--restore", [arguments](const std::string& text) { arguments->restore = text; },
+      "How much compression and noise to remove: auto, or 0 to 1. By default auto "
+      "for pictures, and 0 for video or with --model or --denoise");
   add_precision(command, arguments->precision,
                 "by default a built-in model runs 8 bits in int8 where that is fast");
   command

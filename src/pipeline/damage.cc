@@ -33,7 +33,7 @@ int step_of(const std::vector<Spectrum>& spectra, int coefficient) {
   for (const Spectrum& spectrum : spectra)
     ++halves[static_cast<int>(std::lround(2 * std::abs(spectrum[coefficient])))];
   int best = 0;
-  double best_score = 0.6;
+  double best_score = 0.35;
   // Rounding to whole levels blurs a smaller step, and a larger one is that of quality 5.
   for (int step = 3; step <= 128; ++step) {
     double score = 0;
@@ -46,7 +46,8 @@ int step_of(const std::vector<Spectrum>& spectra, int coefficient) {
     }
     // A drawing may repeat one or two blocks, which would fit many steps.
     if (count < kLeastBlocks || multiples.size() < 3) break;
-    if (score / count <= best_score) continue;
+    // Chance gives a sum with a deviation of 0.7 times that root.
+    if (score / count <= best_score || score < 2.4 * std::sqrt(count)) continue;
     best_score = score / count;
     best = step;
   }
@@ -82,8 +83,8 @@ double floor_in(const std::vector<Spectrum>& spectra, Range band) {
   return *tenth / (terms * std::pow(1 - spread - 1.2816 * std::sqrt(spread), 3));
 }
 
-// Noise is as strong at all frequencies, while texture has at most a quarter of its variance one
-// band higher. Compression erases the highest ones.
+// Noise is as strong at all frequencies, while texture falls off from one band to the next.
+// Compression erases the highest ones.
 double noise_in(const Spectra& blocks, bool is_compressed) {
   // A blown sky or a black bar hides the noise. Where most is clipped, the rest is text or lines.
   const auto& spectra =
@@ -91,7 +92,9 @@ double noise_in(const Spectra& blocks, bool is_compressed) {
   if (spectra.size() < kLeastBlocks) return 0;
   const double lower = floor_in(spectra, is_compressed ? Range{2, 4} : Range{5, 8});
   const double higher = floor_in(spectra, is_compressed ? Range{4, 6} : Range{9, 15});
-  return std::sqrt(std::clamp(higher - (lower - higher) / 3, 0.0, higher));
+  // A high floor is more likely texture, so its fall counts for more. Fitted on training pictures.
+  const double weight = std::min(0.15 + std::pow(lower / 100, 2) / 3, 2.0);
+  return std::sqrt(std::clamp(higher - weight * (lower - higher), 0.0, higher));
 }
 
 double strength_of(const ConstView& picture, double coarseness) {

@@ -115,7 +115,7 @@ def test_a_wrong_call_exits_with_2(picture, arguments, cause):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--model", "x5"], "x2, x3, x4 or an ONNX file"),
+        (["--model", "x5"], "x2, x3, x4, fast or an ONNX file"),
         (["--precision", "f64"], "precision"),
         (["--edge", "wrap"], "edge is 'wrap'"),
         (["--denoise", "-1"], "--denoise"),

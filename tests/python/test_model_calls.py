@@ -76,9 +76,9 @@ def test_a_wrong_input_is_named(model, call, error, words):
 
 def test_all_unsupported_operators_are_listed_with_their_nodes():
     g = Graph()
-    y = g.Mystery(g.Einsum(g.Relu(g.Einsum("x", equation="i")), equation="i"), domain="test")
+    y = g.Mystery(g.Det(g.Relu(g.Det("x"))), domain="test")
     with pytest.raises(
-        ValueError, match=r"(?s)Einsum node 'n0', Einsum node 'n2'.*test.Mystery node 'n3'"
+        ValueError, match=r"(?s)Det node 'n0', Det node 'n2'.*test.Mystery node 'n3'"
     ):
         bl.Model(g.bytes(y))
 
@@ -115,7 +115,7 @@ def test_a_reshape_that_bakes_in_a_size_keeps_the_model_at_it():
 
 def test_other_files_are_named(tmp_path):
     torch.save({}, tmp_path / "m.pth")
-    with pytest.raises(ValueError, match=r"m\.pth.*To convert an upscaler"):
+    with pytest.raises(ValueError, match=r"m\.pth.*bandloom convert"):
         bl.Model(tmp_path / "m.pth")
     with pytest.raises(FileNotFoundError):
         bl.Model(tmp_path / "none.onnx")

@@ -118,7 +118,7 @@ def test_any_other_keeps_its_size_and_names_the_node(name):
     assert model.inputs[0].shape == (None, 3, 32, 32)
     with pytest.raises(ValueError, match=r"\(any, 3, 32, 32\). That is fixed by \w+ node '/"):
         model(torch.rand(1, 3, 64, 64))
-    with pytest.raises(ValueError, match=r"at most 32x32.* fixed by \w+ node '/"):
+    with pytest.warns(bl.BandloomWarning, match=r"tiles of 32x32.* fixed by \w+ node '/"):
         bl.upscale(scene(40, 40), model=model)
 
 

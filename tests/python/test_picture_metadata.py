@@ -19,7 +19,7 @@ def test_orientation_is_applied_and_turns_no_more(picture, extension, orientatio
     picture.save(plain := f"plain.{extension}")
     stored = Image.open(plain).convert("RGB")
     stored.getexif()[Tag.Orientation] = orientation
-    result = converted("upscale", name, "out.png")
+    result = converted("upscale", name, "out.png", "--restore", 0)
     assert np.array_equal(result, bl.upscale(np.asarray(ImageOps.exif_transpose(stored))))
     assert result.getexif().get(Tag.Orientation, 1) == 1
 

@@ -116,6 +116,13 @@ def test_cleaning_a_clean_picture_changes_nothing(photo):
     assert np.array_equal(converted("upscale", "in.png", "out.png", "--scale", 1), photo)
 
 
+@pytest.mark.parametrize("quality", [50, 85])
+def test_texture_without_a_flat_place_is_not_taken_for_noise(quality):
+    gravel = np.asarray(Image.open(samples.PHOTOS / "gravel.png").reduce(2))
+    assert bl.restore_strength(gravel) == 0
+    assert bl.restore_strength(compressed(gravel, quality)) < strength_of_quality(quality) + 0.05
+
+
 def test_clean_pictures_are_left_alone(photo):
     page = Image.new("L", (400, 200), 255)
     for y in range(0, 200, 16):
