@@ -191,9 +191,11 @@ Range SlidingWindow::sources(Range indices) const {
   if (mode == PaddingMode::zeros) return found;
   for (const Range side : {Range{indices.begin, std::min<int64_t>(indices.end, 0)},
                            Range{std::max(indices.begin, size), indices.end}}) {
-    for (int64_t index = side.begin; index < side.end; ++index) {
-      if (source(index) != kZeros) found = hull(found, {source(index), source(index) + 1});
-    }
+    // Every mode repeats itself within twice the size.
+    const int64_t begin = std::max(side.begin, padded.begin);
+    const int64_t end = std::min({side.end, padded.end, begin + 2 * size});
+    for (int64_t index = begin; index < end; ++index)
+      found = hull(found, {source(index), source(index) + 1});
   }
   return found;
 }
