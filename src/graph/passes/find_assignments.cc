@@ -54,7 +54,7 @@ class AssignmentFinder {
       return spread_constant(parts->inputs[member]);
     }
     const std::optional<ConstView> all = spread_constant(indices);
-    if (!all) return all;
+    if (!all) return {};
     Region region;
     for (const int64_t size : shape) region.push_back({0, size});
     region.back() = {member, member + 1};
