@@ -94,7 +94,9 @@ double noise_in(const Spectra& blocks, bool is_compressed) {
   const double higher = floor_in(spectra, is_compressed ? Range{4, 6} : Range{9, 15});
   // A high floor is more likely texture, so its fall counts for more. Fitted on training pictures.
   const double weight = std::min(0.15 + std::pow(lower / 100, 2) / 3, 2.0);
-  return std::sqrt(std::clamp(higher - weight * (lower - higher), 0.0, higher));
+  // The codec's own error is part of the floor, and is counted already.
+  const double share = is_compressed ? 0.8 : 1;
+  return share * std::sqrt(std::clamp(higher - weight * (lower - higher), 0.0, higher));
 }
 
 double strength_of(const ConstView& picture, double coarseness) {
