@@ -256,11 +256,28 @@ def _restoring(results: Results) -> str:
     return markdown(head, map(line, results.rows("upscale-restoring")))
 
 
-def _beside_release(suite: str, results: Results) -> str:
+def _beside_release(results: Results) -> str:
+    suite = "release"
     columns = _simple(suite, "release", "floor")
     means = [results.of_suite(suite, mean(name)) for name in ("release", "floor")]
     lines = [*_cases(results, columns), ["**geometric mean**", "", *means]]
     return markdown(["Case", *(column[0] for column in columns)], lines)
+
+
+def _periodic(results: Results) -> str:
+    def cell(start: str, against: str) -> str:
+        return results.of_suite(
+            "periodic", lambda rows: mean(against)(r for r in rows if _label(r).startswith(start))
+        )
+
+    modes = ("nearest", "bilinear", "bicubic")
+    sizes = dict.fromkeys(" ".join(_label(row).split()[:3]) for row in results.rows("periodic"))
+    lines = (
+        [size, *(cell(f"{size} {mode}", name) for name in ("release", "floor") for mode in modes)]
+        for size in sizes
+    )
+    head = [f"{mode}, {what}" for what in (f"{TIMES} release", "% of floor") for mode in modes]
+    return markdown(["Case", *head], lines)
 
 
 def _surroundings(results: Results) -> str:
@@ -329,8 +346,8 @@ TABLES: dict[str, Callable[[Results], str]] = {
     "tuning": _tuning,
     "resize": partial(_by_case, [*_simple("resize", PEER, "torch", "floor"), _winner("resize")]),
     "resize-suites": _resize_suites,
-    "release": partial(_beside_release, "release"),
-    "periodic": partial(_beside_release, "periodic"),
+    "release": _beside_release,
+    "periodic": _periodic,
     "surroundings": _surroundings,
     "shrink": _shrink,
     "call": partial(_by_case, _simple("call", "torch")),
