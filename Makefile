@@ -1,10 +1,11 @@
 # Each target installs what it lacks. The build itself is in CMakePresets.json.
-DEV_TARGETS := build test lint format bench fuzz last-release test-install test-newest test-old-x86 test-ray test-sanitize
-.PHONY: demo test-arm test-all clean $(DEV_TARGETS)
+DEV_TARGETS := build test lint format bench fuzz last-release test-install test-newest test-old-x86 test-ray test-sanitize \
+  test-cuda cuda-wheel gpu-kit
+.PHONY: gpu-check demo test-arm test-all clean $(DEV_TARGETS)
 
 BUILD_BIN := $(CURDIR)/.buildenv/bin
 DEV_BIN := $(CURDIR)/.devenv/bin
-CXX_FILES = $(shell find bench cli examples include python src tests -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find bench cli examples include python src tests -name '*.cc' -o -name '*.cu' -o -name '*.h')
 FUZZ_SECONDS = 600
 LAST_RELEASE = 958519a
 JOBS = $(shell getconf _NPROCESSORS_ONLN)
@@ -13,6 +14,8 @@ $(DEV_TARGETS): export PATH := $(DEV_BIN):$(PATH)
 # A path reaches the shell only as the value of a variable.
 demo: export DEMO_IMAGE := $(or $(value IMAGE),build/demo/picture.png)
 unexport IMAGE
+test-cuda cuda-wheel: export CUDACXX := $(CURDIR)/.cudaenv/bin/nvcc
+test-cuda cuda-wheel: export CUDAHOSTCXX = $(wildcard $(CURDIR)/.cudaenv/bin/*-linux-gnu-g++)
 
 demo: .buildenv/.ready
 	"$(BUILD_BIN)/cmake" --preset demo --log-level=WARNING
@@ -33,7 +36,30 @@ test: build build/parsers/build.ninja
 	rm -rf build/parsers/fuzzing
 	python tests/fuzz/run.py build/parsers
 
-test-all: test test-newest test-ray test-install test-old-x86 test-arm test-sanitize
+test-all: test test-cuda test-newest test-ray test-install test-old-x86 test-arm test-sanitize
+
+test-cuda: export BANDLOOM_CUDA_LIBRARY = $(CURDIR)/build/dev/tests/cuda/libbandloom_cuda_emulator.so
+test-cuda: build .cudaenv/.ready
+	cmake -S src/cuda/kernels -B build/cuda -G Ninja --log-level=WARNING
+	cmake --build build/cuda --parallel $(JOBS)
+	cmake --build build/dev --parallel $(JOBS) --target cuda_sanitized
+	build/dev/tests/cuda/cuda_tests --gtest_brief=1
+	BANDLOOM_CUDA_LIBRARY="$${BANDLOOM_CUDA_LIBRARY%.so}_asan.so" BANDLOOM_TEST_EFFORT=0.2 \
+	  build/dev/tests/cuda/cuda_tests_asan --gtest_brief=1
+	BANDLOOM_CUDA_LIBRARY="$${BANDLOOM_CUDA_LIBRARY%.so}_tsan.so" BANDLOOM_TEST_EFFORT=0.05 \
+	  build/dev/tests/cuda/cuda_tests_tsan --gtest_brief=1 '--gtest_filter=-*Huge*:*MoreImages*'
+	python -m pytest -q tests/cuda
+
+cuda-wheel: .devenv/.ready .cudaenv/.ready
+	python -m pip wheel --no-deps --wheel-dir dist src/cuda/kernels
+
+gpu-kit: build
+	scripts/pack-gpu-kit build/gpu-kit
+
+# It installs nothing, so that it runs offline where the kit has been brought along.
+gpu-check:
+	@test -e build/gpu-kit/.ready || $(MAKE) gpu-kit
+	scripts/gpu-check build/gpu-kit $(GPU_CHECK)
 
 # The same build, beside the newest peers that pip finds. The C++ package has none.
 test-newest: build
@@ -128,6 +154,10 @@ build/%/build.ninja: .devenv/.ready CMakePresets.json
 
 .devenv/.ray-ready: .devenv/.ready
 	"$(DEV_BIN)/python" -m pip install --quiet 'ray[data]'
+	@touch $@
+
+.cudaenv/.ready: environment-cuda.yml
+	scripts/create-environment .cudaenv $^
 	@touch $@
 
 .armenv/.ready: environment-arm.yml environment-arm-target.yml

@@ -10,6 +10,7 @@ dependencies:
   - gtest
   - pytest
   - hypothesis
+  - libboost-devel
   - clangxx 22.*
   - clang-format 22.*
   - clang-tools 22.*

@@ -27,6 +27,9 @@ set_target_properties(bandloom_shared PROPERTIES
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/bandloom)
 install(TARGETS ${static_targets} bandloom_shared EXPORT bandloom_targets
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(BANDLOOM_CUDA)
+  install(TARGETS bandloom_cuda bandloom_cuda_kernels EXPORT bandloom_targets)
+endif()
 install(DIRECTORY include/bandloom TYPE INCLUDE)
 install(EXPORT bandloom_targets NAMESPACE bandloom:: FILE bandloom-targets.cmake
   DESTINATION ${package_folder})

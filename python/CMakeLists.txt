@@ -35,6 +35,7 @@ if(SKBUILD)
     include([[${PROJECT_SOURCE_DIR}/cmake/bundle_libraries.cmake]])")
 else()
   file(RELATIVE_PATH site_packages ${CMAKE_INSTALL_PREFIX} ${Python_SITEARCH})
+  set(bandloom_site_packages ${site_packages} PARENT_SCOPE)
   # A module that was since deleted must not stay importable.
   install(CODE "file(REMOVE_RECURSE \"\${CMAKE_INSTALL_PREFIX}/${site_packages}/bandloom\")")
   install(DIRECTORY bandloom DESTINATION ${site_packages} PATTERN __pycache__ EXCLUDE)

@@ -1,4 +1,4 @@
-file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS core/*.cc ops/*.cc cpu/*.cc graph/*.cc)
+file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS core/*.cc ops/*.cc cpu/*.cc cuda/*.cc graph/*.cc)
 add_library(bandloom STATIC ${operator_sources})
 bandloom_unite(bandloom)
 add_library(bandloom::bandloom ALIAS bandloom)
@@ -18,8 +18,13 @@ set_source_files_properties(
   cpu/matmul/float_tiles.cc cpu/matmul/native_tiles.cc cpu/matmul/inner_kernels.cc
   cpu/sparse/register_kernels.cc cpu/sparse/picking_kernels.cc cpu/sparse/index_kernels.cc
   PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre;-fno-tree-scev-cprop>")
-target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads)
+target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
+include(cuda/kernels/contract.cmake)
+bandloom_tell_contract(cuda/gpu.cc)
 
+if(BANDLOOM_CUDA)
+  add_subdirectory(cuda)
+endif()
 if(BANDLOOM_FORMATS)
   add_subdirectory(formats)
   add_subdirectory(tune)

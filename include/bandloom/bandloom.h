@@ -4,6 +4,7 @@
 #include "bandloom/buffer.h"
 #include "bandloom/conv.h"
 #include "bandloom/cpu.h"
+#include "bandloom/cuda.h"
 #include "bandloom/custom_op.h"
 #include "bandloom/epilogue.h"
 #include "bandloom/error.h"

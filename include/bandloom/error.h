@@ -24,6 +24,18 @@ class TooLargeError : public Error {
   using Error::Error;
 };
 
+/// A valid call that the chosen device cannot run, although the CPU can.
+class UnsupportedError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A device, its driver or its library is missing, or has failed.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A file that the system will not open, read or write.
 class FileError : public Error {
  public:

@@ -13,7 +13,7 @@ from bandloom._epilogue import Activation, Quantization
 from bandloom._interpolate import interpolate, resize_bilinear
 from bandloom._matmul import explain_matmul, matmul
 from bandloom._model import Model, Port, QuantizeReport, quantize, supported_operators
-from bandloom._native import BandloomWarning, PackedConv, PackedMatrix, TooLargeError
+from bandloom._native import BandloomWarning, DeviceError, PackedConv, PackedMatrix, TooLargeError
 from bandloom._native import version as __version__
 from bandloom._output_pool import empty_output_pool, set_output_pool_limit
 from bandloom._preprocess import preprocess
@@ -29,6 +29,7 @@ from bandloom._upscale import restore_strength, upscale
 __all__ = [
     "Activation",
     "BandloomWarning",
+    "DeviceError",
     "Model",
     "PackedConv",
     "PackedMatrix",

@@ -20,6 +20,7 @@ inline nb::module_ output_pool() {
 }
 
 std::optional<DType> from_dlpack_type(nb::dlpack::dtype type);
+nb::dlpack::dtype to_dlpack_type(DType dtype);
 [[noreturn]] void unsupported_type(std::string_view name, std::string_view type);
 /// Appends the last axis of `Elements::bits`.
 void split_into_bits(InlineLayout& layout, int64_t element_size);
@@ -33,7 +34,7 @@ Array new_numpy(const InlineLayout& layout, nb::handle bits_of);
 bool is_torch_loaded();
 bool is_torch(nb::handle object);
 Array from_torch(nb::handle object, std::string_view name, Access access, Elements elements);
-Array new_torch(const InlineLayout& layout, nb::handle bits_of);
+Array new_torch(const Array& model, const InlineLayout& layout, nb::handle bits_of);
 /// Tells autograd that a tensor was overwritten.
 void mark_torch_written(nb::handle tensor);
 

@@ -22,8 +22,10 @@ enum class Access : uint8_t { read, write };
 /// type of element, as a last axis of unsigned integers.
 enum class Elements : uint8_t { numbers, any, bits };
 
+inline constexpr int kHost = -1;
+
 struct Array {
-  enum class Kind : uint8_t { numpy, torch, dlpack };
+  enum class Kind : uint8_t { numpy, torch, cupy, dlpack };
 
   Kind kind = Kind::numpy;
   nb::object object;
@@ -31,6 +33,8 @@ struct Array {
   detail::InlineView view;
   /// It was asked for with `Elements::bits`.
   bool has_bits = false;
+  /// The index of its CUDA device.
+  int device = kHost;
 };
 
 void import_numpy();
@@ -38,6 +42,10 @@ void import_numpy();
 /// Throws TypeError or Error, naming `name`, if `object` is no array that we can use.
 Array as_array(nb::handle object, std::string_view name, Access access,
                Elements elements = Elements::numbers);
+
+/// Likewise, but it may be on a GPU.
+Array as_array_anywhere(nb::handle object, std::string_view name, Access access,
+                        Elements elements = Elements::numbers);
 
 /// A new array for the results of `model`. With `Elements::bits` it has `model`'s type.
 Array new_array(const Array& model, const InlineLayout& layout,

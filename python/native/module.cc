@@ -44,7 +44,14 @@ void choose_isa(nb::handle name) {
   fail("isa is '", wanted, "'; this machine can run ", show(describe()["isas"]));
 }
 
+// Made once, and never released.
+PyObject* device_error_type = nullptr;
+
 void register_errors(nb::module_& module) {
+  device_error_type = PyErr_NewExceptionWithDoc(
+      "bandloom.DeviceError", "A device, its driver or its library is missing, or has failed.",
+      PyExc_RuntimeError, nullptr);
+  module.attr("DeviceError") = nb::handle(device_error_type);
   const nb::tuple bases =
       nb::make_tuple(nb::handle(PyExc_MemoryError), nb::handle(PyExc_ValueError));
   PyObject* const too_large = PyErr_NewExceptionWithDoc(
@@ -61,6 +68,10 @@ void register_errors(nb::module_& module) {
           PyErr_SetObject(static_cast<PyObject*>(too_large_type), decoded(error.what()).ptr());
         } catch (const TypeError& error) {
           PyErr_SetObject(PyExc_TypeError, decoded(error.what()).ptr());
+        } catch (const UnsupportedError& error) {
+          PyErr_SetObject(PyExc_NotImplementedError, decoded(error.what()).ptr());
+        } catch (const DeviceError& error) {
+          PyErr_SetObject(device_error_type, decoded(error.what()).ptr());
         } catch (const FileError& error) {
           PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), decoded(error.what())).ptr());
         } catch (const Error& error) {
@@ -107,6 +118,7 @@ void define_all(nb::module_& module) {
   define_models(module);
   define_upscale(module);
   define_custom_ops(module);
+  define_devices(module);
   define_tuning(module);
   define(module, "set_isa", choose_isa);
   define(
@@ -117,7 +129,7 @@ void define_all(nb::module_& module) {
   module.def(
       "shape_of",
       [](nb::handle array, std::string_view name) {
-        Dims shape = as_array(array, name, Access::read, Elements::bits).view.layout.shape;
+        Dims shape = as_array_anywhere(array, name, Access::read, Elements::bits).view.layout.shape;
         shape.pop_back();
         return shape;
       },

@@ -4,11 +4,12 @@
 #include <vector>
 
 #include "arguments.h"
+#include "cuda/resize/batch.h"
+#include "devices.h"
 #include "errors.h"
 #include "module.h"
 #include "resize_options.h"
 #include "results.h"
-#include "torch_threads.h"
 
 namespace bandloom::python {
 namespace {
@@ -18,7 +19,9 @@ nb::object preprocess_arrays(const nb::list& images, const nb::dict& keywords, b
   std::vector<Array> arrays;
   std::vector<ConstView> views;
   for (const nb::handle image : images) {
-    arrays.push_back(as_array(image, "image " + std::to_string(arrays.size()), Access::read));
+    const std::string name = "image " + std::to_string(arrays.size());
+    arrays.push_back(as_array_anywhere(image, name, Access::read));
+    check_same_device(arrays.back(), name, arrays[0]);
     views.push_back(arrays.back().view);
   }
   const PreprocessOptions options = preprocess_options(keywords_of(keywords));
@@ -35,10 +38,13 @@ nb::object preprocess_arrays(const nb::list& images, const nb::dict& keywords, b
       std::rotate(dims->begin() + 1, dims->end() - 1, dims->end());
     }
   }
-  {
-    const Computation computation(arrays[0]);
-    preprocess(views, batch, options);
-  }
+  std::vector<const Array*> used;
+  used.reserve(arrays.size() + 1);
+  for (const Array& array : arrays) used.push_back(&array);
+  used.push_back(&result);
+  compute(
+      used, [&] { preprocess(views, batch, options); },
+      [&](gpu::Call& call) { gpu::run_preprocess(call, views, batch, options); });
   return finish(result, arrays[0], !out.is_none());
 }
 

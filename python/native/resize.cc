@@ -10,16 +10,27 @@
 #include "bandloom/bandloom.h"
 #include "core/scratch.h"
 #include "cpu/resize/schedule.h"
+#include "cuda/resize/resize.h"
+#include "devices.h"
 #include "errors.h"
 #include "module.h"
 #include "ops/resize/recycled_options.h"
 #include "resize_options.h"
 #include "results.h"
-#include "torch_threads.h"
 #include "unlocked.h"
 
 namespace bandloom::python {
 namespace {
+
+void resize_into(const Array& source, const Array& result, const ResizeOptions& options,
+                 detail::Direction direction) {
+  compute(
+      std::array{&source, &result},
+      [&] { detail::run_resize(source.view, result.view, options, direction); },
+      [&](gpu::Call& call) {
+        gpu::run_resize(call, source.view, result.view, options, direction);
+      });
+}
 
 // Runs the resize, or its gradient if there is an `input_shape`.
 nb::object run_resize(const Array& source, const ResizeOptions& options, const Shape* input_shape,
@@ -36,11 +47,8 @@ nb::object run_resize(const Array& source, const ResizeOptions& options, const S
   if (backward && result.view.layout.shape != *input_shape) {
     fail("out has shape ", show_shape(result.view.layout.shape), ", but must have input_shape");
   }
-  {
-    const Computation computation(source);
-    detail::run_resize(source.view, result.view, options,
-                       backward ? detail::Direction::backward : detail::Direction::forward);
-  }
+  resize_into(source, result, options,
+              backward ? detail::Direction::backward : detail::Direction::forward);
   return finish(result, source, !out.is_none());
 }
 
@@ -48,11 +56,11 @@ nb::object run_resize(const Array& source, const ResizeOptions& options, const S
 Array resized_array(nb::handle x, std::string_view name, nb::handle filter, bool backward) {
   const bool picks = !backward && nb::isinstance<nb::str>(filter) &&
                      as_text(filter, "filter").starts_with("nearest");
-  if (!picks) return as_array(x, name, Access::read);
+  if (!picks) return as_array_anywhere(x, name, Access::read);
   try {
-    return as_array(x, name, Access::read, Elements::any);
+    return as_array_anywhere(x, name, Access::read, Elements::any);
   } catch (const TypeError&) {
-    return as_array(x, name, Access::read, Elements::bits);
+    return as_array_anywhere(x, name, Access::read, Elements::bits);
   }
 }
 
@@ -79,10 +87,7 @@ nb::object pick_bits(const Array& source, ResizeOptions options, nb::handle out,
   options.channel_axis.reset();
   const Array result =
       bits_result(out, source, bits_layout(source.view.layout, shape, memory_format));
-  {
-    const Computation computation(source);
-    resize(source.view, result.view, options);
-  }
+  resize_into(source, result, options, detail::Direction::forward);
   return finish(result, source, !out.is_none());
 }
 
@@ -159,12 +164,16 @@ struct PlannedResize {
   ResizePlan plan;
   Layout input;
   Layout output;
+  ResizeOptions options;
+  /// Of the GPU that it was made for. It runs wherever its input is.
+  std::optional<std::string> explanation;
 };
 
 // With `stored`, a type's name and strides, only the shape is that of `x`.
 PlannedResize plan_resize(nb::handle x, nb::handle stored, const nb::dict& keywords,
                           nb::handle out_dtype, nb::handle memory_format) {
-  Layout input = as_array(x, "x", Access::read, Elements::any).view.layout;
+  const Array source = as_array_anywhere(x, "x", Access::read, Elements::any);
+  Layout input = source.view.layout;
   if (!stored.is_none()) {
     input.dtype = as_dtype(stored[0], "the pickle's type", Elements::any);
     input.byte_strides = as_integers(stored[1], "the pickle's strides");
@@ -174,18 +183,32 @@ PlannedResize plan_resize(nb::handle x, nb::handle stored, const nb::dict& keywo
   read_resize_options(keywords_of(keywords), input.rank(), options);
   const Layout output =
       result_layout(input, resize_shape(input.shape, options), out_dtype, memory_format);
+  const gpu::Gpu* const gpu = gpu_for(source);
   const Unlocked unlocked;
-  return {ResizePlan(input, output, options), input, output};
+  PlannedResize planned{ResizePlan(input, output, options), input, output, options, {}};
+  if (gpu != nullptr) {
+    planned.explanation =
+        cached_resize(*gpu, {input, output, options, detail::Direction::forward}, nullptr, nullptr)
+            ->explain();
+  }
+  return planned;
 }
 
 nb::object run_planned(const PlannedResize& planned, nb::handle x, nb::handle out) {
-  const Array source = as_array(x, "x", Access::read, Elements::any);
+  const Array source = as_array_anywhere(x, "x", Access::read, Elements::any);
   const Array result = result_array(out, source, planned.output);
-  {
-    const Computation computation(source);
-    planned.plan.run(source.view, result.view,
-                     detail::Scratch(planned.plan.workspace_size()).span());
-  }
+  compute(
+      std::array{&source, &result},
+      [&] {
+        planned.plan.run(source.view, result.view,
+                         detail::Scratch(planned.plan.workspace_size()).span());
+      },
+      [&](gpu::Call& call) {
+        detail::check_matches(source.view.layout, planned.input.dtype, planned.input.shape,
+                              "the input");
+        gpu::run_resize(call, source.view, result.view, planned.options,
+                        detail::Direction::forward);
+      });
   return finish(result, source, !out.is_none());
 }
 
@@ -197,7 +220,10 @@ void define_resize(nb::module_& module) {
   define(module, "resize", resize_by_arguments);
   define(module, "resize_by_options", resize_by_options);
   nb::class_<PlannedResize>(module, "PlannedResize")
-      .def("explain", [](const PlannedResize& self) { return self.plan.explain(); })
+      .def("explain",
+           [](const PlannedResize& self) {
+             return self.explanation ? *self.explanation : self.plan.explain();
+           })
       .def("input",
            [](const PlannedResize& self) {
              return nb::make_tuple(name_of(self.input.dtype), self.input.shape,

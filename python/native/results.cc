@@ -4,6 +4,7 @@
 
 #include "arguments.h"
 #include "core/dtypes.h"
+#include "devices.h"
 #include "errors.h"
 
 namespace bandloom::python {
@@ -26,7 +27,8 @@ InlineLayout result_layout(const InlineLayout& input, const Shape& shape, nb::ha
 
 Array result_array(nb::handle out, const Array& model, const InlineLayout& layout) {
   if (out.is_none()) return new_array(model, layout);
-  Array result = as_array(out, "out", Access::write, Elements::any);
+  Array result = as_array_anywhere(out, "out", Access::write, Elements::any);
+  check_same_device(result, "out", model);
   if (result.view.layout.dtype != layout.dtype) {
     fail<TypeError>("out has type ", result.view.layout.dtype, ", but the result has type ",
                     layout.dtype, "; out_dtype chooses another");
@@ -48,7 +50,8 @@ InlineLayout bits_layout(const InlineLayout& input, const Shape& shape, nb::hand
 
 Array bits_result(nb::handle out, const Array& model, const InlineLayout& layout) {
   if (out.is_none()) return new_array(model, layout, Elements::bits);
-  Array result = as_array(out, "out", Access::write, Elements::bits);
+  Array result = as_array_anywhere(out, "out", Access::write, Elements::bits);
+  check_same_device(result, "out", model);
   const nb::handle x = model.object;
   if (nb::hasattr(out, "dtype") && nb::hasattr(x, "dtype") &&
       !nb::object(out.attr("dtype")).is(nb::object(x.attr("dtype")))) {

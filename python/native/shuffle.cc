@@ -1,10 +1,11 @@
 // The bindings of pixel shuffle.
 #include "cpu/shuffle/shuffle.h"
 #include "arguments.h"
+#include "cuda/shuffle.h"
+#include "devices.h"
 #include "errors.h"
 #include "module.h"
 #include "results.h"
-#include "torch_threads.h"
 
 namespace bandloom::python {
 namespace {
@@ -13,7 +14,7 @@ using detail::Shuffling;
 
 template <Shuffling kDirection>
 nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, nb::handle out) {
-  const Array source = as_array(x, "x", Access::read, Elements::bits);
+  const Array source = as_array_anywhere(x, "x", Access::read, Elements::bits);
   const InlineLayout& layout = source.view.layout;
   if (layout.rank() < 4) {
     fail("x has ", layout.rank() - 1, " dimensions; it must be (..., C, H, W)");
@@ -23,10 +24,12 @@ nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, nb::
                                .channel_axis = -4};
   const Shape shape = shuffled_shape(layout.shape, options, kDirection);
   const Array result = bits_result(out, source, bits_layout(layout, shape, nb::none()));
-  {
-    const Computation computation(source);
-    run_shuffle(source.view, result.view, options, kDirection);
-  }
+  compute(
+      std::array{&source, &result},
+      [&] { run_shuffle(source.view, result.view, options, kDirection); },
+      [&](gpu::Call& call) {
+        gpu::run_shuffle(call, source.view, result.view, options, kDirection);
+      });
   return finish(result, source, !out.is_none());
 }
 

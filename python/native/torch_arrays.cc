@@ -93,12 +93,15 @@ void* data_of(nb::handle tensor) {
   return PyLong_AsVoidPtr(tensor.attr(loaded_torch->data_ptr)().ptr());
 }
 
+int device_of(nb::handle tensor, std::string_view name) {
+  if (tensor.attr(loaded_torch->is_cpu).is(nb::handle(Py_True))) return kHost;
+  if (nb::cast<bool>(tensor.attr("is_cuda"))) return nb::cast<int>(tensor.attr("get_device")());
+  fail(name, " is on device ", text_of(tensor.attr("device")),
+       "; it must be on the CPU or an NVIDIA GPU. bandloom.torch passes such tensors to torch");
+}
+
 void check_dense(nb::handle tensor, std::string_view name) {
   const Torch& torch = *loaded_torch;
-  if (!tensor.attr(torch.is_cpu).is(nb::handle(Py_True))) {
-    fail(name, " is on device ", text_of(tensor.attr("device")),
-         "; it must be on the CPU. bandloom.torch passes such tensors to torch");
-  }
   if (!tensor.attr(torch.layout).is(torch.strided)) {
     fail<TypeError>(name, " has layout ", show(tensor.attr(torch.layout)), "; it must be dense");
   }
@@ -133,8 +136,9 @@ bool lies_in_storage(nb::handle tensor, const detail::InlineView& view, int64_t 
 }
 
 // Reads an ordinary tensor. For any other it returns false, and the attributes tell what is wrong.
-bool view_quickly(nb::handle tensor, Elements elements, detail::InlineView& view) {
+bool view_quickly(nb::handle tensor, Elements elements, Array& array) {
   const Torch& torch = *loaded_torch;
+  detail::InlineView& view = array.view;
   if (torch.exchange == nullptr || !tensor.type().is(torch.tensor_type) ||
       nb::cast<bool>(tensor.attr(torch.is_neg)()))
     return false;
@@ -144,7 +148,9 @@ bool view_quickly(nb::handle tensor, Elements elements, detail::InlineView& view
     return false;
   }
   const std::optional<DType> dtype = from_dlpack_type(given.dtype);
-  if (!dtype || given.device.device_type != nb::device::cpu::value) return false;
+  const bool is_on_gpu = given.device.device_type == nb::device::cuda::value;
+  if (!dtype || (!is_on_gpu && given.device.device_type != nb::device::cpu::value)) return false;
+  array.device = is_on_gpu ? given.device.device_id : kHost;
   view = {static_cast<std::byte*>(given.data) + given.byte_offset,
           {*dtype,
            {given.shape, given.shape + given.ndim},
@@ -189,7 +195,8 @@ Array from_torch(nb::handle object, std::string_view name, Access access, Elemen
   const Torch& torch = *loaded_torch;
   check_unwatched(object, name);
   Array array{Array::Kind::torch, nb::borrow(object), nb::borrow(object), {}};
-  if (view_quickly(object, elements, array.view)) return array;
+  if (view_quickly(object, elements, array)) return array;
+  array.device = device_of(object, name);
   check_dense(object, name);
   const nb::object type = object.attr(torch.dtype);
   const auto* known = std::ranges::find_if(torch.dtypes, [&](nb::handle t) { return t.is(type); });
@@ -223,7 +230,7 @@ void prepare_tensor(nb::handle tensor, size_t size) {
   }
 }
 
-Array new_torch(const InlineLayout& layout, nb::handle bits_of) {
+Array new_torch(const Array& model, const InlineLayout& layout, nb::handle bits_of) {
   const Torch& torch = *loaded_torch;
   const size_t rank = layout.shape.size() - (bits_of ? 1 : 0);
   const nb::tuple shape = as_tuple(layout.shape, rank, 1);
@@ -232,6 +239,11 @@ Array new_torch(const InlineLayout& layout, nb::handle bits_of) {
   const nb::object type =
       bits_of ? nb::object(bits_of.attr(torch.dtype))
               : nb::borrow(torch.dtypes[&detail::facts_of(layout.dtype) - kDTypes.data()]);
+  if (model.device != kHost) {
+    const nb::object tensor =
+        model.object.attr("new_empty_strided")(shape, strides, "dtype"_a = type);
+    return {Array::Kind::torch, tensor, {}, {data_of(tensor), layout}, false, model.device};
+  }
   const std::array arguments{shape.ptr(), strides.ptr(), type.ptr(), torch.cpu.ptr()};
   nb::object tensor = nb::steal(PyObject_Vectorcall(torch.empty_strided.ptr(), arguments.data(), 2,
                                                     torch.allocation_keywords.ptr()));

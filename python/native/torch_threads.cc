@@ -10,6 +10,8 @@
 
 #include "arguments.h"
 
+#include "devices.h"
+
 namespace bandloom::python {
 namespace {
 
@@ -100,6 +102,7 @@ void meet_torch() {
 }  // namespace
 
 std::optional<detail::BorrowedExecutor> Computation::borrow_threads(const Array& input) {
+  check_cpu_is_allowed();
   if (input.kind != Array::Kind::torch) return std::nullopt;
   thread_local bool has_met_torch = false;
   if (!std::exchange(has_met_torch, true)) meet_torch();

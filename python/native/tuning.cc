@@ -1,10 +1,13 @@
 // The bindings of the tuner.
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <optional>
 #include <string>
 
 #include "arguments.h"
+#include "core/choices.h"
 #include "errors.h"
 #include "module.h"
 #include "unlocked.h"
@@ -44,9 +47,31 @@ nb::object load_cache(const nb::bytes& path) {
   return text_or_none(load_tuning(as_path(path)));
 }
 
+nb::object run_in_trial(const detail::Trial& trial, nb::handle work) {
+  const detail::Trial::Scope scope(trial);
+  return work();
+}
+
+// Of the plans that the trial has not made before.
+nb::list knobs_of(const detail::Trial& trial, nb::handle work) {
+  std::vector<detail::Knob> knobs;
+  {
+    const detail::Trial::Scope scope(trial, &knobs);
+    work();
+  }
+  nb::list list;
+  for (const detail::Knob& knob : knobs)
+    list.append(nb::make_tuple(knob.problem, knob.name, knob.others));
+  return list;
+}
+
 }  // namespace
 
 void define_tuning(nb::module_& module) {
+  nb::class_<detail::Trial>(module, "Trial")
+      .def(nb::init<detail::Tuning>())
+      .def("run", run_in_trial)
+      .def("knobs_of", knobs_of);
   define(module, "tune", tune_callable);
   module.def("default_tuning_path", cache_path);
   module.def("load_tuning", load_cache);

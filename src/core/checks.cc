@@ -10,12 +10,8 @@ namespace {
 
 Range address_range(const void* data, const InlineLayout& layout) {
   const auto address = static_cast<int64_t>(reinterpret_cast<uintptr_t>(data));
-  Range range{address, address + size_of(layout.dtype)};
-  for (int axis = 0; axis < layout.rank(); ++axis) {
-    const int64_t reach = (layout.shape[axis] - 1) * layout.byte_strides[axis];
-    (reach < 0 ? range.begin : range.end) += reach;
-  }
-  return range;
+  const Range extent = byte_extent(layout);
+  return {address + extent.begin, address + extent.end};
 }
 
 // The bytes covered by the axes whose stride is below `period`, or -1 if another axis's stride is

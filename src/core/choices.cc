@@ -55,8 +55,14 @@ uint64_t tuning_id() {
   return thread_trial != nullptr ? thread_trial->id_ : shared_tuning_id.load();
 }
 
-Trial::Trial(Tuning tuning)
-    : tuning_(std::make_shared<const Tuning>(std::move(tuning))), id_(++last_tuning_id) {}
+bool is_being_timed() {
+  return thread_trial != nullptr && thread_trial->is_timed_;
+}
+
+Trial::Trial(Tuning tuning, bool is_timed)
+    : tuning_(std::make_shared<const Tuning>(std::move(tuning))),
+      id_(++last_tuning_id),
+      is_timed_(is_timed) {}
 
 Trial::Scope::Scope(const Trial& trial, std::vector<Knob>* listed)
     : outer_(std::exchange(thread_trial, &trial)),

@@ -27,6 +27,9 @@ void update_tuning(const Tuning& results);
 /// Differs whenever this thread's planners might choose differently, so caches of plans key on it.
 uint64_t tuning_id();
 
+/// Whether the tuner times this thread's calls, which must then finish before they return.
+bool is_being_timed();
+
 struct Knob {
   std::string problem;
   std::string name;
@@ -37,7 +40,7 @@ struct Knob {
 /// A tuning that one thread follows for a while, in place of the current one.
 class Trial {
  public:
-  explicit Trial(Tuning tuning);
+  explicit Trial(Tuning tuning, bool is_timed = false);
 
   const Tuning& tuning() const { return *tuning_; }
 
@@ -57,9 +60,11 @@ class Trial {
  private:
   friend class Choices;
   friend uint64_t tuning_id();
+  friend bool is_being_timed();
 
   std::shared_ptr<const Tuning> tuning_;
   uint64_t id_;
+  bool is_timed_;
 };
 
 class Choices {

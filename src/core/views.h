@@ -66,6 +66,16 @@ using InlineConstView = InlineViewOf<const void>;
 /// Empty if there is none.
 using Residual = std::optional<InlineConstView>;
 
+/// The bytes that the elements span, from the address of the first. There is at least one element.
+inline Range byte_extent(const InlineLayout& layout) {
+  Range extent{0, size_of(layout.dtype)};
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    const int64_t reach = (layout.shape[axis] - 1) * layout.byte_strides[axis];
+    (reach < 0 ? extent.begin : extent.end) += reach;
+  }
+  return extent;
+}
+
 bool is_contiguous(const InlineLayout& layout);
 /// Axis i of the result is axis `order[i]` of `layout`.
 Layout permuted(const Layout& layout, const Dims& order);

@@ -11,16 +11,9 @@ namespace bandloom {
 namespace {
 
 using detail::fail;
+using detail::with_channel_axis;
 
 constexpr double kWhite = 255;
-
-ConstView with_channel_axis(ConstView image) {
-  if (image.layout.rank() == 2) {
-    image.layout.shape.push_back(1);
-    image.layout.byte_strides.push_back(1);
-  }
-  return image;
-}
 
 void check_size(ImageSize size, const char* name) {
   if (size.height < 1 || size.width < 1) {
@@ -171,6 +164,14 @@ detail::PlacedImage place_in_batch(const Layout& image, int64_t index, const Lay
 }
 
 }  // namespace
+
+ConstView detail::with_channel_axis(ConstView image) {
+  if (image.layout.rank() == 2) {
+    image.layout.shape.push_back(1);
+    image.layout.byte_strides.push_back(1);
+  }
+  return image;
+}
 
 Dims preprocess_shape(std::span<const ConstView> images, const PreprocessOptions& options) {
   if (images.empty()) fail("images is empty; there must be at least one");

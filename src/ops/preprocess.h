@@ -3,12 +3,16 @@
 
 #include <cstddef>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "bandloom/preprocess.h"
 #include "core/views.h"
 
 namespace bandloom::detail {
+
+/// (H, W) as (H, W, 1).
+ConstView with_channel_axis(ConstView image);
 
 /// One image's resize, from (H, W, C) to the part of its canvas that it covers.
 struct PlacedImage {
@@ -22,6 +26,10 @@ struct PlacedImage {
 
   bool operator==(const PlacedImage&) const = default;
 };
+
+inline auto fields_of(const PlacedImage& placed) {
+  return std::tie(placed.image, placed.target, placed.target_offset, placed.resized, placed.crop);
+}
 
 struct PreprocessProblem {
   InlineLayout batch;

@@ -95,7 +95,7 @@ class Search {
       ++report_.candidates;
       Tuning tuning = best_.tuning();
       tuning[knob.problem][knob.name] = value;
-      const Trial trial(std::move(tuning));
+      const Trial trial(std::move(tuning), true);
       try {
         std::vector<Knob> knobs = list(trial);
         if (!beats_best(trial)) continue;
@@ -128,7 +128,7 @@ class Search {
   }
 
   const std::function<void()>& work_;
-  Trial untuned_{Tuning()};
+  Trial untuned_{Tuning(), true};
   Trial best_ = untuned_;
   std::vector<Knob> knobs_;
   double deadline_;

@@ -16,13 +16,7 @@ namespace {
 
 // In bytes from element zero.
 Range extent_of(const Layout& layout) {
-  if (layout.element_count() == 0) return {};
-  Range extent{0, size_of(layout.dtype)};
-  for (int axis = 0; axis < layout.rank(); ++axis) {
-    const int64_t reach = (layout.shape[axis] - 1) * layout.byte_strides[axis];
-    (reach < 0 ? extent.begin : extent.end) += reach;
-  }
-  return extent;
+  return layout.element_count() == 0 ? Range{} : detail::byte_extent(layout);
 }
 
 void walk(const Layout& layout, int axis, std::byte* data,

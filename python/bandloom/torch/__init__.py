@@ -8,7 +8,7 @@ from bandloom.torch._accelerate import (
     accelerate,
     restore,
 )
-from bandloom.torch._functional import interpolate, pixel_shuffle, pixel_unshuffle
+from bandloom.torch._functional import interpolate, pixel_shuffle, pixel_unshuffle, use_cuda
 from bandloom.torch._load import load
 from bandloom.torch._pruned_layers import prune
 from bandloom.torch._sparse_linear import SparseLinear
@@ -26,4 +26,5 @@ __all__ = [
     "pixel_unshuffle",
     "prune",
     "restore",
+    "use_cuda",
 ]

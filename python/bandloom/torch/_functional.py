@@ -27,6 +27,14 @@ _RESIZABLE_TYPES = (
 _NEAREST_MODES = ("nearest", "nearest-exact")
 _MODES = (*_NEAREST_MODES, "linear", "bilinear", "bicubic", "trilinear", "lanczos", "area")
 
+_takes_cuda = False
+
+
+def use_cuda(enabled: bool = True) -> None:
+    """Let the drop-ins run CUDA tensors on Bandloom's experimental kernels, and not on torch's."""
+    global _takes_cuda
+    _takes_cuda = enabled
+
 
 def is_being_saved() -> bool:
     """Whether torch is making a graph that will run without this package."""
@@ -41,7 +49,8 @@ def _is_ours(x: Tensor) -> bool:
         if hasattr(x, "__torch_function__"):  # such as a proxy of torch.fx
             return False
         raise TypeError(f"input is a {type(x).__name__}; it must be a tensor")
-    if not x.is_cpu or x.layout != torch.strided or x.is_quantized or x.is_nested:
+    has_kernels = x.is_cpu or (_takes_cuda and x.is_cuda and x.dtype != torch.float64)
+    if not has_kernels or x.layout != torch.strided or x.is_quantized or x.is_nested:
         return False
     # torch gives custom operators no forward-mode derivative and no rules for `torch.func`.
     return not (
@@ -86,7 +95,7 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> Tensor:
-    """`torch.nn.functional.interpolate`. Other devices, and modes that we lack, go to torch."""
+    """`torch.nn.functional.interpolate`. What we have no kernel for goes to torch."""
     result: Tensor
     options = (size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
     if not _is_ours(input) or not (
@@ -100,6 +109,14 @@ def interpolate(
         except NotImplementedError as error:
             raise ValueError(f"mode is {mode!r}, which torch refuses too: {error}") from None
         return result
+    # On a GPU, torch's autocast runs these modes in float32.
+    if (
+        input.is_cuda
+        and torch.is_autocast_enabled()
+        and input.is_floating_point()
+        and mode != "area"
+    ):
+        input = input.float()
     sizes, scales = _listed(size), [float(scale) for scale in _listed(scale_factor)]
     scales *= input.dim() - 2 if len(scales) == 1 else 1
     # Any other call is wrong in a way that the operator could not see, so it is checked now.
@@ -123,7 +140,7 @@ def _check_shuffle(input: Tensor, factor: int) -> None:
 
 
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
-    """`torch.nn.functional.pixel_shuffle`. A tensor that is not on the CPU goes to torch."""
+    """`torch.nn.functional.pixel_shuffle`. A tensor on a GPU goes to torch; see `use_cuda`."""
     if not _is_ours(input):
         return _torch_shuffle(input, upscale_factor)
     _check_shuffle(input, upscale_factor)
@@ -137,7 +154,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
 
 
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
-    """`torch.nn.functional.pixel_unshuffle`. A tensor that is not on the CPU goes to torch."""
+    """`torch.nn.functional.pixel_unshuffle`. A tensor on a GPU goes to torch; see `use_cuda`."""
     if not _is_ours(input):
         return _torch_unshuffle(input, downscale_factor)
     _check_shuffle(input, downscale_factor)

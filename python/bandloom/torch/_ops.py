@@ -39,6 +39,12 @@ def _new_result(x: Tensor, shape: Sequence[int]) -> Tensor:
     return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=memory_format)
 
 
+def _prepared(result: Tensor) -> Tensor:
+    if result.is_cpu:
+        _native.prepare_tensor(result, result.nbytes)
+    return result
+
+
 def _plain(x: Tensor) -> Tensor:
     return x.detach() if x.requires_grad else x
 
@@ -57,9 +63,9 @@ def _interpolate(
     transposed: bool,
 ) -> Tensor:
     shape = (*x.shape[:2], *size)
-    _native.check_fits(math.prod(shape) * x.element_size())
-    out = _new_result(x, shape)
-    _native.prepare_tensor(out, out.nbytes)
+    if x.is_cpu:
+        _native.check_fits(math.prod(shape) * x.element_size())
+    out = _prepared(_new_result(x, shape))
     resized = None if scale else x.shape[2:] if transposed else size
     original = shape if transposed else None
     options = (resized, scale, mode, align_corners, None, antialias)
@@ -84,8 +90,7 @@ def _fake_shuffle(x: Tensor, factor: int, inverse: bool) -> Tensor:
 
 
 def _shuffle(x: Tensor, factor: int, inverse: bool) -> Tensor:
-    out = _fake_shuffle(x, factor, inverse)
-    _native.prepare_tensor(out, out.nbytes)
+    out = _prepared(_fake_shuffle(x, factor, inverse))
     move = _native.pixel_unshuffle if inverse else _native.pixel_shuffle
     move(_plain(x), factor, "crd", out)
     return out
@@ -103,7 +108,7 @@ for _name, _real, _fake, _save, _backward in (
     ("interpolate", _interpolate, _fake_interpolate, _save_interpolate, _interpolate_backward),
     ("pixel_shuffle", _shuffle, _fake_shuffle, _save_shuffle, _shuffle_backward),
 ):
-    torch.library.register_kernel(f"bandloom::{_name}", "cpu", _real, lib=_library)
+    torch.library.register_kernel(f"bandloom::{_name}", ("cpu", "cuda"), _real, lib=_library)
     torch.library.register_fake(f"bandloom::{_name}", _fake, lib=_library)
     torch.library.register_autograd(
         f"bandloom::{_name}", _backward, setup_context=_save, lib=_library

@@ -1,0 +1,88 @@
+// Operators on NVIDIA GPUs, from Ampere on. Link `bandloom::cuda` for this. It is experimental:
+// docs/cuda.md says how it has been checked.
+//
+// Views and workspaces hold addresses on the plan's device. A run queues its work on a stream and
+// returns; it may be captured in a graph. A plan may be destroyed while its work is still queued,
+// or in a graph.
+//
+// Besides the errors of the CPU's plans, these throw DeviceError if there is no library, driver or
+// device, and UnsupportedError for a case that only the CPU can run.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "bandloom/pixel_shuffle.h"
+#include "bandloom/preprocess.h"
+#include "bandloom/resize_options.h"
+#include "bandloom/tensor.h"
+
+namespace bandloom::gpu {
+struct PlannedResize;
+struct PlannedShuffle;
+class BatchProgram;
+}  // namespace bandloom::gpu
+
+#pragma GCC visibility push(default)
+namespace bandloom::cuda {
+
+/// A `cudaStream_t`.
+using Stream = void*;
+
+int device_count();
+
+/// Plans are immutable, cheap to copy, and safe to run on several streams with a workspace each.
+class ResizePlan {
+ public:
+  ResizePlan(const Layout& input, const Layout& output, const ResizeOptions& options,
+             int device = 0);
+  /// The gradient, which is the same from run to run.
+  static ResizePlan backward(const Layout& grad_output, const Layout& grad_input,
+                             const ResizeOptions& options, int device = 0);
+
+  /// The bytes that `run` needs, at any alignment. It is 0 for a resize of one launch.
+  size_t workspace_size() const;
+  std::string explain() const;
+  /// The views have the planned layouts.
+  void run(const ConstView& input, const View& output, std::span<std::byte> workspace,
+           Stream stream) const;
+
+ private:
+  ResizePlan() = default;
+  std::shared_ptr<const gpu::PlannedResize> planned_;
+};
+
+class ShufflePlan {
+ public:
+  ShufflePlan(const Layout& input, const Layout& output, const ShuffleOptions& options,
+              int device = 0);
+  static ShufflePlan unshuffle(const Layout& input, const Layout& output,
+                               const ShuffleOptions& options, int device = 0);
+
+  std::string explain() const;
+  void run(const ConstView& input, const View& output, Stream stream) const;
+
+ private:
+  ShufflePlan() = default;
+  std::shared_ptr<const gpu::PlannedShuffle> planned_;
+};
+
+/// `preprocess` for images of these layouts, whose data is not read.
+class PreprocessPlan {
+ public:
+  PreprocessPlan(std::span<const ConstView> images, const Layout& batch,
+                 const PreprocessOptions& options, int device = 0);
+
+  size_t workspace_size() const;
+  std::string explain() const;
+  void run(std::span<const ConstView> images, const View& batch, std::span<std::byte> workspace,
+           Stream stream) const;
+
+ private:
+  std::shared_ptr<const gpu::BatchProgram> program_;
+};
+
+}  // namespace bandloom::cuda
+#pragma GCC visibility pop

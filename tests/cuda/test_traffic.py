@@ -1,0 +1,36 @@
+"""What the untuned plans of the main cases would ask of an H100's memory, as the emulator counts it."""
+
+import emulated
+import pytest
+import torch
+from emulated import CudaTensor
+
+from bench.gpu.cases import RESIZES
+
+# These bounds are in docs/cuda.md.
+MOST_BYTES = 1.3
+MOST_SECTORS = 2.5
+MOST_WAVEFRONTS = 2.0
+
+
+def untouched(shape, dtype):
+    return torch.zeros(1, dtype=dtype).new_empty(shape).as_subclass(CudaTensor)
+
+
+@pytest.mark.parametrize("case", RESIZES, ids=lambda case: case.name)
+def test_a_main_kernel_moves_little_more_than_it_must(case, monkeypatch):
+    stream = emulated.new_stream()
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: stream, raising=False)
+    work = case.make(untouched, 1)
+    result = work.ours(*work.operands)
+    with emulated.counting(most_blocks=40) as counts:
+        emulated.synchronize(stream)
+    CudaTensor.allocated.clear()
+    moved = counts.bytes / (result.nbytes + sum(operand.nbytes for operand in work.operands))
+    sectors = counts.sectors / counts.least_sectors
+    wavefronts = counts.wavefronts / counts.least_wavefronts if counts.wavefronts else 1
+    print(f"{case.name} {case.description}: {moved:.2f} {sectors:.2f} {wavefronts:.2f}")
+    assert counts.launches == 1
+    assert 0.9 < moved <= MOST_BYTES
+    assert sectors <= MOST_SECTORS
+    assert wavefronts <= MOST_WAVEFRONTS
