@@ -83,7 +83,7 @@ void add_precision(CLI::App& command, std::optional<Precision>& precision,
       [&](const std::string& name) {
         precision = parsed([&] { return parse_option<Precision>(name, "--precision"); });
       },
-      "f32, bf16 or int8; " + by_default);
+      "f32, f16, bf16 or int8; " + by_default);
 }
 
 void add_file_options(CLI::App& command, Files& files) {

@@ -1,5 +1,6 @@
 #include "bandloom/upscale.h"
 
+#include <cctype>
 #include <cmath>
 #include <cstdlib>
 #include <memory>
@@ -7,6 +8,7 @@
 #include <string>
 
 #include "commands.h"
+#include "cuda/gpu.h"
 #include "options.h"
 
 namespace bandloom::cli {
@@ -19,6 +21,7 @@ struct UpscaleArguments {
   std::optional<std::string> restore;
   std::optional<Precision> precision;
   std::string edge = "none";
+  std::string device = "cpu";
   PixelConvention convention;
   UpscaleOptions options;
 };
@@ -54,10 +57,27 @@ double parse_strength(const std::string& text) {
   return std::round(100 * strength) / 100;
 }
 
+// It is opened now, so that a missing driver is reported before any file is touched.
+std::optional<int> open_device(const std::string& name) {
+  if (name == "cpu") return std::nullopt;
+  const bool has_number = name.size() == 6 && name.starts_with("cuda:") &&
+                          std::isdigit(static_cast<unsigned char>(name[5])) != 0;
+  if (name != "cuda" && !has_number) {
+    throw WrongCall("--device is " + detail::in_quotes(name) +
+                    "; it must be cpu, cuda, or from cuda:0 to cuda:9");
+  }
+  return gpu::Library::standard().gpu(has_number ? name[5] - '0' : 0).index();
+}
+
 void upscale_files(const UpscaleArguments& arguments) {
   const Sizing& sizing = arguments.sizing;
   UpscaleOptions options = arguments.options;
   options.scale = sizing.scale;
+  options.cuda_device = open_device(arguments.device);
+  std::optional<Precision> precision = arguments.precision;
+  if (options.cuda_device && precision == Precision::int8)
+    throw WrongCall("--precision int8 needs --device cpu");
+  if (options.cuda_device && !precision) precision = Precision::f16;
   options.edge = parsed([&] { return parse_option<UpscaleEdge>(arguments.edge, "--edge"); });
   if (arguments.restore && arguments.restore != "auto")
     options.restore = parse_strength(*arguments.restore);
@@ -65,10 +85,9 @@ void upscale_files(const UpscaleArguments& arguments) {
     return arguments.model.value_or(
         std::string(Upscaler::name_for(sizing.is_given() ? sizing.scale_for(size) : 2)));
   };
-  const auto named =
-      load(arguments.model.value_or("x2"), arguments.precision, arguments.convention);
+  const auto named = load(arguments.model.value_or("x2"), precision, arguments.convention);
   const auto upscaler_for = [&](Size size, DType depth) {
-    return (arguments.model ? named : load(name_for(size), arguments.precision, {}))(depth);
+    return (arguments.model ? named : load(name_for(size), precision, {}))(depth);
   };
   const auto size_for = [&](Size size) {
     return sizing.is_given() ? sizing.size_for(size)
@@ -101,8 +120,13 @@ void add_upscale_command(CLI::App& program) {
       "--restore", [arguments](const std::string& text) { arguments->restore = text; },
       "How much compression and noise to remove: auto, or 0 to 1. By default auto "
       "for pictures, and 0 for video or with --model or --denoise");
-  add_precision(command, arguments->precision,
-                "by default a built-in model runs 8 bits in int8 where that is fast");
+  add_precision(
+      command, arguments->precision,
+      "by default a built-in model runs 8 bits in int8 where that is fast, and a GPU runs f16");
+  command
+      .add_option("--device", arguments->device,
+                  "cpu, or cuda for an NVIDIA GPU, which is experimental")
+      ->capture_default_str();
   command
       .add_option("--denoise", arguments->options.denoise,
                   "The sigma of a Gaussian blur before the model")

@@ -1,4 +1,4 @@
-"""The main cases on a GPU. Each moves several times the bytes of an L2 cache."""
+"""The resizes and shuffles on a GPU. Each moves several times the bytes of an L2 cache."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -39,9 +39,11 @@ class GpuCase:
     """Its second argument divides the sizes, for a rehearsal."""
     targets: dict[str, float] = field(default_factory=dict)
     """Speeds as multiples of that of a "copy" of as many bytes, and of the "peer"."""
+    is_compiled: bool = True
+    """Whether torch's compiler could make the peer faster."""
 
 
-def _short(dtype: torch.dtype) -> str:
+def short(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.").replace("float", "f").replace("uint", "u")
 
 
@@ -51,7 +53,7 @@ def _tensor(new: NewTensor, shape: tuple[int, ...], dtype: torch.dtype, nhwc: bo
     )
 
 
-def _smaller(sides: tuple[int, ...], divisor: int) -> tuple[int, ...]:
+def smaller(sides: tuple[int, ...], divisor: int) -> tuple[int, ...]:
     return tuple(max(side // divisor, 2) for side in sides)
 
 
@@ -76,7 +78,7 @@ def _resize(
 
     def make(new: NewTensor, divisor: int) -> Work:
         outer = shape[:2] if divisor == 1 else (1, min(shape[1], 8))
-        before, after = (*outer, *_smaller(shape[2:], divisor)), _smaller(size, divisor)
+        before, after = (*outer, *smaller(shape[2:], divisor)), smaller(size, divisor)
         # torch rounds its weights to the type of the data, and Pillow clips between its passes.
         tolerance = 0.15 if "pillow" in flags else {F32: 1e-3, U8: 0.01}.get(dtype, 0.05)
         if is_gradient:
@@ -98,7 +100,7 @@ def _resize(
 
     sizes = " > ".join("x".join(map(str, dims)) for dims in (shape, size))
     targets = {"peer": 2.0} if is_gradient else {"copy": 0.7, "peer": 2.0}
-    return GpuCase(name, f"{sizes} {mode} {_short(dtype)} {flags}".strip(), make, targets)
+    return GpuCase(name, f"{sizes} {mode} {short(dtype)} {flags}".strip(), make, targets)
 
 
 def _shuffle(
@@ -111,7 +113,7 @@ def _shuffle(
         x = _tensor(new, sides, dtype, "nhwc" in flags)
         return Work([x], lambda x: ours(x, factor), lambda x: peer(x, factor), 0)
 
-    description = f"shuffle {'x'.join(map(str, shape))} by {factor} {_short(dtype)} {flags}"
+    description = f"shuffle {'x'.join(map(str, shape))} by {factor} {short(dtype)} {flags}"
     return GpuCase(name, description.strip(), make, {"copy": 0.8})
 
 
@@ -129,14 +131,15 @@ def _batch(name: str, count: int, height: int, width: int, like: str | None) -> 
         ]
         side = 224 // divisor
         return Work(
-            [new((*_smaller(own, divisor), 3), U8) for own in sides],
+            [new((*smaller(own, divisor), 3), U8) for own in sides],
             lambda *images: bl.preprocess(images, (side, side), mean=0.45, std=0.225, like=like),
             partial(_normalised, side=side),
             0.03,
         )
 
     description = f"{count} pictures near {height}x{width} > 224x224 f32" + " pillow" * bool(like)
-    return GpuCase(name, description, make, {"peer": 3.0})
+    # A graph of hundreds of pictures would take minutes to compile, and serve only those sizes.
+    return GpuCase(name, description, make, {"peer": 3.0}, is_compiled=False)
 
 
 RESIZES = [

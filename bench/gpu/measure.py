@@ -17,9 +17,10 @@ from torch import Tensor
 
 from bandloom import testing
 from bench.gpu.cases import RESIZES, STAGED_RESIZES, GpuCase, Work
+from bench.gpu.product_cases import CONVOLUTIONS, MATMULS, SPARSE, UPSCALERS
 from bench.gpu.results import Results
 
-CASES = [*RESIZES, *STAGED_RESIZES]
+CASES = [*RESIZES, *STAGED_RESIZES, *MATMULS, *CONVOLUTIONS, *UPSCALERS, *SPARSE]
 _CALLS_IN_GRAPH = 4
 
 
@@ -109,10 +110,9 @@ class _Bench:
         record({"candidates": times, "wall": self.wall_seconds(ours)})
 
     def compiled(self, case: GpuCase) -> None:
-        work = self.work_of(case)
-        # A graph of hundreds of pictures would take minutes to compile, and serve only those sizes.
-        if len(work.operands) > 8 or "peer" not in self.results.read()["cases"].get(case.name, {}):
+        if not case.is_compiled or "peer" not in self.results.read()["cases"].get(case.name, {}):
             return
+        work = self.work_of(case)
         torch.compiler.reset()
         # A bare machine may lack Python's headers, which the compiler for the host needs.
         compiled = torch.compile(work.peer, backend="aot_eager" if self.rehearses else "inductor")

@@ -11,18 +11,26 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
+#include "bandloom/conv.h"
+#include "bandloom/matmul.h"
+#include "bandloom/model.h"
 #include "bandloom/pixel_shuffle.h"
 #include "bandloom/preprocess.h"
 #include "bandloom/resize_options.h"
+#include "bandloom/sparse.h"
 #include "bandloom/tensor.h"
 
 namespace bandloom::gpu {
 struct PlannedResize;
 struct PlannedShuffle;
 class BatchProgram;
+class BoundPlan;
+class SparseWeights;
 }  // namespace bandloom::gpu
 
 #pragma GCC visibility push(default)
@@ -82,6 +90,69 @@ class PreprocessPlan {
 
  private:
   std::shared_ptr<const gpu::BatchProgram> program_;
+};
+
+/// What the plans below have in common. Their views have the planned layouts, and their options'
+/// biases and slopes are on the host.
+class ProductPlan {
+ public:
+  /// The bytes that `run` needs, at any alignment.
+  size_t workspace_size() const;
+  std::string explain() const;
+
+ protected:
+  ProductPlan() = default;
+  std::shared_ptr<const gpu::BoundPlan> bound_;
+};
+
+class MatmulPlan : public ProductPlan {
+ public:
+  MatmulPlan(const Layout& a, const Layout& b, const Layout& output, const MatmulOptions& options,
+             int device = 0);
+
+  void run(const ConstView& a, const ConstView& b, const View& output,
+           std::span<std::byte> workspace, Stream stream,
+           const std::optional<ConstView>& residual = {}) const;
+};
+
+class ConvPlan : public ProductPlan {
+ public:
+  /// `weight` is on the host. The plan keeps it on the GPU, packed.
+  ConvPlan(const Layout& input, const ConstView& weight, const Layout& output,
+           const ConvOptions& options, int device = 0);
+
+  void run(const ConstView& input, const View& output, std::span<std::byte> workspace,
+           Stream stream, const std::optional<ConstView>& residual = {}) const;
+};
+
+/// The plans that are made from one of these share one copy of the matrix on each GPU.
+class SparseWeights {
+ public:
+  explicit SparseWeights(const SparseMatrix& w);
+
+ private:
+  friend class SpmmPlan;
+  std::shared_ptr<const gpu::SparseWeights> weights_;
+};
+
+class SpmmPlan : public ProductPlan {
+ public:
+  SpmmPlan(const SparseWeights& w, const Layout& x, const Layout& y, const SpmmOptions& options,
+           int device = 0);
+
+  void run(const ConstView& x, const View& y, std::span<std::byte> workspace, Stream stream) const;
+};
+
+/// It runs in the model's precision. The tensor cores need `Precision::f16` or `Precision::bf16`.
+class ModelPlan : public ProductPlan {
+ public:
+  /// Throws an UnsupportedError that lists the nodes that only the CPU can run.
+  ModelPlan(const Model& model, const std::vector<Layout>& inputs, int device = 0);
+
+  /// They are contiguous.
+  const std::vector<Layout>& outputs() const;
+  void run(std::span<const ConstView> inputs, std::span<const View> outputs,
+           std::span<std::byte> workspace, Stream stream) const;
 };
 
 }  // namespace bandloom::cuda

@@ -27,8 +27,8 @@ struct Program;
 namespace bandloom {
 
 /// The least precision that a layer may have. The quantised layers of a file are quantised under
-/// each; `int8` only insists that there are some.
-enum class Precision : uint8_t { f32, bf16, int8 };
+/// each; `int8` only insists that there are some. The CPU runs `f16` as `f32`.
+enum class Precision : uint8_t { f32, bf16, int8, f16 };
 
 struct ModelOptions {
   Precision precision = Precision::f32;
@@ -93,6 +93,7 @@ class Model {
 
  private:
   friend class Upscaler;
+  friend const graph::Engine& engine_of(const Model& model) { return *model.engine_; }
   Model() = default;
 
   std::shared_ptr<const formats::OnnxModel> file_;

@@ -47,6 +47,8 @@ struct UpscaleOptions {
   double restore = 0;
   /// The result's height and width, in place of `scale`.
   std::optional<std::array<int64_t, 2>> size = {};
+  /// Runs the models on this GPU, in their precision; the picture stays on the host. See cuda.h.
+  std::optional<int> cuda_device = {};
 };
 
 /// A model from pictures to pictures. Cheap to copy, and safe to share between threads.

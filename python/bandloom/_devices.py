@@ -3,6 +3,7 @@
 import importlib.util
 import math
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +25,14 @@ def library_path() -> bytes:
     spec = importlib.util.find_spec("bandloom_cuda")
     folders = spec.submodule_search_locations if spec else None
     return os.fsencode(os.path.join(next(iter(folders or ()), ""), _LIBRARY))
+
+
+def cuda_index(device: object) -> int | None:
+    """The number of the GPU that a name such as "cuda:1" means, and None for "cpu"."""
+    named = re.fullmatch(r"cpu|cuda(?::([0-9]{1,4}))?", str(device))
+    if named is None:
+        raise ValueError(f"device is {device!r}; it must be cpu, cuda, or such as cuda:1")
+    return None if named[0] == "cpu" else int(named[1] or 0)
 
 
 def export(array: Any) -> tuple[object, bool] | None:

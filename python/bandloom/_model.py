@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bandloom import _native
+from bandloom._devices import cuda_index
 
 Path = str | os.PathLike[str]
 
@@ -76,18 +77,36 @@ class Model:
 
     `path` may also be the bytes of a file. With `precision="bf16"`, the layers that gain from it
     multiply in bfloat16. The quantised layers of a file run in int8 where that is the faster.
+
+    Inputs that are on a GPU are computed there, and `device="cuda"` sends those of the host there
+    too. The precision is then "f16" by default, and otherwise "f32".
     """
 
-    def __init__(self, path: Path | bytes, precision: str = "f32") -> None:
+    def __init__(
+        self, path: Path | bytes, precision: str | None = None, *, device: object = "cpu"
+    ) -> None:
+        self._cuda_index = cuda_index(device)
+        if precision is None:
+            precision = "f32" if self._cuda_index is None else "f16"
+        if self._cuda_index is not None and precision == "int8":
+            raise NotImplementedError("a GPU does not run int8; use f16, bf16 or f32")
         # A file's last field may be text that ends so too, but no path has a zero byte.
         is_path = not isinstance(path, bytes) or (path.endswith(b".onnx") and b"\0" not in path)
         self._model = _native.load_model(os.fsencode(path), is_path, precision)
+        if self._cuda_index is not None:
+            self._model.check_runs_on_gpu()
         self.inputs = _ports(self._model.inputs())
         self.outputs = _ports(self._model.outputs())
 
     @classmethod
     def from_torch(
-        cls, module: Any, example: Any, precision: str = "f32", *, save_to: Path | None = None
+        cls,
+        module: Any,
+        example: Any,
+        precision: str | None = None,
+        *,
+        save_to: Path | None = None,
+        device: object = "cpu",
     ) -> "Model":
         """Export a torch module, load it, and check it against the module.
 
@@ -99,7 +118,9 @@ class Model:
 
         inputs = tuple(example) if isinstance(example, tuple | list) else (example,)
         data, reason = _torch_export.from_torch(module, inputs)
-        model = cls(data, precision)
+        # A subclass may have a constructor that knows no device.
+        is_on_cpu = cuda_index(device) is None
+        model = cls(data, precision or "f32") if is_on_cpu else cls(data, precision, device=device)
         if reason is not None:
             message = f"the model keeps the example's size, since {reason}"
             warnings.warn(message, _native.BandloomWarning, stacklevel=2)
@@ -109,7 +130,7 @@ class Model:
 
     @property
     def precision(self) -> str:
-        """ "f32", "bf16" or "int8"."""
+        """ "f32", "f16", "bf16" or "int8"."""
         return self._model.precision()
 
     def __call__(self, *inputs: Any, out: Any = None) -> Any:
@@ -119,7 +140,7 @@ class Model:
             given *= len(self.outputs)
         if len(given) != len(self.outputs):
             raise ValueError(f"out has {len(given)} arrays for {len(self.outputs)} outputs")
-        results = self._model.run(list(inputs), given)
+        results = self._model.run(list(inputs), given, self._cuda_index)
         return results[0] if len(results) == 1 else tuple(results)
 
     def run(
@@ -130,7 +151,9 @@ class Model:
         _check_names(inputs, self.inputs, "input")
         _check_names(out, self.outputs, "output")
         names = [port.name for port in self.outputs]
-        results = self._model.run(_in_order(inputs, self.inputs), [out.get(n) for n in names])
+        results = self._model.run(
+            _in_order(inputs, self.inputs), [out.get(n) for n in names], self._cuda_index
+        )
         return dict(zip(names, results, strict=True))
 
     def explain(self, *inputs: Any, time: bool = False) -> str:
@@ -148,7 +171,7 @@ class Model:
             _stand_in(port, x, time) if x is None or isinstance(x, tuple | list) else x
             for port, x in zip(self.inputs, given, strict=True)
         ]
-        return self._model.explain(arrays, bool(time))
+        return self._model.explain(arrays, bool(time), self._cuda_index)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds an ONNX file, weights included. Custom operators are not in it."""
@@ -164,7 +187,8 @@ class Model:
             ", ".join(f"{port.name} {port.shape}" for port in ports)
             for ports in (self.inputs, self.outputs)
         )
-        return f"<Model in {self.precision}: {inputs} to {outputs}>"
+        place = "" if self._cuda_index is None else f" on cuda:{self._cuda_index}"
+        return f"<Model in {self.precision}{place}: {inputs} to {outputs}>"
 
 
 def _unpickle(kind: type[Model], data: bytes, precision: str) -> Model:

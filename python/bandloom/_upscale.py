@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from bandloom import _native
+from bandloom._devices import cuda_index
 from bandloom._model import Model, Path
 
 Array = TypeVar("Array")
@@ -43,6 +44,7 @@ def upscale(
     edge: str = "none",
     bgr: bool = False,
     max_value: float = 1.0,
+    device: object = None,
     out: Array | None = None,
 ) -> Array:
     """Enlarge a picture of shape (H, W) or (H, W, C) with a neural network.
@@ -56,15 +58,18 @@ def upscale(
             `restore_strength(image)`, and None is 0. With a scale of 1, that is all that is done.
         model: "x2", "x3", "x4" or "fast", which are built in; the path of an ONNX file; or a
             `Model`. By default it is the smallest of the first three that reaches `scale`.
-        precision: "f32", "bf16" or "int8". By default, a built-in model runs uint8 pictures in int8
-            where the CPU is fast at that, and a file runs as it is.
+        precision: "f32", "f16", "bf16" or "int8". By default, a built-in model runs uint8 pictures
+            in int8 where the CPU is fast at that, a file runs as it is, and a GPU runs f16.
         denoise: The sigma, in input pixels, of a Gaussian blur before the model.
         edge: "reflect" or "replicate" pads the borders, which some models need.
         bgr: Your model takes blue first. `image` is still RGB.
         max_value: Your model's value of white, such as 255.
+        device: "cpu" or "cuda", for a picture on the host. By default it is that of a `Model`, or
+            else the CPU. A picture that is on a GPU is enlarged there.
         out: An array of the result's shape and type to write to.
     """
     chosen: Any = model
+    index = getattr(model, "_cuda_index", None) if device is None else cuda_index(device)
     if model is None or (isinstance(model, str) and _native.Upscaler.is_built_in(model)):
         if bgr or max_value != 1:
             raise ValueError("bgr and max_value describe a model of your own, and none was given")
@@ -73,11 +78,12 @@ def upscale(
             raise ValueError(f"precision is {precision!r}, but the model's is {model.precision!r}")
         chosen = _of_model(model, bgr, max_value)
     elif isinstance(model, str | os.PathLike):
-        chosen = _of_model(_of_file(model, precision or "f32"), bgr, max_value)
+        usual = "f16" if index is not None or _native.goes_to_gpu(image) else "f32"
+        chosen = _of_model(_of_file(model, precision or usual), bgr, max_value)
     else:
         raise TypeError(f"model is a {type(model).__name__}; it must be a name, a path or a Model")
     result: Array = _native.upscale(
-        image, scale, chosen, precision, denoise, edge, size, restore, out
+        image, scale, chosen, precision, denoise, edge, size, restore, index, out
     )
     return result
 

@@ -5,11 +5,12 @@
 
 #include "arguments.h"
 #include "cpu/conv/conv.h"
+#include "cuda/products/conv.h"
+#include "devices.h"
 #include "epilogue_arguments.h"
 #include "errors.h"
 #include "module.h"
 #include "results.h"
-#include "torch_threads.h"
 
 namespace bandloom::python {
 namespace {
@@ -71,10 +72,10 @@ class ConvolutionCall {
   /// It adds the padding to `options`, and refers to them.
   ConvolutionCall(nb::handle x, nb::handle weight, nb::handle padding, ConvOptions& options,
                   const EpilogueKeywords& keywords, nb::handle memory_format)
-      : x_(as_array(x, "x", Access::read)),
+      : x_(as_array_anywhere(x, "x", Access::read)),
         weight_(read_weight(weight)),
         options_(options),
-        epilogue_(keywords, x_.view.layout.dtype),
+        epilogue_(keywords, x_.view.layout.dtype, x_),
         lacks_batch_(x_.view.layout.rank() == 3) {
     if (lacks_batch_) add_batch(x_.view.layout);
     detail::Residual& residual = epilogue_.residual;
@@ -96,14 +97,21 @@ class ConvolutionCall {
     }
     Array result = result_array(out, x_, wanted);
     if (lacks_batch_) add_batch(result.view.layout);
-    {
-      const Computation computation(x_);
-      run_conv(x_.view, weight_, result.view, options_, epilogue_.view, epilogue_.residual);
-    }
+    compute(
+        epilogue_.arrays_with({&x_, &weight_array_, &result}),
+        [&] {
+          run_conv(x_.view, weight_, result.view, options_, epilogue_.view, epilogue_.residual);
+        },
+        [&](gpu::Call& call) { queue(call, result.view); });
     return finish(result, x_, !out.is_none());
   }
 
   std::string explain() const {
+    if (const gpu::Gpu* const gpu = gpu_for(x_)) {
+      return gpu::Call::outline(
+                 *gpu, [&](gpu::Call& call) { queue(call, {gpu::Call::nowhere(), result_}); })
+          .explanation;
+    }
     return detail::explain(detail::ConvProgram(
         {x_.view.layout, weight_.view.layout, result_, options_, epilogue_.view},
         detail::Machine(0)));
@@ -111,14 +119,21 @@ class ConvolutionCall {
 
  private:
   detail::ConvWeight read_weight(nb::handle weight) {
-    if (nb::isinstance<PackedConv>(weight)) return store_of(nb::cast<const PackedConv&>(weight));
-    const Array array = as_array(weight, "weight", Access::read);
-    weight_keeper_ = array.keeper;
-    return {array.view};
+    if (nb::isinstance<PackedConv>(weight)) {
+      check_takes_packed("weight", x_);
+      return store_of(nb::cast<const PackedConv&>(weight));
+    }
+    weight_array_ = as_array_anywhere(weight, "weight", Access::read);
+    check_same_device(weight_array_, "weight", x_);
+    return {weight_array_.view};
+  }
+
+  void queue(gpu::Call& call, const detail::InlineView& out) const {
+    gpu::run_conv(call, x_.view, weight_.view, out, options_, epilogue_.finishing());
   }
 
   Array x_;
-  nb::object weight_keeper_;
+  Array weight_array_;
   detail::ConvWeight weight_;
   const ConvOptions& options_;
   EpilogueArguments epilogue_;

@@ -27,8 +27,9 @@ std::atomic<const gpu::Gpu*> chosen_gpu{nullptr};
 gpu::Library& cuda_library() {
   static gpu::Library* library = nullptr;
   if (library == nullptr) {
-    library = &gpu::Library::standard(
-        as_path(nb::cast<nb::bytes>(device_helpers().attr("library_path")())));
+    gpu::Library::usual_path() =
+        as_path(nb::cast<nb::bytes>(device_helpers().attr("library_path")()));
+    library = &gpu::Library::standard();
   }
   return *library;
 }
@@ -115,6 +116,11 @@ const gpu::Gpu* gpu_for(const Array& source) {
   return source.device == kHost ? chosen_gpu.load() : &cuda_library().gpu(source.device);
 }
 
+const gpu::Gpu* gpu_for(const Array& source, std::optional<int> device) {
+  const gpu::Gpu* const gpu = gpu_for(source);
+  return gpu != nullptr || !device ? gpu : &cuda_library().gpu(*device);
+}
+
 void check_same_device(const Array& other, std::string_view name, const Array& source) {
   if (other.device != source.device) {
     fail(name, " is on ", place_of(other), ", but the input is on ", place_of(source),
@@ -125,6 +131,12 @@ void check_same_device(const Array& other, std::string_view name, const Array& s
          nb::inst_name(source.object).c_str(),
          "; on a GPU they must be of one library, since each has its own streams");
   }
+}
+
+void check_takes_packed(std::string_view name, const Array& source) {
+  if (source.device == kHost) return;
+  fail<TypeError>(name, " is packed for the CPU, but the input is on ", place_of(source),
+                  "; pass the weight as an array that is there too");
 }
 
 void check_cpu_is_allowed() {
@@ -189,6 +201,12 @@ void define_devices(nb::module_& module) {
   define(module, "gpu_of_library", gpu_of_library);
   define(module, "set_chosen_gpu", set_chosen_gpu);
   module.def("cuda_device_count", [] { return cuda_library().device_count(); });
+  module.def(
+      "goes_to_gpu",
+      [](nb::handle x) {
+        return gpu_for(as_array_anywhere(x, "image", Access::read, Elements::any)) != nullptr;
+      },
+      nb::arg().none());
   module.def("describe_gpu", describe_gpu);
   module.def("order_after_our_work", order_after_our_work);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "arrays.h"
@@ -12,6 +13,8 @@ namespace bandloom::python {
 
 /// Null for a call that runs on the CPU.
 const gpu::Gpu* gpu_for(const Array& source);
+/// Likewise, but arrays of the host go to the GPU of number `device`, if there is one.
+const gpu::Gpu* gpu_for(const Array& source, std::optional<int> device);
 
 /// Throws Error unless `other` is on the device of `source`, and there of the same library.
 void check_same_device(const Array& other, std::string_view name, const Array& source);
@@ -27,6 +30,9 @@ void compute(std::span<const Array* const> arrays, const OnCpu& on_cpu, const On
   const Computation computation(*arrays[0]);
   on_cpu();
 }
+
+/// Throws TypeError if `source` is on a GPU, for a weight that is packed for the CPU.
+void check_takes_packed(std::string_view name, const Array& source);
 
 /// Throws UnsupportedError inside `bandloom.testing.backend`, which never falls back to the CPU.
 void check_cpu_is_allowed();

@@ -5,6 +5,7 @@
 #include "arguments.h"
 #include "array_kinds.h"
 #include "core/element.h"
+#include "devices.h"
 #include "errors.h"
 #include "results.h"
 
@@ -47,6 +48,11 @@ int32_t as_zero_point(nb::handle value, std::string_view name) {
 
 }  // namespace
 
+void EpilogueArguments::Source::keep(Array& array) {
+  if (array.device != kHost) on_gpu = array;
+  keeper = std::move(array.keeper);
+}
+
 ChannelValues EpilogueArguments::Source::read(nb::handle value, std::string_view name) {
   if (!is_array(value)) {
     numbers = as_list_of<decltype(numbers)>(value, name, [](nb::handle item, std::string_view of) {
@@ -54,8 +60,8 @@ ChannelValues EpilogueArguments::Source::read(nb::handle value, std::string_view
     });
     return {numbers.data(), std::ssize(numbers), sizeof(float), DType::f32};
   }
-  Array array = as_array(value, name, Access::read);
-  keeper = std::move(array.keeper);
+  Array array = as_array_anywhere(value, name, Access::read);
+  keep(array);
   const InlineLayout& layout = array.view.layout;
   if (layout.rank() == 0) return {array.view.data, 1, 0, layout.dtype};
   if (layout.element_count() != layout.shape.back()) {
@@ -127,18 +133,24 @@ EpilogueArguments::GivenScales EpilogueArguments::read_quantization(nb::handle v
           out_scale.read(value, view.out_scale)};
 }
 
-EpilogueArguments::EpilogueArguments(const EpilogueKeywords& keywords, DType a) : out_dtype(a) {
+EpilogueArguments::EpilogueArguments(const EpilogueKeywords& keywords, DType a, const Array& input)
+    : out_dtype(a) {
   if (!keywords.bias.is_none()) read_bias(keywords.bias, a);
   if (!keywords.activation.is_none()) read_activation(keywords.activation);
   if (!keywords.residual.is_none()) {
-    Array array = as_array(keywords.residual, "residual", Access::read);
-    residual_keeper_ = std::move(array.keeper);
+    Array array = as_array_anywhere(keywords.residual, "residual", Access::read);
+    check_same_device(array, "residual", input);
+    residual_.keep(array);
     residual = array.view;
   }
   GivenScales scales;
   if (!keywords.quant.is_none()) {
     if (!detail::is_byte(a)) fail("quant needs integer operands, not ", a);
     scales = read_quantization(keywords.quant);
+  }
+  for (const auto& [source, name] :
+       {std::pair{&bias_, "bias"}, {&slope_, "slope"}, {&b_scale_, "b_scale"}}) {
+    if (source->on_gpu) check_same_device(*source->on_gpu, name, input);
   }
   if (!keywords.out_dtype.is_none()) {
     out_dtype = as_dtype(keywords.out_dtype, "out_dtype");
@@ -147,6 +159,19 @@ EpilogueArguments::EpilogueArguments(const EpilogueKeywords& keywords, DType a) 
                          view.activation != ActivationKind::none;
     out_dtype = is_real ? DType::f32 : DType::i32;
   }
+}
+
+gpu::Finishing EpilogueArguments::finishing() const {
+  return {view, residual, bias_.on_gpu.has_value(), slope_.on_gpu.has_value()};
+}
+
+detail::InlineVector<const Array*, 6> EpilogueArguments::arrays_with(
+    std::initializer_list<const Array*> operands) const {
+  detail::InlineVector<const Array*, 6> arrays(operands.begin(), operands.end());
+  for (const Source* source : {&bias_, &slope_, &residual_}) {
+    if (source->on_gpu) arrays.push_back(&*source->on_gpu);
+  }
+  return arrays;
 }
 
 void EpilogueArguments::check_channels(int64_t channels) const {

@@ -5,14 +5,18 @@
 #include <nanobind/stl/vector.h>
 
 #include <array>
+#include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "arguments.h"
 #include "bandloom/model.h"
 #include "bandloom/quantize.h"
+#include "devices.h"
 #include "errors.h"
 #include "formats/files.h"
+#include "graph/engine.h"
 #include "module.h"
 #include "results.h"
 #include "torch_threads.h"
@@ -41,10 +45,13 @@ nb::list describe_ports(const std::vector<Port>& ports) {
 struct Inputs {
   explicit Inputs(nb::handle given) {
     for (const nb::handle object : given) {
-      views.push_back(
-          arrays.emplace_back(as_array(object, "an input", Access::read, Elements::any)).view);
+      arrays.push_back(as_array_anywhere(object, "an input", Access::read, Elements::any));
+      check_same_device(arrays.back(), "an input", arrays.front());
+      views.push_back(arrays.back().view);
     }
   }
+  Array first() const { return arrays.empty() ? Array{} : arrays[0]; }
+
   std::vector<Array> arrays;
   std::vector<ConstView> views;
 };
@@ -54,11 +61,21 @@ ModelPlan plan_for(const Model& model, const std::vector<ConstView>& inputs) {
   return model.plan(inputs);
 }
 
-// `out` has an array or None for each output.
-nb::list run(const Model& model, const nb::list& given, const nb::list& out) {
+std::shared_ptr<const graph::GpuProgram> plan_for(const Model& model, const gpu::Gpu& gpu,
+                                                  const std::vector<ConstView>& inputs) {
+  const Unlocked unlocked;
+  return engine_of(model).plan_on(gpu, inputs);
+}
+
+// `out` has an array or None for each output. `device` is the GPU for arrays of the host.
+nb::list run(const Model& model, const nb::list& given, const nb::list& out,
+             std::optional<int> device) {
   const Inputs inputs(given);
-  const ModelPlan plan = plan_for(model, inputs.views);
-  const Array like = inputs.arrays.empty() ? Array{} : inputs.arrays[0];
+  const Array like = inputs.first();
+  const gpu::Gpu* const gpu = gpu_for(like, device);
+  const auto program = gpu != nullptr ? plan_for(model, *gpu, inputs.views) : nullptr;
+  const std::vector<Layout> outputs =
+      program ? program->outputs : plan_for(model, inputs.views).outputs();
   // With one channel, both memory formats are the same, and say nothing about the result's.
   const Layout first = like.view.layout;
   const bool is_channels_last = first.rank() == 4 && first.shape[1] > 1 &&
@@ -66,15 +83,22 @@ nb::list run(const Model& model, const nb::list& given, const nb::list& out) {
                                 first == Layout::channels_last(first.dtype, first.shape);
   std::vector<Array> results;
   std::vector<View> views;
-  for (size_t i = 0; i < plan.outputs().size(); ++i) {
-    Layout layout = plan.outputs()[i];
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Layout layout = outputs[i];
     if (is_channels_last && layout.rank() == 4)
       layout = Layout::channels_last(layout.dtype, layout.shape);
-    results.push_back(out[i].is_none() ? new_array(like, layout)
-                                       : as_array(out[i], "out", Access::write, Elements::any));
+    results.push_back(out[i].is_none()
+                          ? new_array(like, layout)
+                          : as_array_anywhere(out[i], "out", Access::write, Elements::any));
+    check_same_device(results.back(), "out", like);
     views.push_back(results.back().view);
   }
-  {
+  if (program) {
+    std::vector<const Array*> arrays{&like};
+    for (const Array& array : inputs.arrays) arrays.push_back(&array);
+    for (const Array& array : results) arrays.push_back(&array);
+    run_on_gpu(*gpu, arrays, [&](gpu::Call& call) { program->run(call, inputs.views, views); });
+  } else {
     const Computation computation(like);
     model.run(inputs.views, views);
   }
@@ -84,8 +108,13 @@ nb::list run(const Model& model, const nb::list& given, const nb::list& out) {
   return list;
 }
 
-nb::object explain(const Model& model, const nb::list& given, bool times) {
+nb::object explain(const Model& model, const nb::list& given, bool times,
+                   std::optional<int> device) {
   const Inputs inputs(given);
+  if (const gpu::Gpu* const gpu = gpu_for(inputs.first(), device)) {
+    if (times) fail<UnsupportedError>("stages are timed only on the CPU");
+    return decoded(plan_for(model, *gpu, inputs.views)->outline(*gpu).explanation);
+  }
   const ModelPlan plan = plan_for(model, inputs.views);
   if (!times) return decoded(plan.explain());
   std::string text;
@@ -102,7 +131,11 @@ nb::tuple quantize_file(const nb::bytes& model, const nb::bytes& out, const nb::
   const QuantizeOptions options{as_real(min_psnr, "min_psnr")};
   std::vector<Inputs> kept;
   std::vector<std::vector<ConstView>> samples;
-  for (const nb::handle sample : calibration) samples.push_back(kept.emplace_back(sample).views);
+  for (const nb::handle sample : calibration) {
+    samples.push_back(kept.emplace_back(sample).views);
+    if (kept.back().first().device != kHost)
+      fail<TypeError>("calibration inputs must be on the CPU");
+  }
   QuantizeReport report;
   {
     const Unlocked unlocked;
@@ -132,8 +165,9 @@ void define_models(nb::module_& module) {
              const std::string bytes = self.to_bytes();
              return nb::bytes(bytes.data(), bytes.size());
            })
-      .def("run", run)
-      .def("explain", explain);
+      .def("check_runs_on_gpu", [](const Model& self) { engine_of(self).check_runs_on_gpu(); })
+      .def("run", run, nb::arg(), nb::arg(), nb::arg().none())
+      .def("explain", explain, nb::arg(), nb::arg(), nb::arg().none());
   define(module, "load_model", load_model);
   define(module, "quantize", quantize_file);
   define(module, "write_file", write_file);

@@ -102,7 +102,7 @@ nb::object prune_array(nb::handle a, nb::handle sparsity, nb::handle out) {
 }  // namespace
 
 void define_sparse(nb::module_& module) {
-  nb::class_<SparseMatrix>(module, "PackedSparse")
+  nb::class_<SparseMatrix>(module, "PackedSparse", nb::dynamic_attr())
       .def_prop_ro("shape",
                    [](const SparseMatrix& self) { return nb::tuple(nb::cast(self.shape())); })
       .def_prop_ro("dtype", [](const SparseMatrix& self) { return name_of(self.dtype()); })

@@ -6,6 +6,8 @@
 
 #include "arguments.h"
 #include "cpu/sparse/spmm.h"
+#include "cuda/products/sparse.h"
+#include "devices.h"
 #include "epilogue_arguments.h"
 #include "errors.h"
 #include "module.h"
@@ -31,20 +33,36 @@ std::optional<InlineLayout> tokens_as_columns(const InlineLayout& layout) {
       layout.dtype, {layout.shape.back(), tokens}, {layout.byte_strides.back(), stride}};
 }
 
+// The forms that `w` takes on GPUs are kept in its Python object, and go with that.
+nb::capsule forms_on_gpus(const SparseMatrix& w) {
+  const nb::object owner = nb::find(w);
+  if (nb::getattr(owner, "on_gpus", nb::none()).is_none()) {
+    owner.attr("on_gpus") = nb::capsule(new gpu::SparseWeights(w), [](void* forms) noexcept {
+      delete static_cast<gpu::SparseWeights*>(forms);
+    });
+  }
+  return nb::cast<nb::capsule>(owner.attr("on_gpus"));
+}
+
 class SpmmCall {
  public:
   SpmmCall(const SparseMatrix& w, nb::handle x, Features features, const EpilogueKeywords& keywords,
            nb::handle strategy)
       : w_(w),
-        x_(as_array(x, "x", Access::read)),
+        x_(as_array_anywhere(x, "x", Access::read)),
+        gpu_(gpu_for(x_)),
         tokens_first_(features == Features::last || x_.view.layout.rank() == 1),
-        epilogue_(keywords, DType::f32),
+        epilogue_(keywords, DType::f32, x_),
         result_(
             result_of(keywords.out_dtype.is_none() ? x_.view.layout.dtype : epilogue_.out_dtype)),
         strategy_(as_option<SpmmStrategy>(strategy, "strategy")) {
     epilogue_.check_channels(storage_of(w).rows);
+    if (gpu_ != nullptr) {
+      forms_keeper_ = forms_on_gpus(w);
+      forms_ = static_cast<const gpu::SparseWeights*>(forms_keeper_.data());
+    }
     if (tokens_first_ && !tokens_as_columns(x_.view.layout)) {
-      x_ = as_array(x.attr("reshape")(-1, storage_of(w).columns), "x", Access::read);
+      x_ = as_array_anywhere(x.attr("reshape")(-1, storage_of(w).columns), "x", Access::read);
     }
   }
 
@@ -55,7 +73,10 @@ class SpmmCall {
            show_shape(result_.shape));
     }
     const detail::InlineView product{result.view.data, as_matrix(result.view.layout)};
-    {
+    if (gpu_ != nullptr) {
+      run_on_gpu(*gpu_, epilogue_.arrays_with({&x_, &result}),
+                 [&](gpu::Call& call) { queue(call, product); });
+    } else {
       const Computation computation(x_);
       run_spmm(storage_of(w_), {x_.view.data, as_matrix(x_.view.layout)}, product, epilogue_.view,
                strategy_);
@@ -64,12 +85,23 @@ class SpmmCall {
   }
 
   std::string explain() const {
+    if (gpu_ != nullptr) {
+      return gpu::Call::outline(
+                 *gpu_,
+                 [&](gpu::Call& call) { queue(call, {gpu::Call::nowhere(), as_matrix(result_)}); })
+          .explanation;
+    }
     return detail::BoundSpmm(w_, as_matrix(x_.view.layout), as_matrix(result_), epilogue_.view,
                              strategy_, 0)
         .explain();
   }
 
  private:
+  void queue(gpu::Call& call, const detail::InlineView& y) const {
+    gpu::run_spmm(call, *forms_, {x_.view.data, as_matrix(x_.view.layout)}, y,
+                  epilogue_.finishing(), strategy_);
+  }
+
   InlineLayout result_of(DType dtype) const {
     const InlineLayout& x = x_.view.layout;
     const int64_t depth = storage_of(w_).columns;
@@ -93,6 +125,9 @@ class SpmmCall {
 
   const SparseMatrix& w_;
   Array x_;
+  const gpu::Gpu* gpu_;
+  nb::capsule forms_keeper_;
+  const gpu::SparseWeights* forms_ = nullptr;
   bool tokens_first_;
   EpilogueArguments epilogue_;
   InlineLayout result_;

@@ -8,7 +8,9 @@
 
 #include "arguments.h"
 #include "core/checks.h"
+#include "devices.h"
 #include "module.h"
+#include "pipeline/on_gpu.h"
 #include "results.h"
 #include "torch_threads.h"
 #include "unlocked.h"
@@ -40,11 +42,12 @@ double strength_of_array(nb::handle image) {
   return restore_strength(input.view);
 }
 
-// `model` is an Upscaler, the name of a built-in one, or None.
+// `model` is an Upscaler, the name of a built-in one, or None. `device` is the number of the GPU
+// for a picture on the host, or None.
 nb::object upscale_array(nb::handle image, nb::handle scale, nb::handle model, nb::handle precision,
                          nb::handle denoise, nb::handle edge, nb::handle size, nb::handle restore,
-                         nb::handle out) {
-  const Array input = as_array(image, "image", Access::read, Elements::any);
+                         nb::handle device, nb::handle out) {
+  const Array input = as_array_anywhere(image, "image", Access::read, Elements::any);
   UpscaleOptions options{.denoise = as_real(denoise, "denoise"),
                          .edge = as_option<UpscaleEdge>(edge, "edge")};
   if (!scale.is_none()) options.scale = as_real(scale, "scale");
@@ -54,20 +57,25 @@ nb::object upscale_array(nb::handle image, nb::handle scale, nb::handle model, n
     if (sides.size() != 2) detail::fail("size must be (height, width)");
     options.size = {sides[0], sides[1]};
   }
+  if (!device.is_none()) options.cuda_device = nb::cast<int>(device);
   const Layout layout = input.view.layout;
+  const Precision usual = gpu_for(input, options.cuda_device) != nullptr
+                              ? Precision::f16
+                              : Upscaler::precision_for(layout.dtype);
   const Upscaler upscaler =
       nb::isinstance<Upscaler>(model)
           ? nb::cast<Upscaler>(model)
-          : Upscaler::built_in(model.is_none() ? Upscaler::name_for(layout.shape, options)
-                                               : as_text(model, "model"),
-                               precision.is_none() ? Upscaler::precision_for(layout.dtype)
-                                                   : as_option<Precision>(precision, "precision"));
+          : Upscaler::built_in(
+                model.is_none() ? Upscaler::name_for(layout.shape, options)
+                                : as_text(model, "model"),
+                precision.is_none() ? usual : as_option<Precision>(precision, "precision"));
   const Array result = result_array(
       out, input, Layout::like(layout, layout.dtype, upscaler.output_shape(layout.shape, options)));
-  {
-    const Computation computation(input);
-    upscaler.run(input.view, result.view, options);
-  }
+  compute(
+      std::array{&input, &result}, [&] { upscaler.run(input.view, result.view, options); },
+      [&](gpu::Call& call) {
+        pipeline::upscale_on_gpu(call, upscaler, input.view, result.view, options);
+      });
   return finish(result, input, !out.is_none());
 }
 

@@ -15,6 +15,10 @@ namespace bandloom::detail {
     throw FileError(context + ": " + error.what(), error.code());
   } catch (const TooLargeError& error) {
     throw TooLargeError(context + ": " + error.what());
+  } catch (const UnsupportedError& error) {
+    throw UnsupportedError(context + ": " + error.what());
+  } catch (const DeviceError& error) {
+    throw DeviceError(context + ": " + error.what());
   } catch (const Error& error) {
     throw Error(context + ": " + error.what());
   }

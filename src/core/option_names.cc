@@ -55,7 +55,7 @@ constexpr auto names(SpmmStrategy /*tag*/) {
   return std::array{"auto"sv, "registers"sv, "indices"sv, "dense_tiles"sv};
 }
 constexpr auto names(Precision /*tag*/) {
-  return std::array{"f32"sv, "bf16"sv, "int8"sv};
+  return std::array{"f32"sv, "bf16"sv, "int8"sv, "f16"sv};
 }
 constexpr auto names(UpscaleEdge /*tag*/) {
   return std::array{"none"sv, "reflect"sv, "replicate"sv};

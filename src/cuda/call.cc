@@ -3,23 +3,68 @@
 #include <bit>
 
 namespace bandloom::gpu {
+namespace {
+
+constexpr size_t kScratchAlignment = 256;
+
+}  // namespace
 
 Call::~Call() {
   for (void* const address : owned_) gpu_.device().free(address, stream_);
 }
 
-const void* Call::read(const InlineConstView& view) {
-  return stages_ ? stage(view, true, false) : view.data;
+std::byte* Call::nowhere() {
+  return reinterpret_cast<std::byte*>(uintptr_t{1} << 60);  // NOLINT(performance-no-int-to-ptr)
 }
 
-void* Call::write(const InlineView& view) {
-  if (!stages_) return view.data;
+Call::Outline Call::outline(const Gpu& gpu, const std::function<void(Call&)>& queue) {
+  Call call(gpu, nullptr, {});
+  call.outline_.emplace();
+  queue(call);
+  Outline& outline = *call.outline_;
+  outline.explanation +=
+      concat("on ", gpu.facts().name, "; workspace: ", outline.workspace_size, " bytes\n");
+  return outline;
+}
+
+Call::Allocate Call::carve(std::span<std::byte> workspace) {
+  return [workspace, rest = workspace](size_t bytes) mutable {
+    const size_t skipped = -reinterpret_cast<uintptr_t>(rest.data()) % kScratchAlignment;
+    if (skipped + bytes > rest.size())
+      fail("the workspace has ", workspace.size(), " bytes, which is too little");
+    return std::exchange(rest, rest.subspan(skipped + bytes)).data() + skipped;
+  };
+}
+
+InlineConstView Call::read(const InlineConstView& view) {
+  if (outline_) return {nowhere(), view.layout};
+  return {stages_ ? stage(view, true, false) : view.data, view.layout};
+}
+
+InlineView Call::write(const InlineView& view) {
+  if (outline_) return {nowhere(), view.layout};
+  if (!stages_) return view;
   // Its gaps come back too, so they must hold what they held.
-  return stage(view, detail::byte_extent(view.layout).size() != view.layout.byte_count(), true);
+  return {stage(view, detail::byte_extent(view.layout).size() != view.layout.byte_count(), true),
+          view.layout};
+}
+
+const std::byte* Call::use(std::shared_ptr<const Tables> tables) {
+  if (outline_) return nowhere();
+  return uses_.emplace_back(*tables_.emplace_back(std::move(tables)), stream_).address();
+}
+
+void Call::run(const Program& program, const void* input, void* output) {
+  std::byte* const workspace = scratch(program.workspace_size());
+  outline_ ? note(program.explain()) : program.run(input, output, workspace, stream_);
 }
 
 std::byte* Call::scratch(size_t bytes) {
   if (bytes == 0) return nullptr;
+  if (outline_) {
+    outline_->workspace_size += bytes + kScratchAlignment - 1;
+    return nowhere();
+  }
   gpu_.check_fits(static_cast<double>(bytes), "a workspace");
   if (allocate_) return static_cast<std::byte*>(allocate_(bytes));
   void* address = nullptr;

@@ -21,7 +21,7 @@ struct BlockWork {
   double latency = 0;       ///< what it would take with the GPU to itself
   double threads = kThreads;
   double shared_bytes = 0;
-  double most_resident = 4;  ///< blocks on a multiprocessor, as its registers allow
+  double most_resident = kStripBlocks;  ///< blocks on a multiprocessor, as its registers allow
 };
 
 inline double cycles_of(const DeviceFacts& gpu, double blocks, const BlockWork& work) {
@@ -31,9 +31,11 @@ inline double cycles_of(const DeviceFacts& gpu, double blocks, const BlockWork& 
   const double resident = std::clamp(std::floor(gpu.shared_bytes / (work.shared_bytes + 1024)), 1.0,
                                      work.most_resident);
   const double turns = std::ceil(blocks / gpu.multiprocessors);
-  const double busy =
-      std::max(turns * std::max(work.instructions / kInstructionsPerCycle, work.wavefronts),
-               blocks * work.bytes / gpu.bytes_per_cycle);
+  const double issuing =
+      turns * std::max(work.instructions / kInstructionsPerCycle, work.wavefronts);
+  const double moving = blocks * work.bytes / gpu.bytes_per_cycle;
+  // These overlap only in part, since a block does one after the other.
+  const double busy = std::max(issuing, moving) + std::min(issuing, moving) / 2;
   // Waiting overlaps the work of other blocks, but never wholly.
   return kLaunch + std::hypot(busy, std::max(turns / resident, 1.0) * work.latency);
 }

@@ -74,9 +74,14 @@ Library& Library::at(const std::string& path) {
   return *library;
 }
 
-Library& Library::standard(const std::string& otherwise) {
+std::string& Library::usual_path() {
+  static std::string path = "libbandloom_cuda.so";
+  return path;
+}
+
+Library& Library::standard() {
   const char* const path = std::getenv("BANDLOOM_CUDA_LIBRARY");
-  return at(path != nullptr && *path != '\0' ? path : otherwise);
+  return at(path != nullptr && *path != '\0' ? path : usual_path());
 }
 
 int Library::device_count() const {

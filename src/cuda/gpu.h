@@ -15,8 +15,10 @@ namespace bandloom::gpu {
 
 inline constexpr size_t kFamilyCount = std::variant_size_v<AnyJob>;
 inline constexpr std::array<std::string_view, kFamilyCount> kFamilyNames{
-    "PTX wrappers", "strips", "band blocks", "batch",  "gather",
-    "long taps",    "pick",   "pixels",      "shuffle"};
+    "PTX wrappers", "strips", "band blocks", "batch",       "gather",         "long taps",
+    "pick",         "pixels", "shuffle",     "matmul",      "float matmul",   "split sums",
+    "sparse tiles", "2:4",    "sparse rows", "convolution", "weight packing", "vector convolution",
+    "pointwise",    "pool"};
 
 template <class Job>
 inline constexpr size_t kFamilyOf = AnyJob(static_cast<const Job*>(nullptr)).index();
@@ -55,8 +57,10 @@ class Library {
  public:
   /// Loads it once. Throws DeviceError if that fails, or if it is of another release.
   static Library& at(const std::string& path);
-  /// The one that BANDLOOM_CUDA_LIBRARY names, or else `otherwise`.
-  static Library& standard(const std::string& otherwise = "libbandloom_cuda.so");
+  /// The one that BANDLOOM_CUDA_LIBRARY names, or else the one at `usual_path`.
+  static Library& standard();
+  /// It may be changed before the first call of `standard`.
+  static std::string& usual_path();
 
   /// Throws DeviceError if there is no driver.
   int device_count() const;

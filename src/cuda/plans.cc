@@ -1,5 +1,6 @@
-// The public plans.
+// The public plans of resize, shuffle and preprocessing.
 #include "bandloom/cuda.h"
+#include "cuda/bound_plan.h"
 #include "cuda/resize/batch.h"
 #include "cuda/shuffle.h"
 
@@ -13,24 +14,11 @@ gpu::Target target_on(int device) {
   return {&gpu::Library::standard().gpu(device), kUsualAlignment};
 }
 
-void check_view(const gpu::Gpu& gpu, const ConstView& view, const detail::InlineLayout& planned,
-                std::string_view name) {
-  detail::check_planned(view.layout, planned, name);
-  if (planned.element_count() > 0) gpu.check_holds(view.data, name);
-}
-
 template <class Planned>
 void check_views(const Planned& planned, const ConstView& input, const View& output) {
   detail::check_disjoint(input, output);
   check_view(*planned.target.gpu, input, planned.problem.input, "the input");
   check_view(*planned.target.gpu, output, planned.problem.output, "out");
-}
-
-void check_workspace(const gpu::Gpu& gpu, std::span<std::byte> workspace, size_t needed) {
-  if (workspace.size() < needed) {
-    detail::fail("the workspace has ", workspace.size(), " bytes, but the plan needs ", needed);
-  }
-  if (needed > 0) gpu.check_holds(workspace.data(), "the workspace");
 }
 
 }  // namespace
@@ -68,8 +56,6 @@ void ResizePlan::run(const ConstView& input, const View& output, std::span<std::
   const gpu::Gpu& gpu = *planned_->target.gpu;
   check_views(*planned_, input, output);
   check_workspace(gpu, workspace, workspace_size());
-  gpu::check_aligned(problem.input, input.data, "the input");
-  gpu::check_aligned(problem.output, output.data, "out");
   const bool suits =
       !problem.only_picks() || gpu::alignment_of(input.data, output.data) == kUsualAlignment;
   const auto planned =
@@ -131,7 +117,6 @@ void PreprocessPlan::run(std::span<const ConstView> images, const View& batch,
                  problem.images.size());
   }
   check_view(gpu, batch, problem.batch, "out");
-  gpu::check_aligned(problem.batch, batch.data, "out");
   check_workspace(gpu, workspace, workspace_size());
   std::vector<const void*> pixels;
   for (const ConstView& image : images) {

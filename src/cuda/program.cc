@@ -32,20 +32,20 @@ std::string Program::explain() const {
   for (size_t i = 0; i < launches_.size(); ++i) {
     text += concat("  launch ", i + 1, ": ", launches_[i].description, '\n');
   }
-  return concat(text, "  tables: ", tables_.bytes().size(), " bytes, workspace: ", workspace_size(),
+  return concat(text, "  tables: ", tables_.size(), " bytes, workspace: ", workspace_size(),
                 " bytes\n");
 }
 
 void Program::run(const void* input, void* output, std::byte* workspace, Stream stream) const {
   workspace += -reinterpret_cast<uintptr_t>(workspace) % kWorkspaceAlignment;
-  tables_.use(stream, [&](const std::byte* tables) {
-    for (size_t i = 0; i < launches_.size(); ++i) {
-      void* const result =
-          i + 1 == launches_.size() ? output : workspace + (i % 2 == 0 ? 0 : part_bytes(0));
-      launches_[i].queue({input, result, tables}, stream);
-      input = result;
-    }
-  });
+  const Tables::Use tables(tables_, stream);
+  input = static_cast<const std::byte*>(input) + input_offset_;
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    void* const result =
+        i + 1 == launches_.size() ? output : workspace + (i % 2 == 0 ? 0 : part_bytes(0));
+    launches_[i].queue({input, result, tables.address()}, stream);
+    input = result;
+  }
 }
 
 detail::Recent& program_cache() {

@@ -19,7 +19,7 @@ class Program {
 
   const Gpu& gpu() const { return gpu_; }
   Tables& tables() { return tables_; }
-  size_t byte_count() const { return tables_.bytes().size() + launches_.size() * sizeof(BlockJob); }
+  size_t byte_count() const { return tables_.size() + launches_.size() * sizeof(BlockJob); }
 
   /// The job reads what the one before wrote. Its own `result_bytes` lie in the workspace, unless
   /// it is the last.
@@ -32,6 +32,9 @@ class Program {
     };
     launches_.push_back({launch, result_bytes, concat(description, "; ", describe(grid))});
   }
+
+  /// The first job then starts this many bytes further into the input.
+  void skip_input(int64_t bytes) { input_offset_ += bytes; }
 
   /// At any alignment.
   size_t workspace_size() const;
@@ -54,6 +57,7 @@ class Program {
   const Gpu& gpu_;
   Tables tables_;
   std::vector<Launch> launches_;
+  int64_t input_offset_ = 0;
 };
 
 /// All that a program depends on besides its problem.

@@ -216,8 +216,9 @@ void run_shuffle(Call& call, const InlineConstView& input, const InlineView& out
                  const ShuffleOptions& options, detail::Shuffling direction) {
   const detail::ShuffleProblem problem(input.layout, output.layout, options, direction);
   detail::check_disjoint(input, output);
-  cached<PlannedShuffle>(problem, {&call.gpu(), alignment_of(input.data, output.data)})
-      ->program.run(call.read(input), call.write(output), nullptr, call.stream());
+  const auto planned =
+      cached<PlannedShuffle>(problem, {&call.gpu(), alignment_of(input.data, output.data)});
+  call.run(planned->program, call.read(input).data, call.write(output).data);
 }
 
 }  // namespace bandloom::gpu

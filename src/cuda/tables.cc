@@ -16,21 +16,30 @@ Tables::~Tables() {
 }
 
 uint32_t Tables::append(std::span<const std::byte> bytes) {
-  constexpr int64_t kSector = 32;
-  const int64_t offset = round_up(std::max<int64_t>(std::ssize(bytes_), 1), kSector);
+  const int64_t offset = round_up(std::max<int64_t>(std::ssize(bytes_), 1), kFirstOffset);
   check_table_size(static_cast<double>(offset + std::ssize(bytes)));
   bytes_.resize(offset);
   bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
+  size_ = bytes_.size();
   return offset;
 }
 
-void Tables::begin_use(Stream stream) const {
-  const std::scoped_lock lock(mutex_);
-  if (kept_ == nullptr) {
-    gpu_.check(gpu_.device().keep(bytes_.data(), bytes_.size(), &kept_, &address_),
-               "upload a plan's tables");
+Tables::Use::Use(const Tables& tables, Stream stream) : tables_(tables), stream_(stream) {
+  if (tables.size_ == 0) return;
+  const Gpu& gpu = tables.gpu_;
+  const std::scoped_lock lock(tables.mutex_);
+  if (tables.kept_ == nullptr) {
+    gpu.check(
+        gpu.device().keep(tables.bytes_.data(), tables.size_, &tables.kept_, &tables.address_),
+        concat("keep ", tables.size_, " bytes of constants"));
+    tables.bytes_ = std::vector<std::byte>();
   }
-  gpu_.check(gpu_.device().before_use(kept_, stream), "wait for a plan's tables");
+  gpu.check(gpu.device().before_use(tables.kept_, stream), "wait for a plan's constants");
+}
+
+// It can fail only on a stream or a device that is broken, which the next call reports.
+Tables::Use::~Use() {
+  if (tables_.size_ != 0) tables_.gpu_.device().after_use(tables_.kept_, stream_);
 }
 
 }  // namespace bandloom::gpu

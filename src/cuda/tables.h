@@ -13,6 +13,9 @@ namespace bandloom::gpu {
 /// They are filled on the host, and go to the GPU with their first use.
 class Tables {
  public:
+  /// Of the first array. Each starts on a sector of memory.
+  static constexpr int64_t kFirstOffset = 32;
+
   explicit Tables(const Gpu& gpu) : gpu_(gpu) {}
   ~Tables();
   Tables(const Tables&) = delete;
@@ -24,28 +27,29 @@ class Tables {
   }
   /// Returns their offset. Throws TooLargeError once all exceed 2 GiB.
   uint32_t append(std::span<const std::byte> bytes);
+  /// They leave the host with their first use.
   std::span<const std::byte> bytes() const { return bytes_; }
+  size_t size() const { return size_; }
 
-  /// Calls `launch` with their address on the GPU. It queues work on `stream`.
-  template <class Launch>
-  void use(Stream stream, const Launch& launch) const {
-    if (bytes_.empty()) return launch(nullptr);
-    begin_use(stream);
-    try {
-      launch(address_);
-    } catch (const Error&) {
-      // Some launches may be queued, and still read them.
-      gpu_.device().after_use(kept_, stream);
-      throw;
-    }
-    gpu_.check(gpu_.device().after_use(kept_, stream), "record the use of a plan");
-  }
+  /// It outlives the queueing of the launches that read them.
+  class Use {
+   public:
+    Use(const Tables& tables, Stream stream);
+    ~Use();
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+
+    const std::byte* address() const { return tables_.address_; }
+
+   private:
+    const Tables& tables_;
+    Stream stream_;
+  };
 
  private:
-  void begin_use(Stream stream) const;
-
   const Gpu& gpu_;
-  std::vector<std::byte> bytes_;
+  size_t size_ = 0;
+  mutable std::vector<std::byte> bytes_;
   mutable std::mutex mutex_;
   mutable Kept* kept_ = nullptr;
   mutable const std::byte* address_ = nullptr;

@@ -7,6 +7,7 @@
 #include "core/scratch.h"
 #include "cpu/plan_cache.h"
 #include "graph/ops/operator.h"
+#include "graph/passes/passes.h"
 #include "graph/sizes/free_sizes.h"
 
 namespace bandloom::graph {
@@ -19,6 +20,11 @@ struct KeptPlan {
   detail::Machine machine;
   std::string deciding_values;
   Program program;
+};
+
+struct KeptGpuPlan {
+  gpu::Target target;
+  GpuProgram program;
 };
 
 // Whether each input's values reach the parameter of some operator.
@@ -129,8 +135,7 @@ void Engine::check_inputs(std::span<const ConstView> inputs) const {
   }
 }
 
-Program Engine::compile_for(std::span<const ConstView> inputs, const Target& target,
-                            bool one_by_one) const {
+Graph Engine::graph_for(std::span<const ConstView> inputs, bool one_by_one) const {
   Graph graph = graph_;
   for (size_t i = 0; i < inputs.size(); ++i) {
     Value& value = graph.values[graph.inputs[i]];
@@ -139,7 +144,12 @@ Program Engine::compile_for(std::span<const ConstView> inputs, const Target& tar
     value.layout = checked_layout(inputs[i].layout.dtype, shape);
     if (decides_shapes_[i]) value.constant = copy_of(inputs[i]);
   }
-  Program program = compile(std::move(graph), target);
+  return graph;
+}
+
+Program Engine::compile_for(std::span<const ConstView> inputs, const Target& target,
+                            bool one_by_one) const {
+  Program program = compile(graph_for(inputs, one_by_one), target);
   program.size_rules = size_rules_;
   program.model_shapes = shapes_of(inputs);
   if (!one_by_one) return program;
@@ -185,6 +195,61 @@ std::shared_ptr<const Program> Engine::plan(std::span<const ConstView> inputs) c
   weights_.drop_unused();
   plans_.add(hash, kept);
   return {kept, &kept->program};
+}
+
+void Engine::check_has_no_deciding_input() const {
+  const auto found = std::ranges::find(decides_shapes_, true);
+  if (found == decides_shapes_.end()) return;
+  fail<UnsupportedError>("the values of input ",
+                         shown(graph_.input_ports[found - decides_shapes_.begin()].name),
+                         " decide a shape, so the model needs the CPU");
+}
+
+std::shared_ptr<const GpuProgram> Engine::plan_on(const gpu::Gpu& gpu,
+                                                  std::span<const ConstView> inputs) const {
+  check_has_no_deciding_input();
+  check_inputs(inputs);
+  const gpu::Target target{&gpu};
+  const std::vector<Dims> shapes = shapes_of(inputs);
+  const uint64_t hash = detail::hash_of(shapes, reinterpret_cast<uintptr_t>(&gpu), target.tuning);
+  auto kept = plans_.find<KeptGpuPlan>(hash, [&](const KeptGpuPlan& known) {
+    return known.target == target && known.program.model_shapes == shapes;
+  });
+  if (kept == nullptr) {
+    size_rules_->check(shapes);
+    const bool one_by_one = size_rules_->takes_one_image && shapes[0][0] != 1;
+    GpuProgram program = detail::with_context(
+        inputs.empty() ? "in the model" : concat("for an input of shape ", shapes[0]), [&] {
+          return GpuProgram(graph_for(inputs, one_by_one), target_on(gpu),
+                            one_by_one ? shapes[0][0] : 1);
+        });
+    program.size_rules = size_rules_;
+    program.model_shapes = shapes;
+    kept = std::make_shared<const KeptGpuPlan>(KeptGpuPlan{target, std::move(program)});
+    weights_.drop_unused();
+    plans_.add(hash, kept);
+  }
+  return {kept, &kept->program};
+}
+
+void Engine::check_runs_on_gpu() const {
+  // Most models take a multiple of 32 and of 3.
+  constexpr int64_t kUsualSide = 192;
+  check_has_no_deciding_input();
+  std::vector<ConstView> inputs;
+  for (const Port& port : graph_.input_ports) {
+    Dims shape = port.shape.value_or(Dims{1, 3, kAnySize, kAnySize});
+    if (!shape.empty() && shape[0] == kAnySize) shape[0] = 1;
+    std::ranges::replace(shape, kAnySize, kUsualSide);
+    inputs.push_back({nullptr, {port.dtype, shape, {}}});
+  }
+  Graph graph = graph_for(inputs, false);
+  try {
+    fold_constants(graph);
+  } catch (const Error&) {
+    return;  // It takes other sizes, so its first call will tell.
+  }
+  optimise_for_gpu(graph);
 }
 
 std::vector<ConstantPtr> Engine::run(std::span<const ConstView> inputs) const {

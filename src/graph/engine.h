@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/recent.h"
+#include "graph/cuda/gpu_program.h"
 #include "graph/program.h"
 
 namespace bandloom::graph {
@@ -26,11 +27,19 @@ class Engine {
   /// For the active instruction set. With 0, the model's own limit on workers holds.
   Target target(int max_workers = 0) const;
   std::shared_ptr<const Program> plan(std::span<const ConstView> inputs) const;
+  GpuTarget target_on(const gpu::Gpu& gpu) const { return {gpu, options_.precision, weights_}; }
+  std::shared_ptr<const GpuProgram> plan_on(const gpu::Gpu& gpu,
+                                            std::span<const ConstView> inputs) const;
+  /// Throws an UnsupportedError that lists what a GPU lacks, as far as a picture of a usual size
+  /// shows.
+  void check_runs_on_gpu() const;
   /// Into new tensors.
   std::vector<ConstantPtr> run(std::span<const ConstView> inputs) const;
 
  private:
   void check_inputs(std::span<const ConstView> inputs) const;
+  Graph graph_for(std::span<const ConstView> inputs, bool one_by_one) const;
+  void check_has_no_deciding_input() const;
   Program compile_for(std::span<const ConstView> inputs, const Target& target,
                       bool one_by_one) const;
 

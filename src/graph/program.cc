@@ -4,27 +4,11 @@
 #include <cmath>
 
 #include "core/interruption.h"
+#include "core/view_lists.h"
 #include "core/workspace.h"
 
 namespace bandloom::graph {
 namespace {
-
-void check_views(const Program& program, std::span<const ConstView> in, std::span<const View> out) {
-  if (in.size() != program.inputs.size() || out.size() != program.outputs.size()) {
-    fail("the model has ", program.inputs.size(), " inputs and ", program.outputs.size(),
-         " outputs, but ", in.size(), " and ", out.size(), " were given");
-  }
-  for (size_t i = 0; i < in.size(); ++i) {
-    detail::check_matches(in[i].layout, program.inputs[i].dtype, program.inputs[i].shape,
-                          "an input");
-  }
-  for (size_t i = 0; i < out.size(); ++i) {
-    detail::check_matches(out[i].layout, program.outputs[i].dtype, program.outputs[i].shape, "out");
-    detail::check_output(out[i]);
-    for (const ConstView& input : in) detail::check_disjoint(input, out[i]);
-    for (size_t j = 0; j < i; ++j) detail::check_disjoint(out[j], out[i], "another output");
-  }
-}
 
 Placed place(const Slot& slot, std::span<const ConstView> in, std::span<const View> out,
              std::byte* arena, int64_t image) {
@@ -81,7 +65,7 @@ std::string Program::explain(std::span<const double> seconds) const {
 void Program::run(std::span<const ConstView> in, std::span<const View> out,
                   std::span<std::byte> workspace, Executor& executor,
                   std::span<double> seconds) const {
-  check_views(*this, in, out);
+  detail::check_views(inputs, outputs, in, out);
   std::byte* const arena = detail::checked_workspace(workspace, workspace_size());
   if (size_rules) size_rules->warn(model_shapes);
   const std::span tensors(reinterpret_cast<Placed*>(arena + tensors_offset), value_count);

@@ -9,6 +9,7 @@
 #include "core/scratch.h"
 #include "cpu/shuffle/views.h"
 #include "graph/slab.h"
+#include "pipeline/on_gpu.h"
 #include "pipeline/resized_rows.h"
 
 namespace bandloom::pipeline {
@@ -20,18 +21,6 @@ using detail::ceil_div;
 constexpr int64_t kRowsPerSharedRow = 10;
 // Beyond this, slabs get lower even though more work is repeated.
 constexpr size_t kMostWorkspace = 1 << 30;
-
-// Some channels of (H, W, C), as the (1, C, H, W) of a model.
-template <class AnyView>
-AnyView as_planes(const AnyView& rows, Range channels, bool reverses) {
-  const Dims& shape = rows.layout.shape;
-  const Dims& strides = rows.layout.byte_strides;
-  const int64_t first = reverses ? channels.end - 1 : channels.begin;
-  return {rows.slice({{0, shape[0]}, {0, shape[1]}, {first, first + 1}}).data,
-          {rows.layout.dtype,
-           {1, channels.size(), shape[0], shape[1]},
-           {0, reverses ? -strides[2] : strides[2], strides[0], strides[1]}}};
-}
 
 void run_slab(const graph::Slab& slab, const ConstView& input, const View& output) {
   slab.program.run({&input, 1}, {&output, 1}, detail::Scratch(slab.program.workspace_size()).span(),
@@ -120,6 +109,10 @@ class ModelRows final : public RowSource {
 
 Source model_rows(Source source, const PictureModel& model, const PictureShape& result,
                   const UpscaleOptions& options, int64_t slab_bytes) {
+  if (options.cuda_device) {
+    return gpu_rows(std::move(source), model, result, options.edge,
+                    gpu::Library::standard().gpu(*options.cuda_device));
+  }
   return std::make_unique<ModelRows>(std::move(source), model, result, options, slab_bytes);
 }
 

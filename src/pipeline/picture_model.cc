@@ -16,16 +16,12 @@ constexpr size_t kMaxPrograms = 8;
 // Deep models reach hundreds of pixels, but what lies that far changes next to nothing.
 constexpr int64_t kMostMargin = 64;
 
+template <class Machine, class Program>
 struct KeptProgram {
   Job job;
-  detail::Machine machine;
-  graph::Program program;
+  Machine machine;
+  Program program;
 };
-
-uint64_t hash_of(const Job& job, const detail::Machine& machine) {
-  return detail::hash_of(job.input.size, job.input.channels, job.input.dtype, job.output_size,
-                         job.output_dtype, job.is_alpha, job.edge, job.margin, machine);
-}
 
 }  // namespace
 
@@ -70,29 +66,50 @@ int64_t PictureModel::reach(int max_workers) const {
   return std::min(std::max(size.height / 2 - rows.begin, rows.end - size.height / 2), kMostMargin);
 }
 
+template <class Machine, class Compile>
+auto PictureModel::kept_program(Job job, const Machine& machine, uint64_t machine_hash,
+                                int max_workers, const Compile& compile) const {
+  using Program = std::invoke_result_t<Compile, graph::Graph>;
+  using Kept = KeptProgram<Machine, Program>;
+  const Job wanted = job;
+  const uint64_t hash =
+      detail::hash_of(job.input.size, job.input.channels, job.input.dtype, job.output_size,
+                      job.output_dtype, job.is_alpha, job.edge, job.margin, machine_hash);
+  auto kept = programs_.find<Kept>(
+      hash, [&](const Kept& known) { return known.job == wanted && known.machine == machine; });
+  if (kept == nullptr) {
+    if (job.edge != UpscaleEdge::none) job.margin = reach(max_workers);
+    const Size size = job.input.size;
+    kept = detail::with_context(
+        detail::concat("for a picture of ", size.width, 'x', size.height), [&] {
+          auto [graph, padded] = picture_graph(engine_->graph(), geometry_, convention_, job);
+          Program program = compile(std::move(graph));
+          program.size_rules = engine_->size_rules();
+          program.model_shapes = {geometry_.input_shape(padded)};
+          return std::make_shared<const Kept>(Kept{wanted, machine, std::move(program)});
+        });
+    engine_->target().weights.drop_unused();
+    programs_.add(hash, kept);
+  }
+  return std::shared_ptr<const Program>(kept, &kept->program);
+}
+
 std::shared_ptr<const graph::Program> PictureModel::program_for(Job job, int max_workers) const {
   graph::Target target = engine_->target(max_workers);
   target.runs_in_slabs = true;
-  KeptProgram wanted{job, detail::Machine(target.max_workers, target.isa), {}};
-  const uint64_t hash = hash_of(job, wanted.machine);
-  const auto found = programs_.find<KeptProgram>(hash, [&](const KeptProgram& kept) {
-    return kept.job == job && kept.machine == wanted.machine;
-  });
-  if (found) return {found, &found->program};
-  if (job.edge != UpscaleEdge::none) job.margin = reach(max_workers);
-  const Size size = job.input.size;
-  wanted.program =
-      detail::with_context(detail::concat("for a picture of ", size.width, 'x', size.height), [&] {
-        auto [graph, padded] = picture_graph(engine_->graph(), geometry_, convention_, job);
-        graph::Program compiled = graph::compile(std::move(graph), target);
-        compiled.size_rules = engine_->size_rules();
-        compiled.model_shapes = {geometry_.input_shape(padded)};
-        return compiled;
-      });
-  target.weights.drop_unused();
-  const auto kept = std::make_shared<const KeptProgram>(std::move(wanted));
-  programs_.add(hash, kept);
-  return {kept, &kept->program};
+  const detail::Machine machine(target.max_workers, target.isa);
+  return kept_program(job, machine, detail::hash_of(machine), max_workers,
+                      [&](graph::Graph graph) { return graph::compile(std::move(graph), target); });
+}
+
+std::shared_ptr<const graph::GpuProgram> PictureModel::gpu_program_for(Job job,
+                                                                       const gpu::Gpu& gpu) const {
+  const gpu::Target target{&gpu};
+  return kept_program(job, target,
+                      detail::hash_of(reinterpret_cast<uintptr_t>(&gpu), target.tuning), 0,
+                      [&](graph::Graph graph) {
+                        return graph::GpuProgram(std::move(graph), engine_->target_on(gpu));
+                      });
 }
 
 }  // namespace bandloom::pipeline

@@ -31,8 +31,13 @@ class PictureModel {
 
   /// To be run in slabs. The job's margin is filled in.
   std::shared_ptr<const graph::Program> program_for(Job job, int max_workers) const;
+  std::shared_ptr<const graph::GpuProgram> gpu_program_for(Job job, const gpu::Gpu& gpu) const;
 
  private:
+  /// `compile` takes the graph, and returns a program for `machine`.
+  template <class Machine, class Compile>
+  auto kept_program(Job job, const Machine& machine, uint64_t machine_hash, int max_workers,
+                    const Compile& compile) const;
   int64_t reach(int max_workers) const;
 
   std::shared_ptr<const graph::Engine> engine_;
@@ -42,5 +47,9 @@ class PictureModel {
   mutable detail::Recent programs_;
   mutable std::atomic<bool> has_warned_{false};
 };
+
+/// The checks of `Upscaler::run`.
+void check_pictures(const Upscaler& upscaler, const ConstView& image, const View& output,
+                    const UpscaleOptions& options);
 
 }  // namespace bandloom::pipeline

@@ -20,12 +20,6 @@ ResizeOptions for_picture(ResizeOptions options, Size size) {
   return options;
 }
 
-ResizeOptions conversion(const PictureShape& from, DType to, int max_workers) {
-  const double gain = detail::full_scale(to) / detail::full_scale(from.dtype);
-  return for_picture({.gain = std::vector(from.channels, gain), .max_workers = max_workers},
-                     from.size);
-}
-
 class ResizedRows final : public RowSource {
  public:
   ResizedRows(Source source, const PictureShape& result, const ResizeOptions& options)
@@ -62,6 +56,12 @@ Source resized(Source source, Size size, DType dtype, ResizeOptions options) {
   const PictureShape result{size, source->shape.channels, dtype};
   return std::make_unique<ResizedRows>(std::move(source), result,
                                        for_picture(std::move(options), size));
+}
+
+ResizeOptions conversion(const PictureShape& from, DType to, int max_workers) {
+  const double gain = detail::full_scale(to) / detail::full_scale(from.dtype);
+  return for_picture({.gain = std::vector(from.channels, gain), .max_workers = max_workers},
+                     from.size);
 }
 
 Source converted(Source source, DType dtype, int max_workers) {

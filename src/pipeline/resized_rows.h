@@ -10,6 +10,8 @@ namespace bandloom::pipeline {
 Source resized(Source source, Size size, DType dtype, ResizeOptions options);
 /// White stays white.
 Source converted(Source source, DType dtype, int max_workers);
+/// The resize that does it.
+ResizeOptions conversion(const PictureShape& from, DType to, int max_workers);
 /// The same, between two (H, W, C) views.
 void convert(const ConstView& from, const View& to, int max_workers);
 

@@ -38,6 +38,15 @@ struct PictureShape {
   bool operator==(const PictureShape&) const = default;
 };
 
+/// (H, W) as (H, W, 1).
+template <class AnyView>
+AnyView with_channel_axis(AnyView view) {
+  if (view.layout.rank() == 3) return view;
+  view.layout.shape.push_back(1);
+  view.layout.byte_strides.push_back(size_of(view.layout.dtype));
+  return view;
+}
+
 /// These rows of an (H, W, C) view.
 template <class AnyView>
 AnyView rows_of(const AnyView& picture, Range rows) {

@@ -10,18 +10,12 @@
 namespace bandloom::pipeline {
 namespace {
 
-// The blur then reaches as far as the built-in models look.
-constexpr double kSigma = 2.5;
-// A nearly transparent pixel often has a colour that rounding made up. It yields to neighbours that
-// are over 1 / kTrust times as opaque.
-constexpr float kTrust = 0.05F;
-
 class SpreadColours final : public RowSource {
  public:
   SpreadColours(Source source, int max_workers)
       : input_(std::move(source)),
         blur_(input_.layout(), input_.shape().layout(input_.shape().size.height),
-              gaussian(input_.shape(), kSigma, max_workers)) {
+              gaussian(input_.shape(), kSpreadSigma, max_workers)) {
     shape = input_.shape();
   }
 
@@ -42,7 +36,7 @@ class SpreadColours final : public RowSource {
     for (int64_t at = 0; at < values; at += shape.channels) {
       float* const own = pixels + at;
       const float* const near = static_cast<const float*>(blurred.data) + at;
-      const float pull = kTrust * std::max(near[colours] - own[colours], 0.0F);
+      const float pull = kSpreadTrust * std::max(near[colours] - own[colours], 0.0F);
       const float share = own[colours] > 0 ? pull / (pull + own[colours]) : 1;
       for (int64_t c = 0; c < colours; ++c) own[c] = (1 - share) * own[c] + share * near[c];
     }

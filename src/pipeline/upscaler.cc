@@ -15,19 +15,12 @@ namespace bandloom {
 namespace {
 
 using detail::fail;
+using pipeline::with_channel_axis;
 
 // Arrays need slabs only to bound the temporary rows, so these are as high as is harmless.
 constexpr int64_t kArraySlabBytes = 64 << 20;
 // That of a model's Resize.
 constexpr int64_t kMaxSide = 1 << 24;
-
-template <class AnyView>
-AnyView with_channel_axis(AnyView view) {
-  if (view.layout.rank() == 3) return view;
-  view.layout.shape.push_back(1);
-  view.layout.byte_strides.push_back(size_of(view.layout.dtype));
-  return view;
-}
 
 void check_type(const Layout& layout, const char* name) {
   detail::check_layout(layout, name);
@@ -98,13 +91,18 @@ Dims Upscaler::output_shape(const Dims& image_shape, const UpscaleOptions& optio
   return shape;
 }
 
-void Upscaler::run(const ConstView& image, const View& output,
-                   const UpscaleOptions& options) const {
+void pipeline::check_pictures(const Upscaler& upscaler, const ConstView& image, const View& output,
+                              const UpscaleOptions& options) {
   check_type(image.layout, "image");
   check_type(output.layout, "out");
   detail::check_matches(output.layout, output.layout.dtype,
-                        output_shape(image.layout.shape, options), "out");
+                        upscaler.output_shape(image.layout.shape, options), "out");
   detail::check_disjoint(image, output, "image");
+}
+
+void Upscaler::run(const ConstView& image, const View& output,
+                   const UpscaleOptions& options) const {
+  pipeline::check_pictures(*this, image, output, options);
   const pipeline::Source result = pipeline::upscaled(
       pipeline::rows_in(with_channel_axis(image)), *this, options,
       {output.layout.shape[0], output.layout.shape[1]}, output.layout.dtype, kArraySlabBytes);
@@ -119,8 +117,9 @@ double restore_strength(const ConstView& image) {
 }
 
 void upscale(const ConstView& image, const View& output, const UpscaleOptions& options) {
-  Upscaler::built_in(Upscaler::name_for(image.layout.shape, options),
-                     Upscaler::precision_for(image.layout.dtype))
+  Upscaler::built_in(
+      Upscaler::name_for(image.layout.shape, options),
+      options.cuda_device ? Precision::f16 : Upscaler::precision_for(image.layout.dtype))
       .run(image, output, options);
 }
 

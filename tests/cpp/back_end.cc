@@ -66,7 +66,6 @@ TEST_P(AnyBackEnd, Shuffles) {
 }
 
 TEST_P(AnyBackEnd, Multiplies) {
-  if (GetParam()->matmul == nullptr) GTEST_SKIP();
   for_each_seed([](Random& random) {
     const Dims sides{random.between(0, 70), random.between(0, 70), random.between(0, 150)};
     const Shapes shapes = with_batch(random, sides[0], sides[1], sides[2]);
@@ -78,7 +77,10 @@ TEST_P(AnyBackEnd, Multiplies) {
     fill(random, b.view());
     const RandomResidual residual(random, out.view());
     const Epilogue epilogue = random_epilogue(random, types, shapes.n);
-    GetParam()->matmul(a.view(), b.view(), out.view(), {epilogue}, residual.view());
+    if (!takes({a.view(), b.view(), out.view(), residual.view()}, [&] {
+          GetParam()->matmul(a.view(), b.view(), out.view(), {epilogue}, residual.view());
+        }))
+      return;
     EXPECT_TRUE(
         agrees(out.view(),
                reference(shapes, a.view(), b.view(), out.view().layout.element_count(), epilogue),
@@ -88,7 +90,6 @@ TEST_P(AnyBackEnd, Multiplies) {
 }
 
 TEST_P(AnyBackEnd, Convolves) {
-  if (GetParam()->conv2d == nullptr) GTEST_SKIP();
   for_each_seed([](Random& random) {
     ConvProblem problem = random_conv_problem(random);
     const ProductTypes types = ProductTypes::random(random);
@@ -102,7 +103,10 @@ TEST_P(AnyBackEnd, Convolves) {
     fill(random, x.view());
     fill(random, weight.view());
     const RandomResidual residual(random, out.view());
-    GetParam()->conv2d(x.view(), weight.view(), out.view(), options, residual.view());
+    if (!takes({x.view(), weight.view(), out.view(), residual.view()}, [&] {
+          GetParam()->conv2d(x.view(), weight.view(), out.view(), options, residual.view());
+        }))
+      return;
     EXPECT_TRUE(agrees(out.view(), reference(problem, x.view(), weight.view(), shape),
                        options.epilogue, types.b == DType::i8, residual.values()));
     EXPECT_TRUE(out.gaps_are_untouched());
@@ -110,7 +114,6 @@ TEST_P(AnyBackEnd, Convolves) {
 }
 
 TEST_P(AnyBackEnd, MultipliesSparseMatrices) {
-  if (GetParam()->spmm == nullptr) GTEST_SKIP();
   for_each_seed([](Random& random) {
     const Dims sides{random.between(0, 100), random.between(0, 70), random.between(0, 200)};
     const DType dtype = random.pick({DType::f32, DType::f16, DType::bf16});
@@ -121,7 +124,10 @@ TEST_P(AnyBackEnd, MultipliesSparseMatrices) {
     fill(random, x.view());
     thin_out(random, w.view());
     const Epilogue epilogue = random_epilogue(random, {dtype, dtype, dtype}, sides[0]);
-    GetParam()->spmm(SparseMatrix::from_dense(w.view()), x.view(), y.view(), {epilogue});
+    if (!takes({x.view(), y.view()}, [&] {
+          GetParam()->spmm(SparseMatrix::from_dense(w.view()), x.view(), y.view(), {epilogue});
+        }))
+      return;
     EXPECT_TRUE(agrees(y.view(), reference(w.view(), x.view()), epilogue, false, {}));
     EXPECT_TRUE(y.gaps_are_untouched());
   });

@@ -48,8 +48,8 @@ void sum_rows(const uint8_t* bytes, int* totals) {
     if (planted != "no-barrier") sync_block();
     for (int chunk = 0; chunk < kChunks; chunk += 2) {
       uint32_t words[4];
-      load_matrices(words, shared_memory() + step % 2 * kTileBytes +
-                               place_of(first_row + lane % 16, chunk + lane / 16));
+      load_matrices<false>(words, shared_memory() + step % 2 * kTileBytes +
+                                      place_of(first_row + lane % 16, chunk + lane / 16));
       multiply_bytes(sums, words, 0x01010101, 0x01010101);
     }
     if (planted != "divergent-barrier" || first_row != kMmaRows) sync_block();

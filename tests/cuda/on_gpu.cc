@@ -43,8 +43,7 @@ std::string check_resize(const gpu::Gpu& gpu, const Problem& problem, std::strin
        problem.backward ? detail::Direction::backward : detail::Direction::forward},
       {&gpu, gpu::alignment_of(input.view().data, output.view().data)}, method);
   on_gpu(gpu, [&](gpu::Call& call) {
-    planned.program.run(call.read(input.view()), call.write(output.view()),
-                        call.scratch(planned.program.workspace_size()), call.stream());
+    call.run(planned.program, call.read(input.view()).data, call.write(output.view()).data);
   });
   EXPECT_TRUE(matches_reference(problem, input.view(), output.view())) << planned.explain();
   EXPECT_TRUE(output.gaps_are_untouched()) << planned.explain();

@@ -21,13 +21,13 @@ TEST(CudaPlans, RunOnAStreamAndMayGoBeforeTheirWork) {
   const Tensor shuffled(Layout::contiguous(DType::f16, {2, 28, 10, 8}), false);
   input.randomise(random);
   on_gpu(gpu_for(0), [&](gpu::Call& call) {
-    const View resized{call.write(output.view()), problem.output};
+    const View resized = call.write(output.view());
     const cuda::ResizePlan plan(problem.input, problem.output, problem.options);
     EXPECT_TRUE(contains(plan.explain(), "launch 2"));
-    plan.run({call.read(input.view()), problem.input}, resized,
+    plan.run(call.read(input.view()), resized,
              {call.scratch(plan.workspace_size() + 1) + 1, plan.workspace_size()}, call.stream());
     cuda::ShufflePlan::unshuffle(problem.output, shuffled.view().layout, {})
-        .run(resized, {call.write(shuffled.view()), shuffled.view().layout}, call.stream());
+        .run(resized, call.write(shuffled.view()), call.stream());
   });
   EXPECT_TRUE(matches_reference(problem, input.view(), output.view()));
   const Tensor expected(shuffled.view().layout, false);
@@ -48,7 +48,7 @@ TEST(CudaPlans, TakeAddressesThatAreOnlyAlignedToTheirElements) {
     return View{static_cast<uint16_t*>(first) + offset, of};
   };
   on_gpu(gpu_for(0), [&](gpu::Call& call) {
-    void* const memory = call.write(storage.view());
+    void* const memory = call.write(storage.view()).data;
     call.gpu().device().copy(memory, storage.view().data, 2048, call.stream());
     cuda::ResizePlan(layout, problem.output, problem.options)
         .run(part(memory, 1, layout), part(memory, 1025, problem.output), {}, call.stream());
@@ -81,8 +81,7 @@ TEST(CudaPlans, PreprocessTakesMoreImagesThanOneLaunch) {
   preprocess(images_at(all.view().data), expected.view(), options);
   const cuda::PreprocessPlan plan(images_at(nullptr), found.view().layout, options);
   on_gpu(gpu_for(0), [&](gpu::Call& call) {
-    plan.run(images_at(call.read(all.view())), {call.write(found.view()), found.view().layout}, {},
-             call.stream());
+    plan.run(images_at(call.read(all.view()).data), call.write(found.view()), {}, call.stream());
   });
   EXPECT_TRUE(bytes_of(found.view()) == bytes_of(expected.view()));
 }

@@ -87,6 +87,7 @@ def test_another_producer_is_kept_until_its_work_is_done(stream):
     assert_close(on_host(found), bl.pixel_unshuffle(trilinear(X), 2))
     bl.pixel_shuffle(found, 2)
     emulated.synchronize(LEGACY_STREAM)
+    gc.collect()
     assert watch() is None
 
 
@@ -181,16 +182,57 @@ def test_errors_name_their_cause(cupy):
         bl.prune(Foreign(X[0, 0, 0]), 0.5)
 
 
-def test_the_drop_ins_leave_a_gpu_to_torch_unless_asked(torch_stream):
+def test_the_drop_ins_leave_a_gpu_to_torch_unless_asked(monkeypatch):
+    monkeypatch.setattr(blt._ops, "interpolate", lambda *_: "ours")
     x = torch.from_numpy(X[0]).as_subclass(CudaTensor)
-    expected = blt.interpolate(x, 7, mode="bilinear")
-    assert emulated.pending(torch_stream) == 0
+    assert isinstance(blt.interpolate(x, 7, mode="bilinear"), torch.Tensor)
     blt.use_cuda(True)
     try:
-        found = blt.interpolate(x, 7, mode="bilinear")
-        blt.interpolate(x.double(), 7, mode="bilinear")
+        assert blt.interpolate(x, 7, mode="bilinear") == "ours"
+        assert isinstance(blt.interpolate(x.double(), 7, mode="bilinear"), torch.Tensor)
     finally:
         blt.use_cuda(False)
-    assert emulated.pending(torch_stream) == 1
+
+
+def test_products_wait_on_their_stream_and_read_their_bias_there(cupy, stream):
+    a = X.reshape(40, 72).astype(np.float16)
+    w, x, bias = bl.SparseMatrix(bl.prune(a, 0.6)), cupy.asarray(a.T), cupy.asarray(a[:, 0] * 0)
+    dense = bl.matmul(cupy.asarray(a), x, bias=bias)
+    sparse = bl.spmm(w, x, bias=bias)
+    bias.array[:] = a[:, 0]
+    emulated.synchronize(stream)
+    np.testing.assert_allclose(dense.array, bl.matmul(a, a.T, bias=a[:, 0]), rtol=2e-3)
+    np.testing.assert_allclose(sparse.array, bl.spmm(w, a.T, bias=a[:, 0]), rtol=2e-3)
+
+
+def test_the_operands_of_a_product_are_on_one_device(cupy):
+    a = np.ones((4, 4), np.float32)
+    there = cupy.asarray(a)
+    with pytest.raises(ValueError, match="b is on the CPU"):
+        bl.matmul(there, a)
+    with pytest.raises(ValueError, match="residual is on the CPU"):
+        bl.matmul(there, there, residual=a)
+    with pytest.raises(ValueError, match="bias is on CUDA device 0"):
+        bl.matmul(a, a, bias=cupy.asarray(a[0]))
+    with pytest.raises(ValueError, match="weight is on the CPU"):
+        bl.conv2d(cupy.asarray(a[None, None]), a[None, None])
+    with pytest.raises(TypeError, match="b is packed for the CPU"):
+        bl.matmul(there, bl.PackedMatrix(a))
+
+
+def test_a_sparse_layer_keeps_its_weight_and_its_transpose_sparse(torch_stream):
+    weight = bl.prune(torch.rand(512, 512).half(), 0.8)
+    layer = blt.SparseLinear(weight)
+    x = torch.rand(2, 3, 512).half().as_subclass(CudaTensor).requires_grad_()
+    testing.self_test()
+    before = emulated.allocated_bytes()
+    found = layer(x)
+    (gradient,) = torch.autograd.grad(found, x, x.detach())
     emulated.synchronize(torch_stream)
-    assert_close(found.numpy(), expected.numpy())
+    assert 0 < emulated.allocated_bytes() - before < weight.nbytes
+    plain = x.detach().as_subclass(torch.Tensor).float()
+    for result, expected in ((found, plain @ weight.float().T), (gradient, plain @ weight.float())):
+        np.testing.assert_allclose(result.detach().numpy(), expected, rtol=2e-3)
+    del layer, found, gradient, result
+    gc.collect()
+    assert emulated.allocated_bytes() <= before

@@ -7,7 +7,6 @@ import torch
 import bandloom as bl
 from bandloom import testing
 
-OPERATORS = ["resize", "preprocess", "pixel_shuffle"]
 TYPES = [torch.float32, torch.float16, torch.bfloat16, torch.uint8]
 
 
@@ -33,7 +32,7 @@ def test_the_self_test_passes():
     assert not any(testing.self_test()["faults"].values())
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", testing.OPERATORS)
 def test_the_seeded_problems(operator):
     with testing.backend("cuda"):
         for seed in range(150, 200):
@@ -125,6 +124,52 @@ def test_a_plan_and_empty_batches():
             plan(x[:1])
 
 
+def assert_every_candidate_is_like_the_cpu(call):
+    expected = call()
+    step = 2 * torch.finfo(expected.dtype).eps + 1e-5
+    with testing.backend("cuda"):
+        for name, way in testing.candidates(call).items():
+            found = way()
+            torch.testing.assert_close(found, expected, rtol=step, atol=step, msg=name)
+            assert torch.equal(found, way()), name
+
+
+@pytest.mark.parametrize("dtype", TYPES[:3])
+def test_matmul_and_convolution_with_their_epilogues(dtype):
+    a, b, bias = (random_tensor(shape, dtype) - 0.5 for shape in ((2, 70, 72), (40, 72), (40,)))
+    ending = {"bias": bias, "activation": bl.Activation("prelu", slope=bias.abs())}
+    assert_every_candidate_is_like_the_cpu(
+        lambda: bl.matmul(a, b.T, residual=a[..., :40], **ending)
+    )
+    x, weight = a.reshape(1, 14, 9, 80)[..., :16].movedim(-1, 1), b.reshape(20, 16, 3, 3)
+    assert_every_candidate_is_like_the_cpu(
+        lambda: bl.conv2d(x, weight, bias[:20], padding=1, activation="gelu", shuffle=2)
+    )
+    assert_every_candidate_is_like_the_cpu(
+        lambda: bl.conv_transpose2d(x, weight.transpose(0, 1), stride=2)
+    )
+
+
+@pytest.mark.parametrize("dtype", TYPES[1:3])
+@pytest.mark.parametrize("pruning", [0.5, 0.97, "2:4"])
+def test_sparse_products_are_the_same_from_run_to_run(dtype, pruning):
+    w = bl.SparseMatrix(bl.prune(random_tensor((90, 520), dtype) - 0.5, pruning))
+    for tokens in (1, 19):
+        x = random_tensor((520, tokens), dtype)
+        assert_every_candidate_is_like_the_cpu(lambda x=x: bl.spmm(w, x, activation="relu"))
+
+
+def test_explain_names_the_launches_of_a_product():
+    a = random_tensor((64, 64), torch.float16)
+    with testing.backend("cuda"):
+        texts = [
+            bl.explain_matmul(a, a),
+            bl.explain_conv2d(a.reshape(1, 16, 16, 16), a.reshape(16, 16, 4, 4)),
+            bl.explain_spmm(bl.SparseMatrix(a), a),
+        ]
+    assert all("tensor cores" in text for text in texts)
+
+
 def test_what_only_the_cpu_can_do_is_refused():
     unaligned = np.zeros(65, np.uint8)[1:].view(np.float32).reshape(4, 4)
     with testing.backend("cuda"):
@@ -132,5 +177,7 @@ def test_what_only_the_cpu_can_do_is_refused():
             bl.resize(np.zeros((4, 4)), (8, 8))
         with pytest.raises(NotImplementedError, match="not multiples of their 4 bytes"):
             bl.resize(unaligned, (8, 8))
+        with pytest.raises(NotImplementedError, match="multiplies only float32"):
+            bl.matmul(np.zeros((4, 4), np.int8), np.zeros((4, 4), np.int8))
         with pytest.raises(NotImplementedError, match="only on the CPU"):
             bl.restore_strength(np.zeros((16, 16), np.uint8))

@@ -51,6 +51,13 @@ def loops_of(code):
         ("resize_band_blocksINS0_6BFloat", ["LDGSTS", "LDSM", "HMMA.16816.F32.BF16"]),
         ("resize_by_gatheringINS0_4Half", ["LDG.E.128", "FFMA", "STG.E.128"]),
         ("shuffle_tilesItLb1", ["LDG.E.128", "STS", "LDS.U16", "STG.E.128"]),
+        ("multiply_denseINS0_4Half", ["LDGSTS", "LDSM", "HMMA.16816.F32"]),
+        ("multiply_denseINS0_6BFloat", ["LDGSTS", "LDSM", "HMMA.16816.F32.BF16"]),
+        ("multiply_floats", ["LDS.128", "FFMA"]),
+        ("convolve_patchesINS0_4Half", ["LDGSTS", "LDSM", "HMMA.16816.F32"]),
+        ("MaskedBandENS0_4Half", ["LDGSTS", "LDSM", "POPC", "HMMA.16816.F32"]),
+        ("TwoOfFourBandENS0_4Half", ["LDGSTS", "LDSM", "HMMA.SP.16832.F32"]),
+        ("multiply_sparse_rows", ["LDG", "FFMA"]),
     ],
 )
 def test_a_loop_holds_the_intended_instructions(architecture, kernel, wanted):

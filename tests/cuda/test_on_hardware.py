@@ -1,5 +1,6 @@
 """What only a real GPU can show: torch's and CuPy's own arrays, streams and graphs."""
 
+import copy
 import time
 
 import pytest
@@ -112,3 +113,43 @@ def test_autocast_gives_torchs_type():
     with torch.autocast("cuda"):
         for mode in ("nearest", "bilinear", "area"):
             assert blt.interpolate(x, 5, mode=mode).dtype == F.interpolate(x, 5, mode=mode).dtype
+
+
+def test_products_take_their_epilogue_from_either_side():
+    a, bias = torch.rand(64, 64).half(), torch.rand(64)
+    expected = bl.matmul(a, a, bias=bias, activation="gelu", residual=a)
+    for given in (bias, bias.cuda()):
+        found = bl.matmul(a.cuda(), a.cuda(), bias=given, activation="gelu", residual=a.cuda())
+        torch.testing.assert_close(found.cpu(), expected)
+
+
+@pytest.mark.parametrize("pruning", [0.7, "2:4"])
+def test_a_sparse_layer_follows_to_and_is_never_dense_there(pruning):
+    dense = torch.nn.Linear(4096, 4096)
+    bl.prune(dense.weight.data, pruning, out=dense.weight.data)
+    layer = blt.SparseLinear.from_linear(copy.deepcopy(dense)).to("cuda", torch.float16)
+    assert layer.weight.is_cuda
+    x = torch.rand(2, 3, 4096, device="cuda", dtype=torch.float16, requires_grad=True)
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    found = layer(x)
+    found.sum().backward()
+    assert torch.cuda.max_memory_allocated() - before < 4096**2
+    close = {"rtol": 1e-2, "atol": 1e-2, "check_dtype": False, "check_device": False}
+    torch.testing.assert_close(found, dense(x.detach().float().cpu()), **close)
+    torch.testing.assert_close(x.grad[0, 0], dense.weight.sum(0), **close)
+    torch.testing.assert_close(layer.cpu()(x.cpu()), found, **close)
+
+
+def test_a_picture_is_upscaled_in_a_graph():
+    image = bl.resize(torch.rand(90, 160, 3), (540, 960), axes=(0, 1), filter="linear")
+    given = torch.zeros_like(image, device="cuda")
+    bl.upscale(given, 4)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        found = bl.upscale(given, 4)
+    given.copy_(image)
+    graph.replay()
+    expected = bl.upscale(image, 4)
+    for result in (found.cpu(), bl.upscale(image, 4, device="cuda")):
+        assert (result - expected).square().mean() < 10**-4.5

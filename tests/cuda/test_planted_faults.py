@@ -63,6 +63,17 @@ def test_conflicts_and_scattered_accesses_are_counted():
         ("PickJob", "pick", "element"),
         ("PixelJob", "pixels", "element"),
         ("ShuffleJob", "shuffle", "element"),
+        ("9MatmulJob", "matmul", "element"),
+        ("FloatMatmulJob", "float matmul", "element"),
+        ("FinishJob", "split sums", "element"),
+        ("SparseJob", "sparse tiles", "element"),
+        ("TwoOfFourJob", "2:4", "element"),
+        ("SparseRowsJob", "sparse rows", "element"),
+        ("7ConvJob", "convolution", "element"),
+        ("PackJob", "weight packing", "element"),
+        ("VectorConvJob", "vector convolution", "element"),
+        ("PointwiseJob", "pointwise", "element"),
+        ("PoolJob", "pool", "element"),
     ],
 )
 def test_the_self_test_refuses_a_family_by_name(broken, family, cause):

@@ -17,8 +17,6 @@ FOLDERS = ["core", "ops", "cpu", "cuda", "graph", "formats", "tune", "pipeline",
 @pytest.mark.parametrize("operator", testing.OPERATORS)
 @pytest.mark.parametrize("name", testing.available_backends())
 def test_a_back_end_solves_the_seeded_problems(name, operator):
-    if name != "cpu" and operator in {"matmul", "conv2d", "spmm"}:
-        pytest.skip("the CPU alone has products")
     with testing.backend(name):
         for seed in range(150):
             testing.problem(operator, seed).check()

@@ -1,5 +1,6 @@
 """A linear layer whose weight is a `SparseMatrix`."""
 
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from bandloom._sparse_matrix import SparseMatrix
 from bandloom.torch._functional import is_being_saved
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+_CPU = torch.device("cpu")
+_transposes: weakref.WeakKeyDictionary[SparseMatrix, SparseMatrix] = weakref.WeakKeyDictionary()
 
 
 @dataclass
@@ -44,10 +47,10 @@ class _LazyWeight(Tensor):
     expand_all: Callable[[], Tensor]
 
     @staticmethod
-    def __new__(cls: Any, shape: Sequence[int], dtype: torch.dtype) -> "_LazyWeight":
-        weight: _LazyWeight = Tensor._make_wrapper_subclass(
-            cls, shape, dtype=dtype, device=torch.device("cpu")
-        )
+    def __new__(
+        cls: Any, shape: Sequence[int], dtype: torch.dtype, device: torch.device
+    ) -> "_LazyWeight":
+        weight: _LazyWeight = Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device=device)
         return weight
 
     # Having this also keeps torch's fused transformer layers from going around our `forward`.
@@ -72,7 +75,7 @@ class _LazyWeight(Tensor):
         cls, func: Any, types: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None
     ) -> Any:
         if func is torch.ops.aten.detach.default:
-            return lazy_weight(args[0].shape, args[0].dtype, args[0].expand_all)
+            return lazy_weight(args[0].shape, args[0].dtype, args[0].expand_all, args[0].device)
         if func._schema.is_mutable and isinstance((kwargs or {}).get("out", args[0]), cls):
             _refuse_write()
         args, kwargs = tree_map_only(cls, lambda weight: weight.expand_all(), (args, kwargs or {}))
@@ -82,15 +85,20 @@ class _LazyWeight(Tensor):
 
 
 def _read_only(view: Tensor) -> Tensor:
-    return lazy_weight(view.shape, view.dtype, view.contiguous)
+    return lazy_weight(view.shape, view.dtype, view.contiguous, view.device)
 
 
 def _refuse_write() -> None:
     raise RuntimeError("the weight of a SparseLinear is packed; load a state dict to change it")
 
 
-def lazy_weight(shape: Sequence[int], dtype: torch.dtype, expand: Callable[[], Tensor]) -> Tensor:
-    weight = _LazyWeight(shape, dtype)
+def lazy_weight(
+    shape: Sequence[int],
+    dtype: torch.dtype,
+    expand: Callable[[], Tensor],
+    device: torch.device = _CPU,
+) -> Tensor:
+    weight = _LazyWeight(shape, dtype, device)
     weight.expand_all = expand
     return weight
 
@@ -100,19 +108,28 @@ def _multiply(x: Tensor, bias: Tensor | None, matrix: SparseMatrix) -> Tensor:
     return y
 
 
+def _gradient(grad: Tensor, matrix: SparseMatrix) -> Tensor:
+    """The CPU expands the weight, one layer at a time. A GPU keeps its sparse transpose."""
+    if not grad.is_cuda:
+        return grad @ SharedMatrix(matrix).dense().to(grad.dtype)
+    if matrix not in _transposes:
+        _transposes[matrix] = SparseMatrix(SharedMatrix(matrix).dense().T)
+    return _linear(grad, None, _transposes[matrix])
+
+
 class _Product(torch.autograd.Function):
-    """The weight is frozen. The backward pass expands it, one layer at a time."""
+    """The weight is frozen."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, bias: Tensor | None, matrix: SparseMatrix) -> Tensor:
-        ctx.weight = SharedMatrix(matrix)
+        ctx.matrix = matrix
         return _multiply(x, bias, matrix)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         of_x, of_bias, _ = ctx.needs_input_grad
         return (
-            grad @ ctx.weight.dense().to(grad.dtype) if of_x else None,
+            _gradient(grad, ctx.matrix) if of_x else None,
             grad.sum_to_size(grad.shape[-1]) if of_bias else None,
             None,
         )
@@ -123,8 +140,9 @@ def _linear(x: Tensor, bias: Tensor | None, matrix: SparseMatrix) -> Tensor:
         raise RuntimeError("SparseLinear takes no nested tensor")
     if torch.autograd.forward_ad._current_level >= 0:
         raise RuntimeError("SparseLinear has no forward-mode derivative")
-    if torch.is_autocast_enabled("cpu"):
-        x = x.to(torch.get_autocast_dtype("cpu"))
+    device = "cuda" if x.is_cuda else "cpu"
+    if torch.is_autocast_enabled(device):
+        x = x.to(torch.get_autocast_dtype(device))
     if torch.is_grad_enabled() and (x.requires_grad or (bias is not None and bias.requires_grad)):
         y: Tensor = _Product.apply(x, bias, matrix)  # type: ignore[no-untyped-call]
         return y
@@ -132,7 +150,7 @@ def _linear(x: Tensor, bias: Tensor | None, matrix: SparseMatrix) -> Tensor:
 
 
 class SparseLinear(nn.Module):
-    """`torch.nn.Linear` with a pruned, frozen weight, on the CPU.
+    """`torch.nn.Linear` with a pruned, frozen weight, on the CPU or a CUDA device.
 
     `weight` is a `SparseMatrix` or a tensor, of shape (out_features, in_features). The state dict
     has the dense weight under its usual key, so it is that of the layer that this one replaces.
@@ -140,6 +158,7 @@ class SparseLinear(nn.Module):
     """
 
     bias: nn.Parameter | None
+    _device = _CPU
 
     def __init__(
         self, weight: SparseMatrix | Tensor, bias: Tensor | None = None, *, transposed: bool = False
@@ -147,6 +166,8 @@ class SparseLinear(nn.Module):
         super().__init__()
         if isinstance(weight, nn.Module):
             raise TypeError("weight is a module; use SparseLinear.from_linear")
+        if isinstance(weight, Tensor) and weight.is_cuda:
+            self._device, weight = weight.device, weight.cpu()
         matrix = weight if isinstance(weight, SparseMatrix) else SparseMatrix(weight)
         self.out_features, self.in_features = matrix.shape
         if bias is not None and bias.shape != (self.out_features,):
@@ -170,7 +191,9 @@ class SparseLinear(nn.Module):
     def weight(self) -> Tensor:
         """A read-only tensor, which is expanded for each operation that needs its values."""
         shape = self.matrix.shape[:: -1 if self._transposed else 1]
-        return lazy_weight(shape, self._shared.dtype, self._dense_weight)
+        return lazy_weight(
+            shape, self._shared.dtype, lambda: self._dense_weight().to(self._device), self._device
+        )
 
     def _dense_weight(self) -> Tensor:
         dense = self._shared.dense()
@@ -180,7 +203,7 @@ class SparseLinear(nn.Module):
         """Multiply an `input` of shape (..., in_features). The result has its type."""
         if is_being_saved():
             # The graph gets the dense weight as a constant.
-            return nn.functional.linear(input, self._shared.constant(), self.bias)
+            return nn.functional.linear(input, self._shared.constant().to(self._device), self.bias)
         linear = torch.compiler.disable(_linear) if torch.compiler.is_compiling() else _linear  # type: ignore[no-untyped-call]
         y: Tensor = linear(input, self._parameters["bias"], self._shared.matrix)
         return y
@@ -195,15 +218,20 @@ class SparseLinear(nn.Module):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
         """Serves `to`, `half` and the like."""
-        probe = fn(torch.empty(0, dtype=self._shared.dtype, device="cpu"))
-        if not probe.is_cpu or probe.dtype not in DTYPES:
+        probe = fn(torch.empty(0, dtype=self._shared.dtype, device=self._device))
+        if not (probe.is_cpu or probe.is_cuda) or probe.dtype not in DTYPES:
             raise TypeError(
                 f"a SparseLinear cannot become {probe.dtype} on {probe.device}; it runs on the "
-                "CPU, in float32, float16 or bfloat16"
+                "CPU or a CUDA device, in float32, float16 or bfloat16"
             )
         if probe.dtype != self._shared.dtype:
             old = self.matrix
             self._shared.matrix = SparseMatrix.from_csr(*old.to_csr(), old.shape, dtype=probe.dtype)
+        if probe.device != self._device:
+            # The matrix stays on the host, and its first product on a device copies it there.
+            self._device = probe.device
+            self.matrix._packed.on_gpus = None
+            _transposes.pop(self.matrix, None)
         return super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
@@ -230,7 +258,7 @@ class SparseLinear(nn.Module):
         elif (weight := state_dict[key]).shape != self.weight.shape:
             error_msgs.append(f"size mismatch for {key}: {weight.shape}, not {self.weight.shape}")
         else:
-            weight = weight.expand_all() if isinstance(weight, _LazyWeight) else weight.cpu()
+            weight = (weight.expand_all() if isinstance(weight, _LazyWeight) else weight).cpu()
             dtype = None if local_metadata.get("assign_to_params_buffers") else self.matrix.dtype
             self._shared.matrix = SparseMatrix(
                 weight.T if self._transposed else weight, dtype=dtype

@@ -42,7 +42,7 @@ class BlockFilter {
     for (int step = 0; step < kMaxBlockSteps; ++step) {
       if (step >= block_.steps) continue;
       uint32_t pixels[4];
-      load_matrices(pixels, own_row + step * kMmaBytes);
+      load_matrices<false>(pixels, own_row + step * kMmaBytes);
       BANDLOOM_UNROLL(3)
       for (int piece = 0; piece < kPieces; ++piece) {
         multiply(products[piece], pixels, weights_[step * kPieces + piece]);
@@ -138,11 +138,10 @@ class BlockFilter {
     const TapsOf<float> taps(strip_.filter.x, job_.at.tables, strip_.columns.first + pixel.x);
     const In* const elements = reinterpret_cast<const In*>(row - staged_.first) + pixel.channel;
     float sum = 0;
-    BANDLOOM_UNROLL(1)
-    for (int tap = taps.span.count - 1; tap >= 0; --tap) {
-      const In term = load_shared(elements + (taps.span.first + tap) * strip_.strips.depth);
-      sum = add_tap(sum, taps.weight(tap), widen(term));
-    }
+    int x = taps.end();
+    taps.for_each<1>(strip_.filter.x.tap_step, [&](float weight) {
+      sum = add_tap(sum, weight, widen(load_shared(elements + --x * strip_.strips.depth)));
+    });
     return sum;
   }
 

@@ -55,47 +55,51 @@ class Ring {
     const int rows_at_once = strips.quads.divide(thread_count()).whole;
     if (place.whole >= rows_at_once) return;
 
-    int slots[kQuad];  // negative beyond the strip
+    int slots[kQuad];
     int offsets[kQuad];
+    bool is_inside[kQuad];
     Affine affine[kQuad];
     BANDLOOM_UNROLL(4)
     for (int i = 0; i < kQuad; ++i) {
-      const Pixel pixel = strips.writes.pixel_of(kPacks ? kQuad * place.rest + i
-                                                        : place.rest + i * strips.quads.value());
-      const bool is_inside = strip_.holds(pixel);
-      if (kPacks && i == 0 && !is_inside) return;
-      slots[i] = is_inside ? slot_of(pixel) : -1;
-      offsets[i] = is_inside ? strip_.offset_in_output(pixel) : 0;
-      affine[i] = affine_of(filter, strip_.at.tables,
-                            strip_.channels.first + (is_inside ? pixel.channel : 0));
+      Pixel pixel = strips.writes.pixel_of(kPacks ? kQuad * place.rest + i
+                                                  : place.rest + i * strips.quads.value());
+      is_inside[i] = strip_.holds(pixel);
+      if (kPacks && i == 0 && !is_inside[0]) return;
+      if (!is_inside[i]) pixel = {};
+      slots[i] = slot_of(pixel);
+      offsets[i] = strip_.offset_in_output(pixel);
+      affine[i] = affine_of(filter, strip_.at.tables, strip_.channels.first + pixel.channel);
     }
 
-    for (int y = begin + place.whole; y < end; y += rows_at_once) {
+    const int64_t row_bytes = filter.out.y * size_of(filter.to);
+    auto* to = static_cast<std::byte*>(strip_.at.out) + (begin + place.whole) * row_bytes +
+               (strip_.offsets.out + (kPacks ? offsets[0] : 0)) * size_of(filter.to);
+    BANDLOOM_UNROLL(1)
+    for (int y = begin + place.whole; y < end; y += rows_at_once, to += rows_at_once * row_bytes) {
       const TapsOf<Sum> taps(filter.y, strip_.at.tables, y);
       Sum sums[kQuad] = {kEmptySum<Sum>, kEmptySum<Sum>, kEmptySum<Sum>, kEmptySum<Sum>};
-      BANDLOOM_UNROLL(2)
-      for (int tap = taps.span.count - 1; tap >= 0; --tap) {
-        const Sum weight = taps.weight(tap);
-        const Sum* const from = row(taps.span.first + tap - top_);
+      int number = taps.end() - top_;
+      taps.template for_each<2>(1, [&](Sum weight) {
+        const Sum* const from = row(--number);
         Pack<Sum, kQuad> terms{};
         if (kPacks) terms = load_shared(reinterpret_cast<const Pack<Sum, kQuad>*>(from + slots[0]));
         BANDLOOM_UNROLL(4)
         for (int i = 0; i < kQuad; ++i) {
-          if (!kPacks && slots[i] >= 0) terms.at[i] = load_shared(from + slots[i]);
+          if (!kPacks) terms.at[i] = load_shared(from + slots[i]);
           sums[i] = add_tap(sums[i], weight, terms.at[i]);
         }
-      }
+      });
       float values[kQuad];
       BANDLOOM_UNROLL(4)
       for (int i = 0; i < kQuad; ++i) values[i] = finished(sums[i], affine[i]);
       with_type(filter.to, [&]<class Out>(Out) {
-        Out* const to = element_at<Out>(strip_.at.out, strip_.offsets.out + y * filter.out.y);
         if constexpr (kPacks) {
-          store_pack<kQuad>(to + offsets[0], values);
+          store_pack<kQuad>(reinterpret_cast<Out*>(to), values);
         } else {
           BANDLOOM_UNROLL(4)
           for (int i = 0; i < kQuad; ++i) {
-            if (slots[i] >= 0) store_global(to + offsets[i], narrow<Out>(values[i]));
+            if (is_inside[i])
+              store_global(moved(reinterpret_cast<Out*>(to), offsets[i]), narrow<Out>(values[i]));
           }
         }
       });
@@ -119,30 +123,31 @@ BANDLOOM_DEVICE void resize_columns_first(const Strip& strip, std::byte* shared)
 
   ring.walk_down([&](int made, int needed) {
     const int groups = std::max(needed - made + kFirstRows - 1, 0) / kFirstRows;
+    BANDLOOM_UNROLL(1)
     for (int item = thread_index(); item < groups * strips.elements.value(); item += kThreads) {
       const Quotient place = strips.elements.divide(item);
       const Pixel pixel = strips.reads.pixel_of(place.rest);
       if (!strip.holds(pixel)) continue;
       const int first_row = made + place.whole * kFirstRows;
       const TapsOf<Sum> taps(filter.x, strip.at.tables, strip.columns.first + pixel.x);
-      const In* const from = input + first_row * filter.in.y + pixel.channel * filter.in.channel;
+      const In* column = input + first_row * filter.in.y + pixel.channel * filter.in.channel +
+                         taps.end() * filter.in.x;
 
       int offsets[kFirstRows];
       Sum sums[kFirstRows];
+      const int last = ring.height() - 1 - first_row;
       BANDLOOM_UNROLL(8)
       for (int i = 0; i < kFirstRows; ++i) {
-        offsets[i] = std::min(i, ring.height() - 1 - first_row) * row_stride;
+        offsets[i] = std::min(i, last) * row_stride;
         sums[i] = kEmptySum<Sum>;
       }
-      BANDLOOM_UNROLL(2)
-      for (int tap = taps.span.count - 1; tap >= 0; --tap) {
-        const Sum weight = taps.weight(tap);
-        const In* const column = from + (taps.span.first + tap) * filter.in.x;
+      taps.template for_each<2>(filter.x.tap_step, [&](Sum weight) {
+        column -= filter.in.x;
         BANDLOOM_UNROLL(8)
         for (int i = 0; i < kFirstRows; ++i) {
-          sums[i] = add_tap(sums[i], weight, as_term<Sum>(load_global(column + offsets[i])));
+          sums[i] = add_tap(sums[i], weight, as_term<Sum>(load_global(moved(column, offsets[i]))));
         }
-      }
+      });
       Sum* const to = ring.row(first_row) + ring.slot_of(pixel);
       BANDLOOM_UNROLL(8)
       for (int i = 0; i < kFirstRows; ++i) store_shared(to + i * strips.pitch, settled(sums[i]));

@@ -95,7 +95,7 @@ class CudaDevice final : public Device {
     BANDLOOM_TRY(cudaSetDevice(index));
     contexts_.get(&context_);
     BANDLOOM_TRY(describe(index));
-    for (cudaStream_t* stream : {&own_, &uploads_, &disposal_}) {
+    for (cudaStream_t* stream : {&own_[0], &own_[1], &uploads_, &disposal_}) {
       BANDLOOM_TRY(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking));
     }
     cudaMemPoolProps properties{};
@@ -111,7 +111,7 @@ class CudaDevice final : public Device {
   }
 
   const DeviceFacts& facts() const override { return facts_; }
-  Stream own_stream() const override { return own_; }
+  Stream own_stream(int number) const override { return own_[number]; }
 
   Status owner_of(const void* address, int* index) override {
     const Scope scope = enter();
@@ -267,7 +267,7 @@ class CudaDevice final : public Device {
   Contexts contexts_;
   CUcontext context_ = nullptr;
   DeviceFacts facts_;
-  cudaStream_t own_ = nullptr;
+  cudaStream_t own_[2] = {};
   cudaStream_t uploads_ = nullptr;
   cudaStream_t disposal_ = nullptr;
   cudaMemPool_t pool_ = nullptr;

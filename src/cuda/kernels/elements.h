@@ -4,6 +4,7 @@
 #include <intrinsics.h>
 
 #include <algorithm>
+#include <cmath>
 #include <type_traits>
 
 #include "bandloom/tensor.h"
@@ -49,6 +50,10 @@ BANDLOOM_DEVICE float widen(uint8_t level) {
   return widen(uint16_t{level});
 }
 
+BANDLOOM_DEVICE float widen(int8_t level) {
+  return widen(static_cast<uint8_t>(level ^ 0x80)) - 128;
+}
+
 template <class T>
 inline constexpr bool kIsHalfWide = std::is_same_v<T, Half> || std::is_same_v<T, BFloat>;
 
@@ -61,6 +66,8 @@ template <class T>
 BANDLOOM_DEVICE T narrow(float value) {
   if constexpr (kIsHalfWide<T>) {
     return {static_cast<uint16_t>(narrow_pair<T>(value, 0))};
+  } else if constexpr (std::is_same_v<T, int8_t>) {
+    return static_cast<T>(narrow<uint8_t>(rintf(value) + 128) ^ 0x80);
   } else if constexpr (std::is_integral_v<T>) {
     return static_cast<T>(std::min<uint32_t>(round_to_level(value), static_cast<T>(-1)));
   } else {

@@ -35,17 +35,35 @@ BANDLOOM_KERNEL(kWarp, 1) void probe_wrapper(BANDLOOM_JOB ProbeJob job) {
     case Wrapper::round_to_level:
       result.words[0] = round_to_level(low);
       break;
+    case Wrapper::move_pointer:
+      result = load_global(moved(given + kWarp, -2 * lane - 1));
+      break;
     case Wrapper::copy_async:
       copy_async(own, given, lane % 17);
       commit_copies();
       wait_for_copies<0>();
       result = load_shared(own);
       break;
+    case Wrapper::from_lane:
+      result.words[0] = from_lane(a.words[0], lane - 3);
+      break;
     case Wrapper::load_matrices:
+    case Wrapper::load_transposed:
       store_shared(own, a);
       sync_block();
-      load_matrices(result.words, own);
+      job.wrapper == Wrapper::load_matrices ? load_matrices<false>(result.words, own)
+                                            : load_matrices<true>(result.words, own);
       break;
+    case Wrapper::multiply_sparse_halves:
+    case Wrapper::multiply_sparse_bfloats: {
+      float sums[4] = {1, 1, 1, 1};
+      const uint32_t metadata = load_global(given + 2 * kWarp).words[0];
+      job.wrapper == Wrapper::multiply_sparse_halves
+          ? multiply_sparse_halves(sums, a.words, b.words, metadata)
+          : multiply_sparse_bfloats(sums, a.words, b.words, metadata);
+      result = bits_as<ProbeWords>(sums);
+      break;
+    }
     case Wrapper::multiply_halves:
       result = product_of<float>(a, b, [](auto&... all) { multiply_halves(all...); });
       break;

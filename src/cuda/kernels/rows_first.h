@@ -50,24 +50,21 @@ class RowsFirst {
                                    : pixel.x * static_cast<int>(filter_.in.x) +
                                          pixel.channel * static_cast<int>(filter_.in.channel);
       }
-      if (kPacks && !is_inside[0]) continue;
+      if (width_ == 0 || (kPacks && !is_inside[0])) continue;
 
       const TapsOf<Sum> taps(filter_.y, strip_.at.tables, begin + place.whole);
       Sum sums[kQuad] = {kEmptySum<Sum>, kEmptySum<Sum>, kEmptySum<Sum>, kEmptySum<Sum>};
-      BANDLOOM_UNROLL(4)
-      for (int tap = taps.span.count - 1; tap >= 0; --tap) {
-        const Sum weight = taps.weight(tap);
-        const In* const from = input_ + (taps.span.first + tap) * filter_.in.y;
+      const In* from = input_ + taps.end() * filter_.in.y + (kPacks ? offsets[0] : 0);
+      taps.template for_each<kPacks ? 4 : 2>(1, [&](Sum weight) {
+        from -= filter_.in.y;
         Pack<In, kQuad> terms{};
-        if constexpr (kPacks) terms = load_pack<kQuad>(from + offsets[0]);
+        if constexpr (kPacks) terms = load_pack<kQuad>(from);
         BANDLOOM_UNROLL(4)
         for (int i = 0; i < kQuad; ++i) {
-          if constexpr (!kPacks) {
-            if (is_inside[i]) terms.at[i] = load_global(from + offsets[i]);
-          }
+          if constexpr (!kPacks) terms.at[i] = load_global(moved(from, offsets[i]));
           sums[i] = add_tap(sums[i], weight, as_term<Sum>(terms.at[i]));
         }
-      }
+      });
 
       Sum* const row = rows_ + place.whole * strips_.pitch;
       if constexpr (kPacks) {
@@ -104,7 +101,7 @@ class RowsFirst {
       if (!strip_.holds(pixel)) continue;
       const int y = begin + place.whole * kSecondRows;
       const TapsOf<Sum> taps(filter_.x, strip_.at.tables, strip_.columns.first + pixel.x);
-      const int first = (taps.span.first - left_) * x_step + pixel.channel * channel_step;
+      int element = (taps.end() - left_) * x_step + pixel.channel * channel_step;
 
       const Sum* rows[kSecondRows];
       Sum sums[kSecondRows];
@@ -113,15 +110,12 @@ class RowsFirst {
         rows[i] = rows_ + (std::min(y + i, end - 1) - begin) * strips_.pitch;
         sums[i] = kEmptySum<Sum>;
       }
-      BANDLOOM_UNROLL(2)
-      for (int tap = taps.span.count - 1; tap >= 0; --tap) {
-        const Sum weight = taps.weight(tap);
-        const int slot = slot_of(first + tap * x_step);
+      taps.template for_each<2>(filter_.x.tap_step, [&](Sum weight) {
+        const int slot = slot_of(element -= x_step);
         BANDLOOM_UNROLL(4)
-        for (int i = 0; i < kSecondRows; ++i) {
+        for (int i = 0; i < kSecondRows; ++i)
           sums[i] = add_tap(sums[i], weight, load_shared(rows[i] + slot));
-        }
-      }
+      });
 
       const Affine affine =
           affine_of(filter_, strip_.at.tables, strip_.channels.first + pixel.channel);
@@ -130,7 +124,7 @@ class RowsFirst {
       with_type(filter_.to, [&]<class Out>(Out) {
         BANDLOOM_UNROLL(4)
         for (int i = 0; i < kSecondRows; ++i) {
-          if (y + i >= end) break;
+          if (y + i >= end) continue;
           store_global(element_at<Out>(strip_.at.out, offset + i * filter_.out.y),
                        narrow<Out>(finished(sums[i], affine)));
         }

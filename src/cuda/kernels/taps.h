@@ -40,15 +40,35 @@ BANDLOOM_DEVICE int settled(int sum) {
 template <class Sum>
 struct TapsOf {
   BANDLOOM_DEVICE TapsOf(const BandTable& band, const std::byte* tables, int output)
-      : span(load_global(band.taps.in(tables) + output)),
-        weights(reinterpret_cast<const Sum*>(band.weights.in(tables)) + output * band.output_step),
-        step(band.tap_step) {}
+      : span(load_global(moved(band.taps.in(tables), output))),
+        weights(moved(reinterpret_cast<const Sum*>(band.weights.in(tables)),
+                      output * band.output_step)) {}
 
-  BANDLOOM_DEVICE Sum weight(int tap) const { return load_global(weights + tap * step); }
+  /// Calls `visit` with each weight, from the last; they lie `step` apart. Two taps need no loop,
+  /// whose counting would be half the work.
+  template <int kUnrolled, class Visit>
+  BANDLOOM_DEVICE void for_each(int step, const Visit& visit) const {
+    if (span.count == 2) {
+      const Sum first = load_global(weights);
+      visit(load_global(moved(weights, step)));
+      visit(first);
+      return;
+    }
+    const Sum* weight = moved(weights, span.count * step);
+    int left = span.count;
+    BANDLOOM_UNROLL(1)
+    for (; left >= kUnrolled; left -= kUnrolled) {
+      BANDLOOM_UNROLL(4)
+      for (int i = 0; i < kUnrolled; ++i) visit(load_global(weight = moved(weight, -step)));
+    }
+    BANDLOOM_UNROLL(1)
+    for (; left > 0; --left) visit(load_global(weight = moved(weight, -step)));
+  }
+
+  BANDLOOM_DEVICE int end() const { return span.first + span.count; }
 
   Span span;
   const Sum* weights;
-  int step;
 };
 
 /// Likewise for any band: one that is missing, wraps around, or reads the fill value.

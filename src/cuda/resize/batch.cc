@@ -32,7 +32,7 @@ struct PlannedImage {
     if (plan) plan->strips.filter = pass.filtering(tables, true);
   }
 
-  size_t byte_count() const { return sizeof(*this) + tables.bytes().size(); }
+  size_t byte_count() const { return sizeof(*this) + tables.size(); }
 
   detail::ResizeProblem problem;
   Target target;
@@ -114,19 +114,18 @@ std::string BatchProgram::explain() const {
 void BatchProgram::run(std::span<const void* const> images, void* batch, std::byte* workspace,
                        Stream stream) const {
   auto* const bytes = static_cast<std::byte*>(batch);
-  tables_.use(stream, [&](const std::byte* tables) {
-    BatchJob job = job_;
-    Grid grid = grid_;
-    for (size_t first = 0; first < images.size(); first += kMaxBatchImages) {
-      grid.slices = std::min<size_t>(kMaxBatchImages, images.size() - first);
-      job.at = {nullptr, bytes + static_cast<int64_t>(first) * problem.batch.byte_strides[0],
-                tables};
-      job.images.offset = job_.images.offset + first * sizeof(BatchImage);
-      for (size_t i = 0; i < grid.slices; ++i)
-        job.pixels[i] = static_cast<const uint8_t*>(images[first + i]);
-      target.gpu->launch(&job, grid, stream);
-    }
-  });
+  const Tables::Use tables(tables_, stream);
+  BatchJob job = job_;
+  Grid grid = grid_;
+  for (size_t first = 0; first < images.size(); first += kMaxBatchImages) {
+    grid.slices = std::min<size_t>(kMaxBatchImages, images.size() - first);
+    job.at = {nullptr, bytes + static_cast<int64_t>(first) * problem.batch.byte_strides[0],
+              tables.address()};
+    job.images.offset = job_.images.offset + first * sizeof(BatchImage);
+    for (size_t i = 0; i < grid.slices; ++i)
+      job.pixels[i] = static_cast<const uint8_t*>(images[first + i]);
+    target.gpu->launch(&job, grid, stream);
+  }
   for (const auto& [index, planned] : alone_) {
     planned->program.run(images[index], bytes + problem.images[index].target_offset, workspace,
                          stream);
@@ -148,8 +147,9 @@ void run_preprocess(Call& call, std::span<const ConstView> images, const View& b
       [&] { return std::make_shared<const BatchProgram>(problem, target); });
   std::vector<const void*> pixels;
   pixels.reserve(images.size());
-  for (const ConstView& image : images) pixels.push_back(call.read(image));
-  program->run(pixels, call.write(batch), call.scratch(program->workspace_size()), call.stream());
+  for (const ConstView& image : images) pixels.push_back(call.read(image).data);
+  program->run(pixels, call.write(batch).data, call.scratch(program->workspace_size()),
+               call.stream());
 }
 
 }  // namespace bandloom::gpu

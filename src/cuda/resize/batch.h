@@ -16,7 +16,7 @@ class BatchProgram {
   BatchProgram(detail::PreprocessProblem given, const Target& planned_for);
 
   size_t byte_count() const {
-    return tables_.bytes().size() + problem.images.size() * sizeof(detail::PlacedImage);
+    return tables_.size() + problem.images.size() * sizeof(detail::PlacedImage);
   }
   size_t workspace_size() const;
   std::string explain() const;

@@ -61,12 +61,19 @@ Spread spread_of(int64_t inner, int64_t columns, int64_t rows, int64_t outer,
   return spread;
 }
 
-std::optional<Route> route_by_gathering(const Pass& pass, const DeviceFacts& gpu) {
+std::optional<Route> route_by_gathering(Pass pass, const DeviceFacts& gpu) {
   const int64_t most =
       pass.x.band != nullptr && pass.y.band != nullptr ? kMostGatheredTaps : kMostTapsOfOneThread;
   if (!pass.allows_first(pass.x) || most_taps(pass.x) * most_taps(pass.y) > most) return {};
 
   const int64_t count = gathered_channels(pass.from);
+  // Without rows, further groups of channels take their place, and so share the table along x.
+  if (pass.y.band == nullptr && pass.y.outputs == 1 && !pass.arithmetic->channel_axis &&
+      pass.channels.size % count == 0 && !has_channels_inside(pass, pass.in())) {
+    const Offsets stride = pass.channels.stride;
+    pass.y = {nullptr, -1, pass.channels.size / count, {count * stride.in, count * stride.out}};
+    pass.channels.size = count;
+  }
   const int64_t groups = ceil_div(pass.channels.size, count);
   const bool is_inside =
       has_channels_inside(pass, pass.in()) && has_channels_inside(pass, pass.out());

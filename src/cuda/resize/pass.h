@@ -89,7 +89,7 @@ struct Route {
 /// Each of these is empty if its kernel cannot take the pass. The route keeps a copy of `pass`.
 std::optional<Route> route_by_strips(const Pass& pass, bool columns_first, const DeviceFacts& gpu);
 std::optional<Route> route_by_band_blocks(const Pass& pass, const DeviceFacts& gpu);
-std::optional<Route> route_by_gathering(const Pass& pass, const DeviceFacts& gpu);
+std::optional<Route> route_by_gathering(Pass pass, const DeviceFacts& gpu);
 /// For a pass with one band.
 Route route_by_long_taps(Pass pass, const DeviceFacts& gpu);
 

@@ -91,9 +91,10 @@ class ResizePlanner {
     const auto as_floats = [&](const InlineLayout& layout) {
       return decodes ? InlineLayout::like(layout, DType::f32, layout.shape) : layout;
     };
-    const InlineLayout first = as_floats(problem_.input);
+    const InlineLayout read = part_that_is_read();
+    const InlineLayout first = as_floats(read);
     const InlineLayout last = as_floats(problem_.output);
-    if (decodes) add_pixels(problem_.input, first, false);
+    if (decodes) add_pixels(read, first, false);
     for_each_group(
         first, last, between(),
         [&](const InlineLayout& input, const InlineLayout& output, const Group& group,
@@ -107,6 +108,25 @@ class ResizePlanner {
   }
 
  private:
+  // A launch along one axis would otherwise filter the rows that a crop or a box leaves out. The
+  // innermost axis stays whole, and so aligned.
+  InlineLayout part_that_is_read() {
+    InlineLayout input = problem_.input;
+    const auto innermost = std::ranges::min_element(resized_, {}, [&](const ResizedAxis& axis) {
+      return std::abs(input.byte_strides[axis.index]);
+    });
+    for (ResizedAxis& axis : resized_) {
+      Band& band = axis.band;
+      const Range read = band.positions({0, band.out_size()});
+      if (&axis == &*innermost || !band.source.empty() || read.size() == 0) continue;
+      for (detail::Taps& taps : band.taps) taps.first -= read.begin;
+      band.in_size = input.shape[axis.index] = read.size();
+      band.measure();
+      program_.skip_input(read.begin * input.byte_strides[axis.index]);
+    }
+    return input;
+  }
+
   DType between() const { return last_.as_pillow ? DType::u8 : DType::f32; }
 
   template <class Visit>
@@ -281,9 +301,7 @@ void run_resize(Call& call, const InlineConstView& input, const InlineView& outp
   const auto planned = cached_resize(call.gpu(), {input.layout, output.layout, options, direction},
                                      input.data, output.data);
   detail::check_disjoint(input, output);
-  const Program& program = planned->program;
-  program.run(call.read(input), call.write(output), call.scratch(program.workspace_size()),
-              call.stream());
+  call.run(planned->program, call.read(input).data, call.write(output).data);
 }
 
 }  // namespace bandloom::gpu

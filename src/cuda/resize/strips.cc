@@ -9,7 +9,7 @@
 namespace bandloom::gpu {
 namespace {
 
-// Four blocks then fit the smallest multiprocessor, of 100 KiB, or six an H100's beside its L1.
+// With a third more, three blocks still fit the smallest multiprocessor, of 100 KiB.
 constexpr int64_t kWantedSharedBytes = 24 << 10;
 // A longer sum would drift.
 constexpr int64_t kMostStripTaps = 1024;

@@ -40,8 +40,7 @@ std::string resize_fault(const Gpu& gpu, const InlineLayout& layout, const Resiz
   const PlannedResize planned({layout, output.view().layout, options, detail::Direction::forward},
                               {&gpu, 16}, method);
   Call call(gpu);
-  planned.program.run(call.read(input.view()), call.write(output.view()),
-                      call.scratch(planned.program.workspace_size()), call.stream());
+  call.run(planned.program, call.read(input.view()).data, call.write(output.view()).data);
   call.finish();
 
   // With alpha, channel 1 is the opacity of channel 0.
@@ -68,8 +67,8 @@ std::string batch_fault(const Gpu& gpu, std::optional<PreprocessLike> like) {
   const BatchProgram program({views, batch.view().layout, {.sizes = {{6, 8}}, .like = like}},
                              {&gpu});
   Call call(gpu);
-  program.run(std::array{call.read(views[0]), call.read(views[1])}, call.write(batch.view()),
-              nullptr, call.stream());
+  program.run(std::array{call.read(views[0]).data, call.read(views[1]).data},
+              call.write(batch.view()).data, nullptr, call.stream());
   call.finish();
 
   ResizeOptions options = program.problem.resize;
@@ -92,7 +91,7 @@ std::string shuffle_fault(const Gpu& gpu, int64_t width) {
   const PlannedShuffle planned(
       {input.view().layout, output.view().layout, {}, detail::Shuffling::to_pixels}, {&gpu, 16});
   Call call(gpu);
-  planned.program.run(call.read(input.view()), call.write(output.view()), nullptr, call.stream());
+  call.run(planned.program, call.read(input.view()).data, call.write(output.view()).data);
   call.finish();
   return difference(output, 0, [&](const Shape& index) {
     return input.at({4 * index[0] + index[1] % 2 * 2 + index[2] % 2, index[1] / 2, index[2] / 2});
@@ -102,37 +101,37 @@ std::string shuffle_fault(const Gpu& gpu, int64_t width) {
 }  // namespace
 
 void check_resizes(const Gpu& gpu, Faults& faults) {
-  const auto note = [&](size_t family, const std::string& fault) {
-    if (faults[family].empty()) faults[family] = fault;
-  };
   const auto planar = [](DType dtype) { return InlineLayout::contiguous(dtype, {1, 2, 19, 48}); };
   const InlineLayout picture = InlineLayout::channels_last(DType::u8, {1, 3, 19, 48});
   const ResizeOptions smaller{.size = {5, 12}};
   const ResizeOptions as_pillow{.size = {5, 12}, .convention = Convention::pillow};
 
   for (const std::string_view method : {"columns first", "rows first"}) {
-    note(kFamilyOf<StripJob>, resize_fault(gpu, planar(DType::f16), smaller, method));
+    note_fault(faults, kFamilyOf<StripJob>, resize_fault(gpu, planar(DType::f16), smaller, method));
   }
-  note(kFamilyOf<StripJob>, resize_fault(gpu, picture, as_pillow, "columns first"));
+  note_fault(faults, kFamilyOf<StripJob>, resize_fault(gpu, picture, as_pillow, "columns first"));
   for (const DType dtype : {DType::f16, DType::bf16}) {
-    note(kFamilyOf<BlockJob>, resize_fault(gpu, planar(dtype), smaller, "tensor cores"));
+    note_fault(faults, kFamilyOf<BlockJob>,
+               resize_fault(gpu, planar(dtype), smaller, "tensor cores"));
   }
-  note(kFamilyOf<BlockJob>, resize_fault(gpu, picture, as_pillow, "tensor cores"));
-  note(kFamilyOf<GatherJob>,
-       resize_fault(gpu, InlineLayout::channels_last(DType::bf16, {1, 8, 3, 4}), {.size = {5, 7}},
-                    "gather"));
-  note(kFamilyOf<LongTapsJob>, resize_fault(gpu, planar(DType::f32), {.size = {2}}, "long taps"));
-  note(kFamilyOf<PickJob>,
-       resize_fault(gpu, picture, {.size = {7, 52}, .filter = Filter::nearest}, {}));
+  note_fault(faults, kFamilyOf<BlockJob>, resize_fault(gpu, picture, as_pillow, "tensor cores"));
+  note_fault(faults, kFamilyOf<GatherJob>,
+             resize_fault(gpu, InlineLayout::channels_last(DType::bf16, {1, 8, 3, 4}),
+                          {.size = {5, 7}}, "gather"));
+  note_fault(faults, kFamilyOf<LongTapsJob>,
+             resize_fault(gpu, planar(DType::f32), {.size = {2}}, "long taps"));
+  note_fault(faults, kFamilyOf<PickJob>,
+             resize_fault(gpu, picture, {.size = {7, 52}, .filter = Filter::nearest}, {}));
   // That case goes through a gather too, whose faults are not this family's.
   if (faults[kFamilyOf<GatherJob>].empty()) {
-    note(kFamilyOf<PixelJob>,
-         resize_fault(gpu, planar(DType::u8), {.size = {12}, .channel_axis = 1, .alpha = true},
-                      "gather"));
+    note_fault(faults, kFamilyOf<PixelJob>,
+               resize_fault(gpu, planar(DType::u8),
+                            {.size = {12}, .channel_axis = 1, .alpha = true}, "gather"));
   }
-  note(kFamilyOf<BatchJob>, batch_fault(gpu, {}));
-  note(kFamilyOf<BatchJob>, batch_fault(gpu, PreprocessLike::torchvision));
-  for (const int64_t width : {16, 5}) note(kFamilyOf<ShuffleJob>, shuffle_fault(gpu, width));
+  note_fault(faults, kFamilyOf<BatchJob>, batch_fault(gpu, {}));
+  note_fault(faults, kFamilyOf<BatchJob>, batch_fault(gpu, PreprocessLike::torchvision));
+  for (const int64_t width : {16, 5})
+    note_fault(faults, kFamilyOf<ShuffleJob>, shuffle_fault(gpu, width));
 }
 
 }  // namespace bandloom::gpu

@@ -43,23 +43,18 @@ std::string difference(const Sample& result, double tolerance,
   return fault;
 }
 
+void note_fault(Faults& faults, size_t family, const std::string& fault) {
+  if (faults[family].empty()) faults[family] = fault;
+}
+
 Faults self_test(const Gpu& gpu) {
   // Nothing of the user's tuning applies, and the tuner sees none of these plans.
   const detail::Trial untuned{detail::Tuning()};
   const detail::Trial::Scope scope(untuned);
   Faults faults;
-  std::string& of_wrappers = faults[kFamilyOf<ProbeJob>];
-  for (const std::string_view name : wrong_wrappers(gpu)) {
-    of_wrappers += concat(of_wrappers.empty() ? "wrong results from " : ", ", name);
-  }
+  check_wrappers(gpu, faults);
   check_resizes(gpu, faults);
-  // A family's own case may miss what is wrong with a wrapper, such as the rounding of a tie.
-  const bool converts_wrongly = of_wrappers.find("cvt") != std::string::npos;
-  for (size_t family = 0; family < kFamilyCount && !of_wrappers.empty(); ++family) {
-    const bool only_copies = family == kFamilyOf<PickJob> || family == kFamilyOf<ShuffleJob>;
-    if (family == kFamilyOf<BlockJob> || (converts_wrongly && !only_copies))
-      faults[family] = of_wrappers;
-  }
+  check_products(gpu, faults);
   return faults;
 }
 

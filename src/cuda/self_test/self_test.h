@@ -13,9 +13,6 @@ namespace bandloom::gpu {
 /// It runs on a stream of the library's own. Throws DeviceError if the GPU runs no kernel at all.
 Faults self_test(const Gpu& gpu);
 
-/// The names of the wrappers that are wrong.
-std::vector<std::string_view> wrong_wrappers(const Gpu& gpu);
-
 /// An array of whole numbers from 0 to `limit - 1`, which every type holds exactly.
 class Sample {
  public:
@@ -29,8 +26,13 @@ class Sample {
   InlineView view_;
 };
 
-/// Each of these checks the families of one operator.
+/// A wrong wrapper fails each family that uses it, since that one's own case may miss a wrong tie.
+void check_wrappers(const Gpu& gpu, Faults& faults);
 void check_resizes(const Gpu& gpu, Faults& faults);
+void check_products(const Gpu& gpu, Faults& faults);
+
+/// Keeps a family's first fault.
+void note_fault(Faults& faults, size_t family, const std::string& fault);
 
 /// Calls `visit` with each index of `shape`.
 void for_each_index(const Shape& shape, const std::function<void(const Shape&)>& visit);

@@ -54,10 +54,14 @@ struct alignas(16) Words {
 };
 
 enum class Collective : uint8_t {
+  from_lane,
   load_matrices,
+  load_transposed,
   multiply_halves,
   multiply_bfloats,
-  multiply_bytes
+  multiply_bytes,
+  multiply_sparse_halves,
+  multiply_sparse_bfloats
 };
 
 /// The registers of one lane.
@@ -65,6 +69,7 @@ struct Operands {
   const uint32_t* a;
   const uint32_t* b;
   void* result;
+  uint32_t metadata = 0;
 };
 
 /// Waits for the other lanes, which must do the same. It orders no memory.

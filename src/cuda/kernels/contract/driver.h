@@ -4,16 +4,21 @@
 
 #include <variant>
 
+#include "pointwise_job.h"
 #include "probe_job.h"
 #include "resize_jobs.h"
 #include "shuffle_job.h"
+#include "window_jobs.h"
 
 namespace bandloom::gpu {
 
 /// Each kind of job has one family of kernels.
-using AnyJob = std::variant<const ProbeJob*, const StripJob*, const BlockJob*, const BatchJob*,
-                            const GatherJob*, const LongTapsJob*, const PickJob*, const PixelJob*,
-                            const ShuffleJob*>;
+using AnyJob =
+    std::variant<const ProbeJob*, const StripJob*, const BlockJob*, const BatchJob*,
+                 const GatherJob*, const LongTapsJob*, const PickJob*, const PixelJob*,
+                 const ShuffleJob*, const MatmulJob*, const FloatMatmulJob*, const FinishJob*,
+                 const SparseJob*, const TwoOfFourJob*, const SparseRowsJob*, const ConvJob*,
+                 const PackJob*, const VectorConvJob*, const PointwiseJob*, const PoolJob*>;
 
 /// A `cudaError_t`.
 using Status = int;
@@ -43,8 +48,8 @@ struct Mark;
 class Device {
  public:
   virtual const DeviceFacts& facts() const = 0;
-  /// It never waits for another.
-  virtual Stream own_stream() const = 0;
+  /// There are two, numbered 0 and 1. They never wait for another.
+  virtual Stream own_stream(int number) const = 0;
 
   /// The device that holds this memory: this one if all can read it, and -1 if none can.
   virtual Status owner_of(const void* address, int* index) = 0;

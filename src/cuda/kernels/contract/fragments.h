@@ -28,6 +28,18 @@ constexpr Cell cell_of_sum(int lane, int sum) {
   return {lane / 4 + sum / 2 * 8, lane % 4 * 2 + sum % 2};
 }
 
+/// A 2:4 product is twice as deep. A word of its A holds the two values of four neighbours, and
+/// four bits of metadata give their places there, the first in the lower two. This is the word of A
+/// that one of the eight nibbles describes, in the first two lanes of every four.
+constexpr Cell cell_of_metadata(int lane, int nibble) {
+  return {lane / 4 + nibble / 4 * 8, lane % 2 * 4 + nibble % 4};
+}
+
+/// Of the 16 that a fragment's metadata takes.
+constexpr int metadata_word(int lane) {
+  return lane / 4 * 2 + lane % 2;
+}
+
 /// Of the 8 by 8 values of 16 bits that `ldmatrix` loads, the one in this half of a lane's
 /// register.
 constexpr Cell cell_of_loaded(int lane, int half, bool transposes) {

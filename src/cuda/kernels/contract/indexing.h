@@ -38,6 +38,11 @@ class Divisor {
   uint32_t factor_ = 1;
 };
 
+struct alignas(8) Span {
+  int first;
+  int count;
+};
+
 struct Offsets {
   int64_t in = 0;
   int64_t out = 0;
@@ -57,7 +62,7 @@ struct Planes {
 
   constexpr Offsets offsets_of(int plane) const {
     Offsets offsets;
-    for (int axis = 0; axis < rank; ++axis) {
+    for (int axis = 0; axis < rank && plane > 0; ++axis) {
       const Quotient index = axes[axis].size.divide(plane);
       offsets.in += index.rest * axes[axis].stride.in;
       offsets.out += index.rest * axes[axis].stride.out;

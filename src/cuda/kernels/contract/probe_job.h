@@ -10,19 +10,24 @@ enum class Wrapper : uint8_t {
   narrow_halves,
   narrow_bfloats,
   round_to_level,
+  move_pointer,
   copy_async,
+  from_lane,
   load_matrices,
+  load_transposed,
   multiply_halves,
   multiply_bfloats,
   multiply_bytes,
+  multiply_sparse_halves,
+  multiply_sparse_bfloats,
 };
 
-/// Registers of a lane. A product takes A, then B.
+/// Registers of a lane. A product takes A, then B, then the metadata.
 struct alignas(16) ProbeWords {
   uint32_t words[4];
 };
 
-/// The input is `ProbeWords[2][kWarp]`, and the output `ProbeWords[kWarp]`.
+/// The input is `ProbeWords[3][kWarp]`, and the output `ProbeWords[kWarp]`.
 struct ProbeJob {
   Operands at;
   Wrapper wrapper = Wrapper::widen_half;

@@ -11,11 +11,6 @@ namespace bandloom::gpu {
 /// Pillow sums bytes with weights of this many bits, and rounds to bytes after each pass.
 inline constexpr int kFixedBits = 22;
 
-struct alignas(8) Span {
-  int first;
-  int count;
-};
-
 /// Without `taps`, each output is the input of the same index.
 struct BandTable {
   Table<Span> taps;
@@ -78,6 +73,9 @@ inline constexpr int kQuad = 4;
 /// The rows that a thread sums at once in a pass along x, as the first pass and as the second.
 inline constexpr int kFirstRows = 8;
 inline constexpr int kSecondRows = 4;
+
+/// How many blocks of strips the registers of a multiprocessor must hold.
+inline constexpr int kStripBlocks = 3;
 
 /// A block goes down a strip of the output, a batch of rows at a time. The first pass fills rows in
 /// shared memory, and the second reads them.

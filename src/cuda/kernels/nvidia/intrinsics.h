@@ -58,10 +58,27 @@ using BitsOf = std::conditional_t<
                        std::conditional_t<sizeof(T) == 4, uint32_t,
                                           std::conditional_t<sizeof(T) == 8, uint2, uint4>>>>;
 
+/// `pointer + count` in one instruction. The compiler would work out the whole address again.
+template <class T>
+BANDLOOM_DEVICE T* moved(T* pointer, int count) {
+  T* result;
+  asm("mad.wide.s32 %0, %1, %2, %3;"
+      : "=l"(result)
+      : "r"(count), "n"(static_cast<int>(sizeof(T))), "l"(pointer));
+  return result;
+}
+
 /// Of memory that this launch does not write.
 template <class T>
 BANDLOOM_DEVICE T load_global(const T* from) {
   return bits_as<T>(__ldg(reinterpret_cast<const BitsOf<T>*>(from)));
+}
+
+/// Of memory that this thread may write afterwards.
+template <class T>
+BANDLOOM_DEVICE T load_written(const T* from) {
+  __builtin_assume(__isGlobal(from));
+  return bits_as<T>(*reinterpret_cast<const BitsOf<T>*>(from));
 }
 
 template <class T>
@@ -103,6 +120,15 @@ BANDLOOM_DEVICE uint32_t round_to_level(float value) {
   return __float2uint_rn(value);
 }
 
+BANDLOOM_DEVICE int count_ones(uint32_t bits) {
+  return __popc(bits);
+}
+
+/// The word that lane `lane` modulo 32 gives. The whole warp takes part.
+BANDLOOM_DEVICE uint32_t from_lane(uint32_t word, int lane) {
+  return __shfl_sync(0xFFFFFFFF, word, lane);
+}
+
 BANDLOOM_DEVICE uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
@@ -126,13 +152,21 @@ BANDLOOM_DEVICE void wait_for_copies() {
   asm volatile("cp.async.wait_group %0;" : : "n"(kPending) : "memory");
 }
 
+#define BANDLOOM_LDMATRIX(form)                                                           \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])           \
+               : "r"(shared_address(row))                                                 \
+               : "memory")
+
 /// Four matrices of 8 rows by 16 bytes. Lane l gives the address of row l % 8 of matrix l / 8, and
-/// gets word l % 4 of row l / 4 of each.
+/// gets its `cell_of_loaded` of each.
+template <bool kTransposes>
 BANDLOOM_DEVICE void load_matrices(uint32_t (&words)[4], const void* row) {
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
-               : "r"(shared_address(row))
-               : "memory");
+  if constexpr (kTransposes) {
+    BANDLOOM_LDMATRIX(".trans");
+  } else {
+    BANDLOOM_LDMATRIX("");
+  }
 }
 
 #define BANDLOOM_MMA(form, sum)                                                   \
@@ -158,6 +192,27 @@ BANDLOOM_DEVICE void multiply_bytes(int (&sums)[4], const uint32_t (&a)[4], uint
   BANDLOOM_MMA("m16n8k32.row.col.s32.u8.s8.s32", "+r");
 }
 
+#define BANDLOOM_SPARSE_MMA(type)                                                               \
+  asm volatile(                                                                                 \
+      "mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.f32." type "." type               \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9, %10, %11}, {%0, %1, %2, %3}, %12, 0;"  \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                              \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), \
+        "r"(metadata))
+
+/// Twice as deep, of an A that has two values in every four.
+BANDLOOM_DEVICE void multiply_sparse_halves(float (&sums)[4], const uint32_t (&a)[4],
+                                            const uint32_t (&b)[4], uint32_t metadata) {
+  BANDLOOM_SPARSE_MMA("f16");
+}
+
+BANDLOOM_DEVICE void multiply_sparse_bfloats(float (&sums)[4], const uint32_t (&a)[4],
+                                             const uint32_t (&b)[4], uint32_t metadata) {
+  BANDLOOM_SPARSE_MMA("bf16");
+}
+
+#undef BANDLOOM_LDMATRIX
+#undef BANDLOOM_SPARSE_MMA
 #undef BANDLOOM_MMA
 
 }  // namespace bandloom::gpu

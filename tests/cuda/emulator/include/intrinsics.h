@@ -33,9 +33,19 @@ To bits_as(const From& from) {
 }
 
 template <class T>
+T* moved(T* pointer, int count) {
+  return pointer + count;
+}
+
+template <class T>
 T load_global(const T* from, Site site = Site::current()) {
   emulator::note(emulator::Access::global_load, from, sizeof(T), site);
   return *from;
+}
+
+template <class T>
+T load_written(const T* from, Site site = Site::current()) {
+  return load_global(from, site);
 }
 
 template <class T>
@@ -97,9 +107,32 @@ void wait_for_copies() {
   }
 }
 
-inline void load_matrices(uint32_t (&words)[4], const void* row, Site site = Site::current()) {
+inline int count_ones(uint32_t bits) {
+  return std::popcount(bits);
+}
+
+inline uint32_t from_lane(uint32_t word, int lane) {
+  const auto source = static_cast<uint32_t>(lane);
+  uint32_t result = 0;
+  emulator::with_warp(emulator::Collective::from_lane, {&word, &source, &result});
+  return result;
+}
+
+template <bool kTransposes>
+void load_matrices(uint32_t (&words)[4], const void* row, Site site = Site::current()) {
+  using enum emulator::Collective;
   const auto own = load_shared(static_cast<const emulator::Words*>(row), site);
-  emulator::with_warp(emulator::Collective::load_matrices, {own.at, nullptr, words});
+  emulator::with_warp(kTransposes ? load_transposed : load_matrices, {own.at, nullptr, words});
+}
+
+inline void multiply_sparse_halves(float (&sums)[4], const uint32_t (&a)[4], const uint32_t (&b)[4],
+                                   uint32_t metadata) {
+  emulator::with_warp(emulator::Collective::multiply_sparse_halves, {a, b, sums, metadata});
+}
+
+inline void multiply_sparse_bfloats(float (&sums)[4], const uint32_t (&a)[4],
+                                    const uint32_t (&b)[4], uint32_t metadata) {
+  emulator::with_warp(emulator::Collective::multiply_sparse_bfloats, {a, b, sums, metadata});
 }
 
 template <class Sum>
