@@ -75,13 +75,13 @@ class Foreign:
 
 
 def on_host(array):
-    """What it holds now, without a wait."""
+    """What it holds now, without a wait. It is on no device after that."""
     return np.from_dlpack(Foreign(array, 0, 1))
 
 
 def fake_cupy(stream):
     """As much of CuPy as Bandloom uses. Its allocations stay, as if in a pool."""
-    blocks = []
+    blocks, inputs = [], []
 
     class ndarray(Foreign):
         def __init__(self, shape, dtype, memptr, strides):
@@ -99,7 +99,8 @@ def fake_cupy(stream):
     )
 
     def asarray(x):
-        return ndarray(x.shape, x.dtype, x.copy(), x.strides)
+        inputs.append(x.copy())
+        return ndarray(x.shape, x.dtype, inputs[-1], None)
 
     return types.SimpleNamespace(ndarray=ndarray, cuda=cuda, asarray=asarray, blocks=blocks)
 

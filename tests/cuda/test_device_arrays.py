@@ -84,11 +84,10 @@ def test_another_producer_is_kept_until_its_work_is_done(stream):
     # A consumer's stream waits for ours.
     found.__dlpack__(stream=stream)
     emulated.synchronize(stream)
-    assert_close(on_host(found), bl.pixel_unshuffle(trilinear(X), 2))
     bl.pixel_shuffle(found, 2)
-    emulated.synchronize(LEGACY_STREAM)
-    gc.collect()
     assert watch() is None
+    assert_close(on_host(found), bl.pixel_unshuffle(trilinear(X), 2))
+    emulated.synchronize(LEGACY_STREAM)
 
 
 def test_a_producer_with_a_namespace_gets_its_own_kind_back():
@@ -233,6 +232,7 @@ def test_a_sparse_layer_keeps_its_weight_and_its_transpose_sparse(torch_stream):
     plain = x.detach().as_subclass(torch.Tensor).float()
     for result, expected in ((found, plain @ weight.float().T), (gradient, plain @ weight.float())):
         np.testing.assert_allclose(result.detach().numpy(), expected, rtol=2e-3)
-    del layer, found, gradient, result
+    del layer, x, found, gradient, result
+    CudaTensor.allocated.clear()
     gc.collect()
     assert emulated.allocated_bytes() <= before

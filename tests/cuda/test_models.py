@@ -56,13 +56,9 @@ def residual(tmp_path_factory):
 
 @pytest.mark.parametrize("path", PUBLISHED, ids=lambda path: path.stem)
 def test_a_published_model(path):
-    if "int8" in path.stem:
-        with pytest.raises(NotImplementedError, match="QuantizeLinear"):
-            bl.Model(path, device="cuda")
-        return
-    reference = bl.Model(path)
-    x = input_for(reference, 33, 38)
-    quality = psnr(bl.Model(path, device="cuda")(x), reference(x))
+    reference, white = bl.Model(path), 255 if path.stem == "rlfn_x4" else 1
+    x = input_for(reference, 33, 38) * white
+    quality = psnr(bl.Model(path, device="cuda")(x), reference(x), white)
     print(f"{path.stem}: {quality:.1f} dB")
     assert quality >= 45
 
@@ -126,7 +122,7 @@ def test_a_picture_that_does_not_fit_is_planned_in_bands(residual):
 def test_what_the_back_end_lacks_is_listed_at_load(tmp_path):
     layers = nn.Sequential(nn.Conv2d(3, 4, 1), nn.InstanceNorm2d(4), nn.Softmax(1))
     exported(layers, tmp_path / "model.onnx")
-    with pytest.raises(NotImplementedError, match=r"InstanceNormalization.*Softmax"):
+    with pytest.raises(NotImplementedError, match=r"(?s)InstanceNormalization.*Softmax"):
         bl.Model(tmp_path / "model.onnx", device="cuda")
 
 

@@ -215,11 +215,11 @@ std::optional<Route> route_by_band_blocks(const Pass& pass, const DeviceFacts& g
   for (const int64_t warps : {3, 4, 6, 8, 12}) {
     if (warps * kMmaColumns % (depth * kQuad) != 0) continue;
     const std::optional<BlockPlan> plan = plan_blocks(pass, band, depth, warps, gpu);
-    if (plan && (!best || plan->plan.cycles < best->plan.cycles)) best = plan;
+    if (plan && (!best || plan->plan.cost < best->plan.cost)) best = plan;
   }
   if (!best) return {};
   return Route{
-      "tensor cores", best->plan.cycles, [=](Program& program, const Choices& choices) {
+      "tensor cores", best->plan.cost.cycles, [=](Program& program, const Choices& choices) {
         StripPlan plan = best->plan;
         set_height(pass, choices.size("strip height", plan.strips.height, 1, pass.y.outputs), plan);
         BlockJob job;

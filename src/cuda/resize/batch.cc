@@ -27,7 +27,7 @@ struct PlannedImage {
       const std::optional<StripPlan> own =
           plan_strips(pass, columns_first, target.gpu->facts(), static_cast<double>(target.variant),
                       kMostBatchSharedBytes);
-      if (own && (!plan || own->cycles < plan->cycles)) plan = own;
+      if (own && (!plan || own->cost < plan->cost)) plan = own;
     }
     if (plan) plan->strips.filter = pass.filtering(tables, true);
   }

@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t kWantedSharedBytes = 24 << 10;
 // A longer sum would drift.
 constexpr int64_t kMostStripTaps = 1024;
+constexpr double kCachedBytes = 32 << 20;
 
 double real(int64_t number) {
   return static_cast<double>(number);
@@ -305,8 +306,10 @@ void choose_height(const Pass& pass, const StripWork& work, const DeviceFacts& g
   const Strips& strips = plan.strips;
   const double across =
       copies * pass.plane_count() * strips.across_channels.value() * strips.across_x.value();
+  const double least_bytes = copies * pass.plane_count() * real(pass.channels.size) *
+                             (real(pass.x.inputs()) * real(pass.y.inputs() * size_of(pass.from)) +
+                              real(pass.x.outputs) * real(pass.y.outputs * size_of(pass.to)));
   int64_t best = pass.y.outputs;
-  plan.cycles = INFINITY;
   for (int64_t count = 1; count <= pass.y.outputs; count += std::max<int64_t>(count / 3, 1)) {
     const int64_t height = ceil_div(pass.y.outputs, count);
     const double inputs =
@@ -324,9 +327,10 @@ void choose_height(const Pass& pass, const StripWork& work, const DeviceFacts& g
                           .shared_bytes = real(plan.grid.shared_bytes),
                           .most_resident = work.once.most_resident};
     const double blocks = across * real(ceil_div(pass.y.outputs, height));
-    const double cycles = cycles_of(gpu, blocks, block);
-    if (cycles < plan.cycles) {
-      plan.cycles = cycles;
+    const StripCost cost{least_bytes > kCachedBytes && blocks * block.bytes > 1.25 * least_bytes,
+                         cycles_of(gpu, blocks, block)};
+    if (count == 1 || cost < plan.cost) {
+      plan.cost = cost;
       best = height;
     }
     if (blocks > 64.0 * gpu.multiprocessors) break;
@@ -344,7 +348,7 @@ std::optional<StripPlan> plan_strips(const Pass& pass, bool columns_first, const
   std::optional<StripPlan> best;
   for (const auto& [width, depth] : strip_shapes(pass)) {
     const auto plan = plan_of_shape(pass, columns_first, width, depth, gpu, copies, shared_bytes);
-    if (plan && (!best || plan->cycles < best->cycles)) best = plan;
+    if (plan && (!best || plan->cost < best->cost)) best = plan;
   }
   return best;
 }
@@ -374,7 +378,7 @@ std::optional<Route> route_by_strips(const Pass& pass, bool columns_first, const
                 concat("vector units, ", columns_first ? "columns" : "rows",
                        " first: ", describe(plan.strips)));
   };
-  return Route{columns_first ? "columns first" : "rows first", untuned->cycles, add_to};
+  return Route{columns_first ? "columns first" : "rows first", untuned->cost.cycles, add_to};
 }
 
 }  // namespace bandloom::gpu

@@ -8,11 +8,20 @@
 
 namespace bandloom::gpu {
 
+/// The cycles are only estimated, but the bytes are counted, so those decide first.
+struct StripCost {
+  /// In a pass too large for the L2 cache, the margins that strips share add more than a quarter.
+  bool rereads_much = false;
+  double cycles = 0;
+
+  auto operator<=>(const StripCost&) const = default;
+};
+
 /// Strips without their tables, and what they cost.
 struct StripPlan {
   Strips strips;
   Grid grid;
-  double cycles = 0;
+  StripCost cost;
 };
 
 /// For a pass with two bands. `copies` of it share the GPU, each with at most `shared_bytes`.

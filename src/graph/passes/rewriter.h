@@ -30,7 +30,11 @@ class Rewriter {
   void replace_each(const Replacement& replacement) {
     for (size_t i = 0, count = graph_.nodes.size(); i < count; ++i) {
       Node& node = graph_.nodes[i];
+      const size_t first_new = graph_.nodes.size();
       if (const int value = replacement(node); value != kAbsent) node.become("Identity", {value});
+      // A message about a new node then names one that the file has.
+      for (size_t added = first_new; added < graph_.nodes.size(); ++added)
+        graph_.nodes[added].name = node.name;
     }
     graph_.tidy();
   }
