@@ -2,6 +2,7 @@
 
 Functions take NumPy arrays, torch tensors or any DLPack producer, with any strides and without a
 copy. They return the same kind of array in the same memory format, and release the GIL.
+Arrays on an NVIDIA GPU are computed there by the package bandloom-cuda, which is experimental.
 """
 
 import importlib
