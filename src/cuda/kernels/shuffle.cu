@@ -19,7 +19,7 @@ BANDLOOM_DEVICE Offsets offsets_of_tile(const ShuffleJob& job, int tile) {
 }
 
 template <class Unit, bool kIsWide>
-BANDLOOM_KERNEL(kThreads, 3)
+BANDLOOM_KERNEL(kThreads, kIsWide ? 3 : 2)
 void shuffle_tiles(BANDLOOM_JOB ShuffleJob job) {
   constexpr int kAccesses = shuffle_accesses(kIsWide);
   constexpr int kUnits = kIsWide ? kWideBytes / sizeof(Unit) : 1;
