@@ -1,6 +1,6 @@
 # Each target installs what it lacks. The build itself is in CMakePresets.json.
 DEV_TARGETS := build test lint format bench fuzz last-release test-install test-newest test-old-x86 test-ray test-sanitize \
-  test-cuda cuda-wheel gpu-kit
+  test-cuda cuda-wheel gpu-kit test-ascend npu-check
 .PHONY: gpu-check demo test-arm test-all clean $(DEV_TARGETS)
 
 BUILD_BIN := $(CURDIR)/.buildenv/bin
@@ -36,7 +36,7 @@ test: build build/parsers/build.ninja
 	rm -rf build/parsers/fuzzing
 	python tests/fuzz/run.py build/parsers
 
-test-all: test test-cuda test-newest test-ray test-install test-old-x86 test-arm test-sanitize
+test-all: test test-cuda test-ascend test-newest test-ray test-install test-old-x86 test-arm test-sanitize
 
 test-cuda: export BANDLOOM_CUDA_LIBRARY = $(CURDIR)/build/dev/tests/cuda/libbandloom_cuda_emulator.so
 test-cuda: build .cudaenv/.ready
@@ -60,6 +60,20 @@ gpu-kit: build
 gpu-check:
 	@test -e build/gpu-kit/.ready || $(MAKE) gpu-kit
 	scripts/gpu-check build/gpu-kit $(GPU_CHECK)
+
+test-ascend: build .pto/.ready
+	cmake --build build/dev --parallel $(JOBS) --target bandloom_ascend_simulator bandloom_ascend_tracer
+	cmake --install build/dev > build/dev/install.log
+	BANDLOOM_ASCEND_LIBRARY="$(CURDIR)/build/dev/tests/ascend/libbandloom_ascend_simulator.so" \
+	  build/dev/tests/ascend/ascend_tests --gtest_brief=1
+	python -m pytest -q tests/ascend
+
+npu-check: export BANDLOOM_ASCEND_LIBRARY = $(CURDIR)/build/npu/src/ascend/libbandloom_ascend.so
+npu-check: build
+	cmake --preset dev -B build/npu -DBANDLOOM_ASCEND=ON --log-level=WARNING
+	cmake --build build/npu --target bandloom_ascend_kernels
+	build/dev/tests/ascend/ascend_tests --gtest_brief=1
+	python -m pytest -q tests/ascend/test_numbers.py
 
 # The same build, beside the newest peers that pip finds. The C++ package has none.
 test-newest: build
@@ -100,7 +114,7 @@ fuzz: build build/asan/build.ninja
 	cmake --build build/asan --parallel $(JOBS) --target fuzzers
 	python tests/fuzz/run.py build/asan $(FUZZERS) --seconds $(FUZZ_SECONDS)
 
-lint: build/dev/build.ninja build/parsers/build.ninja
+lint: build/dev/build.ninja build/parsers/build.ninja .pto/.ready
 	@echo clang-format; clang-format --dry-run --Werror $(CXX_FILES)
 	ruff format --check
 	ruff check
@@ -158,6 +172,10 @@ build/%/build.ninja: .devenv/.ready CMakePresets.json
 
 .cudaenv/.ready: environment-cuda.yml
 	scripts/create-environment .cudaenv $^
+	@touch $@
+
+.pto/.ready: scripts/fetch-pto | .devenv/.ready
+	PATH="$(DEV_BIN):$$PATH" scripts/fetch-pto .pto
 	@touch $@
 
 .armenv/.ready: environment-arm.yml environment-arm-target.yml

@@ -13,6 +13,7 @@
 #include "array_kinds.h"
 #include "errors.h"
 #include "module.h"
+#include "npus.h"
 
 namespace bandloom::python {
 namespace {
@@ -121,6 +122,10 @@ const gpu::Gpu* gpu_for(const Array& source, std::optional<int> device) {
   return gpu != nullptr || !device ? gpu : &cuda_library().gpu(*device);
 }
 
+bool goes_to_npu(const Array& source) {
+  return source.device == kHost && chosen_npu() != nullptr;
+}
+
 void check_same_device(const Array& other, std::string_view name, const Array& source) {
   if (other.device != source.device) {
     fail(name, " is on ", place_of(other), ", but the input is on ", place_of(source),
@@ -140,6 +145,8 @@ void check_takes_packed(std::string_view name, const Array& source) {
 }
 
 void check_cpu_is_allowed() {
+  if (chosen_npu() != nullptr)
+    fail<UnsupportedError>("this function does not run on an NPU, only on the CPU");
   if (const gpu::Gpu* const gpu = chosen_gpu) {
     fail<UnsupportedError>("this function does not run on ", gpu->facts().name,
                            ", only on the CPU");

@@ -24,6 +24,9 @@ void check_same_device(const Array& other, std::string_view name, const Array& s
 void run_on_gpu(const gpu::Gpu& gpu, std::span<const Array* const> arrays,
                 const std::function<void(gpu::Call&)>& queue);
 
+/// Whether `bandloom.testing.backend` sends this array to an NPU.
+bool goes_to_npu(const Array& source);
+
 template <class OnCpu, class OnGpu>
 void compute(std::span<const Array* const> arrays, const OnCpu& on_cpu, const OnGpu& on_gpu) {
   if (const gpu::Gpu* const gpu = gpu_for(*arrays[0])) return run_on_gpu(*gpu, arrays, on_gpu);

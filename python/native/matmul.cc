@@ -9,7 +9,9 @@
 #include "cuda/products/matmul.h"
 #include "devices.h"
 #include "epilogue_arguments.h"
+#include "errors.h"
 #include "module.h"
+#include "npus.h"
 #include "results.h"
 
 namespace bandloom::python {
@@ -29,6 +31,10 @@ class MatmulCall {
 
   nb::object run(nb::handle out) const {
     const Array result = result_array(out, a_, result_);
+    if (goes_to_npu(a_)) {
+      on_npu(result.view);
+      return finish(result, a_, !out.is_none());
+    }
     compute(
         epilogue_.arrays_with({&a_, &b_array_, &result}),
         [&] { run_matmul(a_.view, b_, result.view, epilogue_.view, epilogue_.residual); },
@@ -37,6 +43,7 @@ class MatmulCall {
   }
 
   std::string explain() const {
+    if (goes_to_npu(a_)) return on_npu({nullptr, result_});
     if (const gpu::Gpu* const gpu = gpu_for(a_)) {
       return gpu::Call::outline(
                  *gpu, [&](gpu::Call& call) { queue(call, {gpu::Call::nowhere(), result_}); })
@@ -57,14 +64,29 @@ class MatmulCall {
     return {b_array_.view};
   }
 
-  void queue(gpu::Call& call, const detail::InlineView& out) const {
-    if (packed_ == nullptr)
-      return gpu::run_matmul(call, a_.view, b_.view, out, epilogue_.finishing());
-    const Layout layout = Layout::contiguous(b_.view.layout.dtype, b_.view.layout.shape);
-    std::vector<std::byte> values(InlineLayout(layout).byte_count());
+  // A packed matrix is unpacked into `values`.
+  detail::InlineConstView plain_b(std::vector<std::byte>& values) const {
+    if (packed_ == nullptr) return b_.view;
+    const InlineLayout layout =
+        InlineLayout::contiguous(b_.view.layout.dtype, b_.view.layout.shape);
+    values.resize(layout.byte_count());
     packed_->unpack({values.data(), layout});
-    gpu::run_matmul(call, a_.view, {values.data(), layout}, out, epilogue_.finishing());
-    call.finish();
+    return {values.data(), layout};
+  }
+
+  void queue(gpu::Call& call, const detail::InlineView& out) const {
+    std::vector<std::byte> values;
+    gpu::run_matmul(call, a_.view, plain_b(values), out, epilogue_.finishing());
+    if (!values.empty()) call.finish();
+  }
+
+  std::string on_npu(const detail::InlineView& out) const {
+    if (epilogue_.residual) fail<UnsupportedError>("an NPU adds no residual");
+    std::vector<std::byte> values;
+    return run_on_npu({a_.view, plain_b(values)}, out, Packing::contiguous,
+                      [&](const auto& from, const auto& to) {
+                        return plan_matmul(*chosen_npu(), from[0], from[1], to, epilogue_.view);
+                      });
   }
 
   Array a_;

@@ -119,6 +119,7 @@ void define_all(nb::module_& module) {
   define_upscale(module);
   define_custom_ops(module);
   define_devices(module);
+  define_npus(module);
   define_tuning(module);
   define(module, "set_isa", choose_isa);
   define(

@@ -25,6 +25,7 @@ void define_models(nb::module_& module);
 void define_upscale(nb::module_& module);
 void define_custom_ops(nb::module_& module);
 void define_devices(nb::module_& module);
+void define_npus(nb::module_& module);
 void define_tuning(nb::module_& module);
 
 }  // namespace bandloom::python

@@ -14,6 +14,7 @@
 #include "devices.h"
 #include "errors.h"
 #include "module.h"
+#include "npus.h"
 #include "ops/resize/recycled_options.h"
 #include "resize_options.h"
 #include "results.h"
@@ -22,8 +23,16 @@
 namespace bandloom::python {
 namespace {
 
+std::string resize_on_npu(const detail::InlineConstView& input, const detail::InlineView& output,
+                          const ResizeOptions& options, detail::Direction direction) {
+  return run_on_npu({input}, output, Packing::pictures, [&](const auto& from, const auto& to) {
+    return plan_resize(*chosen_npu(), detail::ResizeProblem({from[0], to, options, direction}));
+  });
+}
+
 void resize_into(const Array& source, const Array& result, const ResizeOptions& options,
                  detail::Direction direction) {
+  if (goes_to_npu(source)) return void(resize_on_npu(source.view, result.view, options, direction));
   compute(
       std::array{&source, &result},
       [&] { detail::run_resize(source.view, result.view, options, direction); },
@@ -184,8 +193,12 @@ PlannedResize plan_resize(nb::handle x, nb::handle stored, const nb::dict& keywo
   const Layout output =
       result_layout(input, resize_shape(input.shape, options), out_dtype, memory_format);
   const gpu::Gpu* const gpu = gpu_for(source);
+  std::optional<std::string> on_npu;
+  if (goes_to_npu(source))
+    on_npu =
+        resize_on_npu({nullptr, input}, {nullptr, output}, options, detail::Direction::forward);
   const Unlocked unlocked;
-  PlannedResize planned{ResizePlan(input, output, options), input, output, options, {}};
+  PlannedResize planned{ResizePlan(input, output, options), input, output, options, on_npu};
   if (gpu != nullptr) {
     planned.explanation =
         cached_resize(*gpu, {input, output, options, detail::Direction::forward}, nullptr, nullptr)
@@ -197,18 +210,15 @@ PlannedResize plan_resize(nb::handle x, nb::handle stored, const nb::dict& keywo
 nb::object run_planned(const PlannedResize& planned, nb::handle x, nb::handle out) {
   const Array source = as_array_anywhere(x, "x", Access::read, Elements::any);
   const Array result = result_array(out, source, planned.output);
-  compute(
-      std::array{&source, &result},
-      [&] {
-        planned.plan.run(source.view, result.view,
-                         detail::Scratch(planned.plan.workspace_size()).span());
-      },
-      [&](gpu::Call& call) {
-        detail::check_matches(source.view.layout, planned.input.dtype, planned.input.shape,
-                              "the input");
-        gpu::run_resize(call, source.view, result.view, planned.options,
-                        detail::Direction::forward);
-      });
+  if (gpu_for(source) != nullptr || goes_to_npu(source)) {
+    detail::check_matches(source.view.layout, planned.input.dtype, planned.input.shape,
+                          "the input");
+    resize_into(source, result, planned.options, detail::Direction::forward);
+  } else {
+    const Computation computation(source);
+    planned.plan.run(source.view, result.view,
+                     detail::Scratch(planned.plan.workspace_size()).span());
+  }
   return finish(result, source, !out.is_none());
 }
 

@@ -5,6 +5,7 @@
 #include "devices.h"
 #include "errors.h"
 #include "module.h"
+#include "npus.h"
 #include "results.h"
 
 namespace bandloom::python {
@@ -24,6 +25,13 @@ nb::object shuffle_array(nb::handle x, nb::handle factor, nb::handle order, nb::
                                .channel_axis = -4};
   const Shape shape = shuffled_shape(layout.shape, options, kDirection);
   const Array result = bits_result(out, source, bits_layout(layout, shape, nb::none()));
+  if (goes_to_npu(source)) {
+    run_on_npu({source.view}, result.view, Packing::same_order,
+               [&](const auto& from, const auto& to) {
+                 return plan_shuffle(*chosen_npu(), {from[0], to, options, kDirection});
+               });
+    return finish(result, source, !out.is_none());
+  }
   compute(
       std::array{&source, &result},
       [&] { run_shuffle(source.view, result.view, options, kDirection); },

@@ -11,6 +11,7 @@
 #include "epilogue_arguments.h"
 #include "errors.h"
 #include "module.h"
+#include "npus.h"
 #include "results.h"
 #include "torch_threads.h"
 
@@ -73,7 +74,9 @@ class SpmmCall {
            show_shape(result_.shape));
     }
     const detail::InlineView product{result.view.data, as_matrix(result.view.layout)};
-    if (gpu_ != nullptr) {
+    if (goes_to_npu(x_)) {
+      on_npu(product);
+    } else if (gpu_ != nullptr) {
       run_on_gpu(*gpu_, epilogue_.arrays_with({&x_, &result}),
                  [&](gpu::Call& call) { queue(call, product); });
     } else {
@@ -85,6 +88,7 @@ class SpmmCall {
   }
 
   std::string explain() const {
+    if (goes_to_npu(x_)) return on_npu({nullptr, as_matrix(result_)});
     if (gpu_ != nullptr) {
       return gpu::Call::outline(
                  *gpu_,
@@ -97,6 +101,13 @@ class SpmmCall {
   }
 
  private:
+  std::string on_npu(const detail::InlineView& y) const {
+    return run_on_npu({{x_.view.data, as_matrix(x_.view.layout)}}, y, Packing::contiguous,
+                      [&](const auto& from, const auto& to) {
+                        return plan_spmm(*chosen_npu(), w_, from[0], to, epilogue_.view);
+                      });
+  }
+
   void queue(gpu::Call& call, const detail::InlineView& y) const {
     gpu::run_spmm(call, *forms_, {x_.view.data, as_matrix(x_.view.layout)}, y,
                   epilogue_.finishing(), strategy_);

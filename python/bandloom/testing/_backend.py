@@ -9,23 +9,32 @@ from typing import Any
 from bandloom import _native
 
 _NAMES = ("cpu", "cuda", "cuda-emulator", "ascend", "ascend-simulator")
-# A build with the tests installs it here.
+# A build with the tests installs this here, and `make test-ascend` the next.
 EMULATOR = Path(__file__).with_name("libbandloom_cuda_emulator.so")
+SIMULATOR = Path(__file__).with_name("libbandloom_ascend_simulator.so")
 
-_chosen: list[object] = [None]
+# Each is a GPU and an NPU, of which at most one is not None.
+_chosen: list[tuple[object, object]] = [(None, None)]
 
 
-def _has_gpu() -> bool:
+def _opens(name: str) -> bool:
     try:
-        return _native.cuda_device_count() > 0
+        if name == "cuda":
+            return _native.cuda_device_count() > 0
+        return _native.npu_of_library(None) is not None
     except _native.DeviceError:
         return False
 
 
 def available_backends() -> tuple[str, ...]:
     """Return the names that `backend` takes in this build, on this machine."""
-    present = {"cpu": True, "cuda": _has_gpu(), "cuda-emulator": EMULATOR.exists()}
-    return tuple(name for name in present if present[name])
+    present = (True, _opens("cuda"), EMULATOR.exists(), _opens("ascend"), SIMULATOR.exists())
+    return tuple(name for name, is_there in zip(_NAMES, present, strict=True) if is_there)
+
+
+def _choose(gpu: object, npu: object) -> None:
+    _native.set_chosen_gpu(gpu)
+    _native.set_chosen_npu(npu)
 
 
 @contextmanager
@@ -37,21 +46,19 @@ def backend(name: str) -> Iterator[None]:
     """
     if name not in _NAMES:
         raise ValueError(f"name is {name!r}; it must be one of {_NAMES}")
-    if name == "cpu":
-        gpu = None
-    elif name == "cuda":
-        gpu = _native.gpu_of_library(None)
-    elif name in available_backends():
-        gpu = _native.gpu_of_library(os.fsencode(EMULATOR))
-    else:
+    stand_in = {"cuda-emulator": EMULATOR, "ascend-simulator": SIMULATOR}.get(name)
+    if stand_in and not stand_in.exists():
         raise RuntimeError(f"this build has no {name!r} back end, only {available_backends()}")
-    _chosen.append(gpu)
-    _native.set_chosen_gpu(gpu)
+    library = os.fsencode(stand_in) if stand_in else None
+    gpu = _native.gpu_of_library(library) if name.startswith("cuda") else None
+    npu = _native.npu_of_library(library) if name.startswith("ascend") else None
+    _chosen.append((gpu, npu))
+    _choose(gpu, npu)
     try:
         yield
     finally:
         _chosen.pop()
-        _native.set_chosen_gpu(_chosen[-1])
+        _choose(*_chosen[-1])
 
 
 def self_test(device: int = 0) -> dict[str, Any]:

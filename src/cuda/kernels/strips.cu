@@ -7,7 +7,7 @@ namespace bandloom::gpu {
 namespace {
 
 template <class In, class Sum, bool kColumnsFirst>
-BANDLOOM_KERNEL(kThreads, kStripBlocks)
+BANDLOOM_KERNEL(kThreads, sizeof(In) == 1 && kColumnsFirst ? kStripBlocks - 1 : kStripBlocks)
 void resize_strips(BANDLOOM_JOB StripJob job) {
   Strip strip(job.strips, job.at, block_index());
   strip.move_by(job.planes.offsets_of(strip.plane));
