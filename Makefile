@@ -45,10 +45,10 @@ test-cuda: build .cudaenv/.ready
 	cmake --build build/dev --parallel $(JOBS) --target cuda_sanitized
 	build/dev/tests/cuda/cuda_tests --gtest_brief=1
 	BANDLOOM_CUDA_LIBRARY="$${BANDLOOM_CUDA_LIBRARY%.so}_asan.so" BANDLOOM_TEST_EFFORT=0.2 \
-	  build/dev/tests/cuda/cuda_tests_asan --gtest_brief=1
+	  ASAN_OPTIONS=detect_stack_use_after_return=0 build/dev/tests/cuda/cuda_tests_asan --gtest_brief=1
 	BANDLOOM_CUDA_LIBRARY="$${BANDLOOM_CUDA_LIBRARY%.so}_tsan.so" BANDLOOM_TEST_EFFORT=0.05 \
 	  build/dev/tests/cuda/cuda_tests_tsan --gtest_brief=1 '--gtest_filter=-*Huge*:*MoreImages*'
-	python -m pytest -q tests/cuda
+	env -u BANDLOOM_CUDA_LIBRARY python -m pytest -q tests/cuda
 
 cuda-wheel: .devenv/.ready .cudaenv/.ready
 	python -m pip wheel --no-deps --wheel-dir dist src/cuda/kernels

@@ -42,6 +42,8 @@ BANDLOOM_DEVICE std::byte* shared_memory() {
   return bytes;
 }
 
+/// `from` must be a value in registers: nvcc would copy from memory in pieces, as if it were
+/// unaligned.
 template <class To, class From>
 BANDLOOM_DEVICE To bits_as(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
@@ -78,7 +80,8 @@ BANDLOOM_DEVICE T load_global(const T* from) {
 template <class T>
 BANDLOOM_DEVICE T load_written(const T* from) {
   __builtin_assume(__isGlobal(from));
-  return bits_as<T>(*reinterpret_cast<const BitsOf<T>*>(from));
+  const BitsOf<T> bits = *reinterpret_cast<const BitsOf<T>*>(from);
+  return bits_as<T>(bits);
 }
 
 template <class T>
@@ -89,7 +92,8 @@ BANDLOOM_DEVICE void store_global(T* to, const T& value) {
 
 template <class T>
 BANDLOOM_DEVICE T load_shared(const T* from) {
-  return bits_as<T>(*reinterpret_cast<const BitsOf<T>*>(from));
+  const BitsOf<T> bits = *reinterpret_cast<const BitsOf<T>*>(from);
+  return bits_as<T>(bits);
 }
 
 template <class T>
