@@ -10,6 +10,7 @@ dependencies:
   - libjpeg-turbo
   - libwebp-base
   - libtiff
+  - lcms2
   - zlib
   - zlib-ng
   - cli11

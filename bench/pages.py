@@ -34,6 +34,7 @@ TOPICS = {
     page.name: page
     for page in (
         Page("resize", ["resize", "release", "periodic", "shrink", "new-outputs", "beside-torch"]),
+        Page("files", ["jpeg", "loader", "thumbnails"]),
         Page("upscaling", ["upscale-quality", "upscale-restoring", "architectures"]),
     )
 }

@@ -35,6 +35,9 @@ _PACKAGES = [
     "scipy-openblas32",
     "openvino",
     "ncnn",
+    "torchvision",
+    "pyvips-binary",
+    "kornia-rs",
 ]
 
 

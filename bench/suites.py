@@ -8,6 +8,7 @@ import torch
 
 from bench import (
     architectures,
+    from_files,
     in_torch,
     models,
     products,
@@ -80,6 +81,11 @@ SUITES = {
     "bytes": Suite("Resize of u8 pictures", partial(resizes.listed, BYTE_CASES)),
     "pillow": Suite("Pillow's exact numbers, PIL image to PIL image", resizes.pillow_exact),
     "preprocess": Suite("Preprocess", resizes.preprocess),
+    "jpeg": Suite("From JPEG bytes to a batch", from_files.batches, only_by_name=True),
+    "loader": Suite("A DataLoader", from_files.loader, default_allocator=True, only_by_name=True),
+    "thumbnails": Suite(
+        "Thumbnails", from_files.thumbnails, default_allocator=True, only_by_name=True
+    ),
     "backward": Suite("Backward, through autograd", resizes.backward),
     "shuffle": Suite("Pixel shuffle", shuffles.listed),
     "ladder": Suite("The ladder: R1 by each method", resizes.ladder, also_on_one_thread=False),

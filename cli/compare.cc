@@ -32,8 +32,8 @@ void print(const char* name, const image::Likeness& likeness) {
 void compare_files(const CompareArguments& arguments) {
   std::array<pipeline::Source, 2> pictures;
   for (const size_t i : {0, 1}) {
-    pictures.at(i) = std::make_unique<image::PictureFile>(image::Input(arguments.paths.at(i)),
-                                                          arguments.max_pixels);
+    pictures.at(i) = std::make_unique<image::PictureFile>(
+        image::Input(arguments.paths.at(i)), image::DecodeOptions{arguments.max_pixels});
   }
   const image::Comparison result =
       image::compare(std::move(pictures[0]), std::move(pictures[1]), arguments.border);

@@ -1,4 +1,6 @@
 // Every picture of a folder. One that fails is named, and the rest go on.
+#include <malloc.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <iostream>
@@ -105,7 +107,7 @@ class FolderJob {
     }
     if (skips(entry)) return;
     const pipeline::Size size =
-        image::PictureFile(image::Input(entry.input), files_.options.max_pixels).shape.size;
+        image::PictureFile(image::Input(entry.input), {files_.options.max_pixels}).shape.size;
     tasks_.push_back({&entry, size.pixels() + transform_.size_for(size).pixels()});
     all_pixels_ += tasks_.back().pixels;
   }
@@ -174,6 +176,10 @@ void run_folder(const Files& files, const image::Transform& transform) {
         "the output folder must be another than the input, whose pictures would be lost");
   }
   if (files.format == image::Format::y4m) throw WrongCall("a picture cannot be written as Y4M");
+  // Each picture then finds the memory of the last, and does not pay for new pages.
+  constexpr int kKeptBytes = 32 << 20;
+  mallopt(M_MMAP_THRESHOLD, kKeptBytes);
+  mallopt(M_TRIM_THRESHOLD, 2 * kKeptBytes);
   FolderJob(files, transform).run();
 }
 

@@ -106,6 +106,9 @@ void add_file_options(CLI::App& command, Files& files) {
       ->capture_default_str();
   command.add_flag("--strip", files.options.strips_metadata,
                    "Drop the ICC profile, EXIF and all other metadata");
+  command.add_flag("--strip-private", files.options.strips_private,
+                   "Drop GPS, EXIF, XMP and texts, but keep the colour space and the DPI");
+  command.add_flag("--srgb", files.options.converts_to_srgb, "Convert the colours to sRGB");
   add_force(command, files.force);
   command.add_flag("-q,--quiet", files.quiet, "Show only warnings and errors");
   add_pixel_limit(command, files.options.max_pixels);

@@ -13,6 +13,7 @@ struct ResizeArguments {
   Sizing sizing;
   std::string filter = "lanczos3";
   bool linear_light = false;
+  bool decodes_fully = false;
 };
 
 void resize_files(const ResizeArguments& arguments) {
@@ -20,6 +21,10 @@ void resize_files(const ResizeArguments& arguments) {
   const Filter filter = parsed([&] { return parse_option<Filter>(arguments.filter, "--filter"); });
   image::Transform transform = image::resizing(size_for, filter, arguments.linear_light);
   transform.named_sides = arguments.sizing.named_sides();
+  transform.fills = arguments.sizing.fills;
+  // A decoder averages the encoded levels.
+  transform.may_shrink_early =
+      !arguments.decodes_fully && transform.mixes && !arguments.linear_light;
   run_job(arguments.files, transform, [&](Size) { return std::string(name_of(filter)); });
 }
 
@@ -28,7 +33,18 @@ void resize_files(const ResizeArguments& arguments) {
 void add_resize_command(CLI::App& program) {
   const auto arguments = std::make_shared<ResizeArguments>();
   CLI::App& command = *program.add_subcommand("resize", "Resize pictures or video");
-  add_sizing(command, arguments->sizing, "A factor for both sides").require_option(1);
+  Sizing& sizing = arguments->sizing;
+  add_sizing(command, sizing, "A factor for both sides")
+      .require_option(1)
+      ->add_option_function<std::string>(
+          "--fill",
+          [&sizing](const std::string& text) {
+            sizing.bounds = parse_size(text, "--fill", false);
+            sizing.fills = true;
+          },
+          "WxH: this size, from the centre of the picture, with the aspect kept");
+  command.add_flag("--no-enlarge", sizing.never_enlarges, "Make no side longer than it is");
+  command.add_flag("--full-decode", arguments->decodes_fully, "Never let the JPEG decoder shrink");
   command
       .add_option("--filter", arguments->filter,
                   "nearest, box, linear, cubic, mitchell, lanczos2, lanczos3, lanczos4, hamming, "

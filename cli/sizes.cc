@@ -28,6 +28,16 @@ Size parse_size(std::string_view text, const std::string& flag, bool may_omit_a_
 }
 
 Size Sizing::size_for(Size input) const {
+  const Size size = asked_for(input);
+  if (!never_enlarges || (size.height <= input.height && size.width <= input.width)) return size;
+  if (!fills && (fits || bounds.pixels() == 0)) return input;
+  // Both sides are named, so their proportion is kept.
+  return size.scaled(
+      std::min(static_cast<double>(input.width) / static_cast<double>(size.width),
+               static_cast<double>(input.height) / static_cast<double>(size.height)));
+}
+
+Size Sizing::asked_for(Size input) const {
   if (scale) return input.scaled(*scale);
   if (!fits && bounds.pixels() != 0) return bounds;
   const auto ratio = [](int64_t bound, int64_t length) {

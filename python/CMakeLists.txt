@@ -15,7 +15,7 @@ file(GLOB module_sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${module_sources})
 bandloom_unite(_native)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(_native PRIVATE bandloom_upscale bandloom_tune Python::NumPy)
+target_link_libraries(_native PRIVATE bandloom_image bandloom_tune Python::NumPy)
 target_compile_options(nanobind-static PRIVATE -w)
 
 target_link_options(_native PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

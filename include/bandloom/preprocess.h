@@ -20,8 +20,22 @@ struct ImageSize {
   bool operator==(const ImageSize&) const = default;
 };
 
-/// A library whose filter, rounding to u8, rounding of sizes and crop offset are taken over.
-enum class PreprocessLike : uint8_t { torchvision, transformers };
+/// A library whose filter, rounding to u8, rounding of sizes and crop offset are taken over. The
+/// first two resize with Pillow, and the last is torchvision's second version on u8 tensors.
+enum class PreprocessLike : uint8_t { torchvision, transformers, torchvision_tensor };
+
+/// Where a crop begins in its resized image. It may lie outside.
+struct ImageCorner {
+  int64_t top = 0;
+  int64_t left = 0;
+};
+
+struct ImageFlip {
+  bool horizontal = false;
+  bool vertical = false;
+
+  bool operator==(const ImageFlip&) const = default;
+};
 
 struct PreprocessOptions {
   /// Give one of these two: a size for all images or one for each, or the length of each image's
@@ -47,13 +61,18 @@ struct PreprocessOptions {
   int max_workers = 0;
   /// Of the Pillow that `like` resizes with; by default the newest.
   std::optional<PeerVersion> pillow_version = {};
+
+  /// None, or one for each image. Without corners, `crop` keeps the centre. Flips come last.
+  std::vector<ImageCorner> corners = {};
+  std::vector<ImageFlip> flips = {};
 };
 
 /// (N, C, H, W). Each image is u8 of shape (H, W, C) or (H, W). Throws Error if the images differ
 /// in their channels, or if their results would differ in size.
 Dims preprocess_shape(std::span<const ConstView> images, const PreprocessOptions& options);
 
-/// `batch` has that shape, a floating-point type and any strides: channels last gives NHWC.
+/// `batch` has that shape and any strides: channels last gives NHWC. Its type is floating-point, or
+/// u8 for the levels themselves. For a box of an image, pass a slice of its view.
 void preprocess(std::span<const ConstView> images, const View& batch,
                 const PreprocessOptions& options, Executor& executor = default_executor());
 

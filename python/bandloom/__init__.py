@@ -11,6 +11,7 @@ from types import ModuleType
 from bandloom._conv import conv2d, conv_transpose2d, explain_conv2d
 from bandloom._custom_op import register_op
 from bandloom._epilogue import Activation, Quantization
+from bandloom._image_files import read_image
 from bandloom._interpolate import interpolate, resize_bilinear
 from bandloom._matmul import explain_matmul, matmul
 from bandloom._model import Model, Port, QuantizeReport, quantize, supported_operators
@@ -18,6 +19,7 @@ from bandloom._native import BandloomWarning, DeviceError, PackedConv, PackedMat
 from bandloom._native import version as __version__
 from bandloom._output_pool import empty_output_pool, set_output_pool_limit
 from bandloom._preprocess import preprocess
+from bandloom._preprocessor import Preprocessor
 from bandloom._resize import explain_resize, resize, resize_backward, resize_image
 from bandloom._resize_plan import ResizePlan
 from bandloom._runtime import get_num_threads, info, set_isa, set_num_threads
@@ -35,6 +37,7 @@ __all__ = [
     "PackedConv",
     "PackedMatrix",
     "Port",
+    "Preprocessor",
     "Quantization",
     "QuantizeReport",
     "ResizePlan",
@@ -61,6 +64,7 @@ __all__ = [
     "preprocess",
     "prune",
     "quantize",
+    "read_image",
     "register_op",
     "resize",
     "resize_backward",

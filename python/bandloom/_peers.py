@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -50,6 +51,12 @@ def torch_fuses() -> bool:
         for places in ((exact - 0.5).astype(np.float32), exact.astype(np.float32) - np.float32(0.5))
     )
     return bool(fused <= apart)
+
+
+def wants_one_thread() -> bool:
+    """Return whether this is a worker of torch's DataLoader, whose threads nobody has chosen."""
+    worker = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", lambda: None)()
+    return worker is not None and not os.environ.get("BANDLOOM_NUM_THREADS")
 
 
 def check_unrecorded(tensor: Any, name: str) -> None:

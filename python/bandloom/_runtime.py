@@ -12,7 +12,10 @@ def set_num_threads(n: int) -> None:
 
 
 def get_num_threads() -> int:
-    """Return the last `set_num_threads`, else BANDLOOM_NUM_THREADS, else the usable cores."""
+    """Return the last `set_num_threads`, else BANDLOOM_NUM_THREADS, else the usable cores.
+
+    In a worker of torch's DataLoader, the default is one.
+    """
     return _native.get_num_threads()
 
 

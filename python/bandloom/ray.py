@@ -2,7 +2,9 @@
 
 Each function returns a new dataset, in which other columns are as they were. All take:
 
-    column: That of the pictures, as arrays of shape (H, W) or (H, W, C); "image" by default.
+    column: That of the pictures, as arrays of shape (H, W) or (H, W, C), as paths or as the bytes
+        of files; "image" by default. For `resize` and `upscale`, a file is turned upright, and keeps
+        its channels and its depth.
     out_column: That of the results; by default they replace the pictures.
     num_cpus: Of each worker, which runs that many threads; 1 by default.
     workers: How many; by default the pool grows with the cluster.
@@ -16,6 +18,7 @@ from typing import Any
 
 import bandloom as bl
 from bandloom import _native
+from bandloom._image_files import is_encoded
 
 try:
     import ray
@@ -45,7 +48,8 @@ class _Worker:
 
 
 def _each(function: Callable[..., Any], images: Sequence[Any], **options: Any) -> list[Any]:
-    return [function(image, **options) for image in images]
+    decoded = (bl.read_image(x, None, upright=True) if is_encoded(x) else x for x in images)
+    return [function(image, **options) for image in decoded]
 
 
 def _stage(
@@ -77,6 +81,8 @@ def resize(dataset: Any, size: Sequence[int], **options: Any) -> Any:
 
 def preprocess(dataset: Any, size: int | Sequence[int], **options: Any) -> Any:
     """Apply `bandloom.preprocess`, with its options."""
+    if options.get("on_error") or options.get("labels") is not None:
+        raise ValueError("a stage gives one result for each row, so it takes no on_error or labels")
     return _stage(dataset, bl.preprocess, size=size, **options)
 
 

@@ -14,6 +14,7 @@
 #include "core/memory_limit.h"
 #include "errors.h"
 #include "module.h"
+#include "torch_threads.h"
 #include "unlocked.h"
 
 namespace bandloom::python {
@@ -23,6 +24,7 @@ nb::dict describe() {
   const CpuInfo& cpu = cpu_info();
   nb::list isas;
   for (const Isa isa : cpu.isas) isas.append(name_of(isa));
+  settle_thread_count();
   nb::dict info;
   info["version"] = version();
   info["cpu"] = cpu.name;
@@ -108,6 +110,7 @@ void define_all(nb::module_& module) {
   register_warnings(module);
   define_resize(module);
   define_shuffle(module);
+  define_image_files(module);
   define_preprocess(module);
   define_packed_weights(module);
   define_matmul(module);
@@ -125,7 +128,8 @@ void define_all(nb::module_& module) {
   define(
       module, "set_num_threads", +[](nb::handle count) {
         constexpr int64_t kMost = std::numeric_limits<int>::max();
-        set_num_threads(static_cast<int>(std::clamp(as_integer(count, "count"), -kMost, kMost)));
+        choose_thread_count(
+            static_cast<int>(std::clamp(as_integer(count, "count"), -kMost, kMost)));
       });
   module.def(
       "shape_of",
@@ -143,7 +147,10 @@ void define_all(nb::module_& module) {
   module.def("prepare_tensor", prepare_tensor);
   module.def("memory_limit", memory_limit);
   module.def("check_fits", [](double bytes) { check_fits_in_memory(bytes, "the output"); });
-  module.def("get_num_threads", get_num_threads);
+  module.def("get_num_threads", [] {
+    settle_thread_count();
+    return get_num_threads();
+  });
   module.def("info", describe);
   module.attr("version") = version();
 }

@@ -14,6 +14,7 @@ void define(nb::module_& module, const char* name, Result (*function)(Arguments.
 
 void define_resize(nb::module_& module);
 void define_shuffle(nb::module_& module);
+void define_image_files(nb::module_& module);
 void define_preprocess(nb::module_& module);
 void define_packed_weights(nb::module_& module);
 void define_matmul(nb::module_& module);

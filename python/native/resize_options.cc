@@ -165,6 +165,14 @@ PreprocessOptions preprocess_options(const Keywords& keywords) {
   if (!get("crop").is_none()) options.crop = as_image_size(get("crop"), "crop");
   if (!get("filter").is_none()) options.filter = as_option<Filter>(get("filter"), "filter");
   if (!get("like").is_none()) options.like = as_option<PreprocessLike>(get("like"), "like");
+  options.corners = as_list(get("corners"), "corners", [](nb::handle value, std::string_view name) {
+    const Shape given = as_integers(value, name);
+    if (given.size() != 2) wrong_type(value, "a corner", "(top, left)");
+    return ImageCorner{given[0], given[1]};
+  });
+  options.flips = as_list(get("flips"), "flips", [](nb::handle value, std::string_view) {
+    return ImageFlip{nb::cast<bool>(value[0]), nb::cast<bool>(value[1])};
+  });
   if (options.like || !get("pillow_version").is_none()) {
     options.pillow_version = version_of("PIL", get("pillow_version"));
   }

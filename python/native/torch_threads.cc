@@ -99,10 +99,31 @@ void meet_torch() {
   torch.attr("get_num_threads")();
 }
 
+bool is_count_settled = false;
+
+void mark_count_settled() {
+  [[maybe_unused]] static const int once =
+      pthread_atfork(nullptr, nullptr, [] { is_count_settled = false; });
+  is_count_settled = true;
+}
+
 }  // namespace
+
+void settle_thread_count() {
+  if (is_count_settled) return;
+  mark_count_settled();
+  if (nb::cast<bool>(nb::module_::import_("bandloom._peers").attr("wants_one_thread")()))
+    set_num_threads(1);
+}
+
+void choose_thread_count(int count) {
+  set_num_threads(count);
+  mark_count_settled();
+}
 
 std::optional<detail::BorrowedExecutor> Computation::borrow_threads(const Array& input) {
   check_cpu_is_allowed();
+  settle_thread_count();
   if (input.kind != Array::Kind::torch) return std::nullopt;
   thread_local bool has_met_torch = false;
   if (!std::exchange(has_met_torch, true)) meet_torch();

@@ -10,6 +10,11 @@
 
 namespace bandloom::python {
 
+/// In a worker of torch's DataLoader, makes one thread the default. A count that was chosen in this
+/// process stays, and so does BANDLOOM_NUM_THREADS.
+void settle_thread_count();
+void choose_thread_count(int count);
+
 /// The scope of a computation on `input`: without the GIL, and on torch's threads if that is one of
 /// its tensors and it has several.
 class Computation {

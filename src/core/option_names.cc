@@ -36,7 +36,7 @@ constexpr auto names(Convention /*tag*/) {
   return std::array{"exact"sv, "torch"sv, "pillow"sv, "opencv"sv};
 }
 constexpr auto names(PreprocessLike /*tag*/) {
-  return std::array{"torchvision"sv, "transformers"sv};
+  return std::array{"torchvision"sv, "transformers"sv, "torchvision-tensor"sv};
 }
 constexpr auto names(ShuffleOrder /*tag*/) {
   return std::array{"crd"sv, "dcr"sv};

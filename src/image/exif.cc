@@ -23,6 +23,7 @@ constexpr uint16_t kPhoto = 0x8769;
 constexpr uint16_t kGps = 0x8825;
 constexpr uint16_t kSubjectArea = 0x9214;
 constexpr uint16_t kSubjectLocation = 0xA214;
+constexpr uint16_t kColourSpace = 0xA001;
 constexpr uint16_t kPixelX = 0xA002;
 constexpr uint16_t kPixelY = 0xA003;
 constexpr uint16_t kInteroperability = 0xA005;
@@ -230,6 +231,18 @@ bool exif_says_adobe_rgb(std::span<const uint8_t> exif) {
   return index != nullptr && reader.bytes(index->value, 3) == Bytes{'R', '0', '3'};
 }
 
+void mark_as_srgb(Bytes& exif) {
+  const Reader reader(exif);
+  const Directory photo = reader.under(tag::kPhoto);
+  if (const Field* const space = find(photo, tag::kColourSpace);
+      space != nullptr && space->type == kShort)
+    put(exif, space->value, 1, 2, reader.is_little());
+  if (!exif_says_adobe_rgb(exif)) return;
+  const Directory fields = reader.under(photo, tag::kInteroperability);
+  if (const Field* const index = find(fields, tag::kInteroperabilityIndex))
+    put(exif, index->value + 1, '9' << 8 | '8', 2, false);
+}
+
 bool lists_only_previews(std::span<const uint8_t> index) {
   // An entry starts with flags and a type; the first is the picture itself.
   constexpr uint64_t kPictureBytes = 16;
@@ -254,7 +267,7 @@ std::optional<Density> exif_density(std::span<const uint8_t> exif) {
   return density.x > 0 && density.y > 0 ? std::optional(density) : std::nullopt;
 }
 
-void update_exif(Bytes& exif, pipeline::Size upright, pipeline::Size size,
+void update_exif(Bytes& exif, pipeline::Size upright, pipeline::Size uncut, pipeline::Size size,
                  const std::optional<Density>& density) {
   const Reader reader(exif);
   const Directory main = reader.main();
@@ -279,13 +292,15 @@ void update_exif(Bytes& exif, pipeline::Size upright, pipeline::Size size,
       place[i] = static_cast<double>(reader.number(field->value + 2 * i, 2));
     }
     if (field->count == 3) place[3] = place[2];
-    place = moved(place, orientation, upright, size);
+    place = moved(place, orientation, upright, uncut);
+    place[0] -= static_cast<double>(uncut.width - size.width) / 2;
+    place[1] -= static_cast<double>(uncut.height - size.height) / 2;
     for (uint64_t i = 0; i < field->count; ++i) {
       write(field->value + 2 * i, std::llround(std::clamp<double>(place[i], 0, UINT16_MAX)), 2);
     }
   }
-  if (orientation != 1) {
-    // The next directory is the thumbnail's, which would now be shown turned.
+  if (orientation != 1 || uncut != size) {
+    // The next directory is the thumbnail's, which would now be shown turned, or show more.
     write(reader.main_offset() + 2 + reader.number(reader.main_offset(), 2) * kEntryBytes, 0, 4);
     set_integer(main, tag::kOrientation, 1);
   }

@@ -16,12 +16,13 @@ std::optional<int> exif_orientation(std::span<const uint8_t> exif);
 std::optional<Density> exif_density(std::span<const uint8_t> exif);
 /// Cameras say so with the interoperability index R03, and store no profile.
 bool exif_says_adobe_rgb(std::span<const uint8_t> exif);
+void mark_as_srgb(Bytes& exif);
 /// Of the index of a JPEG's further pictures, which has EXIF's form.
 bool lists_only_previews(std::span<const uint8_t> index);
 
-/// For a picture that is turned upright, and then resized to `size`. It edits in place, because
-/// makers' notes hold offsets that nobody else can follow.
-void update_exif(Bytes& exif, pipeline::Size upright, pipeline::Size size,
+/// For a picture that is turned upright, and resized to `uncut`, and cut to its centre of `size`.
+/// It edits in place, because makers' notes hold offsets that nobody else can follow.
+void update_exif(Bytes& exif, pipeline::Size upright, pipeline::Size uncut, pipeline::Size size,
                  const std::optional<Density>& density);
 
 /// A TIFF file has the same fields among its own. Empty if it has none.

@@ -88,7 +88,7 @@ DType stored_type(Format format, DType dtype) {
 void check_pixels(pipeline::Size size, double limit) {
   if (size.pixels() > limit) {
     fail("a picture of ", size.width, 'x', size.height, " is too large: the limit is ", limit,
-         " pixels, and --max-pixels raises it");
+         " pixels, and --max-pixels raises it (in Python, max_pixels)");
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/checks.h"
+#include "image/colour_profiles.h"
 #include "image/exif.h"
 #include "image/xmp.h"
 
@@ -23,26 +24,26 @@ std::string_view as_text(const Bytes& bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-void update_xmp(std::string& xmp, pipeline::Size before, pipeline::Size after) {
+void update_xmp(std::string& xmp, pipeline::Size before, pipeline::Size uncut,
+                pipeline::Size after) {
   forget_attachments(xmp);
   set_xmp_number(xmp, kXmpTiff, "Orientation", "1");
   set_xmp_number(xmp, kXmpTiff, "ImageWidth", std::to_string(after.width));
   set_xmp_number(xmp, kXmpTiff, "ImageLength", std::to_string(after.height));
   set_xmp_number(xmp, kXmpExif, "PixelXDimension", std::to_string(after.width));
   set_xmp_number(xmp, kXmpExif, "PixelYDimension", std::to_string(after.height));
-  const auto rescale = [&](const char* name, int64_t from, int64_t to) {
+  const auto rescale = [&](const char* name, int64_t pipeline::Size::* side, int64_t added) {
     if (const std::optional<int> pixels = xmp_integer(xmp, kXmpPanorama, name)) {
-      set_xmp_number(xmp, kXmpPanorama, name, std::to_string((*pixels * to + from / 2) / from));
+      const int64_t scaled = (*pixels * uncut.*side + before.*side / 2) / before.*side;
+      set_xmp_number(xmp, kXmpPanorama, name, std::to_string(scaled + added));
     }
   };
-  for (const char* name :
-       {"CroppedAreaImageWidthPixels", "FullPanoWidthPixels", "CroppedAreaLeftPixels"}) {
-    rescale(name, before.width, after.width);
-  }
-  for (const char* name :
-       {"CroppedAreaImageHeightPixels", "FullPanoHeightPixels", "CroppedAreaTopPixels"}) {
-    rescale(name, before.height, after.height);
-  }
+  rescale("FullPanoWidthPixels", &pipeline::Size::width, 0);
+  rescale("CroppedAreaImageWidthPixels", &pipeline::Size::width, after.width - uncut.width);
+  rescale("CroppedAreaLeftPixels", &pipeline::Size::width, (uncut.width - after.width) / 2);
+  rescale("FullPanoHeightPixels", &pipeline::Size::height, 0);
+  rescale("CroppedAreaImageHeightPixels", &pipeline::Size::height, after.height - uncut.height);
+  rescale("CroppedAreaTopPixels", &pipeline::Size::height, (uncut.height - after.height) / 2);
 }
 
 void put_big_endian(Bytes& bytes, size_t at, uint32_t value) {
@@ -82,24 +83,28 @@ void Metadata::adopt_exif(Bytes data) {
   if (!density) density = exif_density(exif);
 }
 
-void Metadata::update(pipeline::Size upright, pipeline::Size result, Warnings& warnings) {
+void Metadata::update(pipeline::Size upright, pipeline::Size uncut, pipeline::Size result,
+                      Warnings& warnings) {
   if (density) {
     if (orientation >= 5) std::swap(density->x, density->y);
-    density->x *= static_cast<double>(result.width) / static_cast<double>(upright.width);
-    density->y *= static_cast<double>(result.height) / static_cast<double>(upright.height);
+    density->x *= static_cast<double>(uncut.width) / static_cast<double>(upright.width);
+    density->y *= static_cast<double>(uncut.height) / static_cast<double>(upright.height);
   }
-  update_exif(exif, upright, result, density);
-  update_xmp(xmp, upright, result);
-  if (has_regions(xmp) && orientation.value_or(1) != 1) {
-    warnings.emplace_back("its tagged faces and regions are left out, since the picture is turned");
+  update_exif(exif, upright, uncut, result, density);
+  update_xmp(xmp, upright, uncut, result);
+  const std::string moved = orientation.value_or(1) != 1 ? "turned"
+                            : uncut != result            ? "cropped"
+                                                         : "";
+  if (has_regions(xmp) && !moved.empty()) {
+    warnings.push_back("its tagged faces and regions are left out, since the picture is " + moved);
     forget_regions(xmp);
   } else if (has_regions(xmp)) {
     // Regions are fractions of the picture, and count only while it has this size.
     set_xmp_number(xmp, kXmpDimensions, "w", std::to_string(result.width));
     set_xmp_number(xmp, kXmpDimensions, "h", std::to_string(result.height));
   }
-  if (geo.places_pixels() && orientation.value_or(1) != 1) {
-    warnings.emplace_back("its georeference is left out, since the picture is turned");
+  if (geo.places_pixels() && !moved.empty()) {
+    warnings.push_back("its georeference is left out, since the picture is " + moved);
     geo = {.nodata = geo.nodata};
   }
   geo.rescale(upright, result);
@@ -179,6 +184,16 @@ void Metadata::strip(Warnings& warnings) {
   const std::optional<DType> kept = sample_type;
   *this = {};
   sample_type = kept;
+}
+
+void Metadata::strip_private() {
+  if (icc_profile.empty() && exif_says_adobe_rgb(exif)) icc_profile = adobe_rgb_profile();
+  exif.clear();
+  xmp.clear();
+  geo = {.nodata = geo.nodata};
+  std::erase_if(extras, [](const Extra& extra) {
+    return extra.format != Format::png || extra.kind.ends_with("Xt");
+  });
 }
 
 }  // namespace bandloom::image

@@ -53,10 +53,14 @@ struct Metadata {
   /// Takes what the file's own fields do not say from the EXIF data, with or without JPEG's prefix.
   void adopt_exif(Bytes data);
   /// For the upright picture at another size. The density grows with it, so a print keeps its size.
-  void update(pipeline::Size upright, pipeline::Size result, Warnings& warnings);
+  /// `result` is the centre of `uncut`.
+  void update(pipeline::Size upright, pipeline::Size uncut, pipeline::Size result,
+              Warnings& warnings);
   /// Drops what `format` cannot hold with a picture of so many colours.
   void fit(Format format, int64_t colours, Warnings& warnings);
   void strip(Warnings& warnings);
+  /// Keeps only the colour space and the density.
+  void strip_private();
 };
 
 }  // namespace bandloom::image

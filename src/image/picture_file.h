@@ -5,16 +5,21 @@
 #include <optional>
 #include <string>
 
+#include "bandloom/resize_options.h"
 #include "image/codecs/codecs.h"
 #include "image/streams.h"
 
 namespace bandloom::image {
 
-/// It is upright. A turned or interlaced picture is held whole. Errors name the file.
+/// A turned or interlaced picture is held whole. Errors name the file.
 class PictureFile final : public pipeline::RowSource {
  public:
-  /// Reads only the header. Throws Error if it claims more than `max_pixels`.
-  explicit PictureFile(Input input, int64_t max_pixels = kDefaultMaxPixels);
+  /// Reads only the header. Throws Error if it claims too many pixels.
+  explicit PictureFile(Input input, const DecodeOptions& options = {});
+
+  /// As `Decoder`'s. The first moves `box` along, which is in pixels, of rows and of columns.
+  int shrink(double most, std::vector<Interval>& box);
+  Region narrow(const Region& wanted);
 
   void read(const View& rows) override;
   std::optional<ConstView> whole() override;
@@ -27,6 +32,9 @@ class PictureFile final : public pipeline::RowSource {
   double coarseness() const { return decoder_->coarseness; }
 
  private:
+  void take_shape();
+
+  int orientation_ = 1;
   std::string context_;
   formats::File file_;
   std::unique_ptr<Decoder> decoder_;

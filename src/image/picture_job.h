@@ -13,6 +13,8 @@ namespace bandloom::image {
 struct JobOptions {
   WriteOptions output;
   bool strips_metadata = false;
+  bool strips_private = false;
+  bool converts_to_srgb = false;
   int64_t max_pixels = kDefaultMaxPixels;
 };
 

@@ -34,16 +34,26 @@ void rewind_file(std::FILE* file) {
 
 Input::Input(const std::filesystem::path& name)
     : context(is_standard_stream(name) ? "cannot read standard input"
-                                       : "cannot read " + detail::in_quotes(name.string())),
-      first_bytes(kSignatureBytes, '\0') {
+                                       : "cannot read " + detail::in_quotes(name.string())) {
   detail::with_context(context, [&] {
     file = is_standard_stream(name) ? formats::File(fdopen(dup(STDIN_FILENO), "rb"))
                                     : formats::open_for_reading(name);
-    if (!file) formats::fail_with_errno();
-    first_bytes.resize(std::fread(first_bytes.data(), 1, first_bytes.size(), file.get()));
-    if (std::ferror(file.get()) != 0) formats::fail_with_errno();
-    format = format_of_content(first_bytes);
+    read_signature();
   });
+}
+
+Input::Input(std::span<const std::byte> bytes)
+    : context(detail::concat("cannot read the ", bytes.size(), " bytes")),
+      file(fmemopen(const_cast<std::byte*>(bytes.data()), bytes.size(), "rb")) {
+  detail::with_context(context, [&] { read_signature(); });
+}
+
+void Input::read_signature() {
+  if (!file) formats::fail_with_errno();
+  first_bytes.resize(kSignatureBytes);
+  first_bytes.resize(std::fread(first_bytes.data(), 1, first_bytes.size(), file.get()));
+  if (std::ferror(file.get()) != 0) formats::fail_with_errno();
+  format = format_of_content(first_bytes);
 }
 
 Format Input::known_format() const {
@@ -63,7 +73,10 @@ bool Input::is(const std::filesystem::path& path) const {
 }
 
 formats::File Input::seekable() && {
-  if (ftello(file.get()) == std::ssize(first_bytes) && fseeko(file.get(), 0, SEEK_SET) == 0) {
+  // The reader of TIFF files needs a descriptor, which bytes in memory lack.
+  const bool suits = format != Format::tiff || fileno(file.get()) >= 0;
+  if (suits && ftello(file.get()) == std::ssize(first_bytes) &&
+      fseeko(file.get(), 0, SEEK_SET) == 0) {
     return std::move(file);
   }
   formats::File copy = temporary_file();

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "formats/files.h"
@@ -20,6 +21,8 @@ inline bool is_standard_stream(const std::filesystem::path& path) {
 struct Input {
   /// Throws an Error that names the file.
   explicit Input(const std::filesystem::path& name);
+  /// Of a file's bytes, which must outlive whatever reads them.
+  explicit Input(std::span<const std::byte> bytes);
 
   /// For errors: "cannot read" and its name.
   std::string context;
@@ -33,6 +36,9 @@ struct Input {
   bool is(const std::filesystem::path& path) const;
   /// The file at its start. What comes from a pipe is first copied to a temporary file.
   formats::File seekable() &&;
+
+ private:
+  void read_signature();
 };
 
 /// For errors: "cannot write" and its name.

@@ -19,6 +19,7 @@ Transform resizing(const std::function<Size(Size)>& size_for, Filter filter, boo
             source = pipeline::resized(
                 std::move(source), request.size, shape.dtype,
                 {.filter = filter == Filter::nearest ? Filter::nearest_exact : filter,
+                 .box = request.box,
                  .alpha = shape.has_alpha(),
                  .linear_light = linear_light,
                  .max_workers = request.threads});

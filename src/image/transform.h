@@ -19,6 +19,8 @@ struct Transform {
     int threads;
     /// What was estimated, if the transform asks for that.
     std::optional<double> strength = {};
+    /// The part of the source that the result shows, if that is not all of it.
+    std::vector<Interval> box = {};
   };
 
   std::function<pipeline::Size(pipeline::Size)> size_for;
@@ -32,6 +34,10 @@ struct Transform {
   Estimate estimate = Estimate::unwanted;
   /// Of a video, it needs only the luma plane, and chroma may be resized beside it.
   bool suits_luma = false;
+  /// It keeps the aspect, and cuts off what is over on both sides alike.
+  bool fills = false;
+  /// A decoder may do a part of its work.
+  bool may_shrink_early = false;
 };
 
 Transform resizing(const std::function<pipeline::Size(pipeline::Size)>& size_for, Filter filter,

@@ -6,6 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/checks.h"
 #include "core/element.h"
+#include "ops/resize/geometry.h"
 
 namespace bandloom {
 namespace {
@@ -47,6 +48,17 @@ void check_options(const PreprocessOptions& options, int64_t images, int64_t cha
     fail("size has ", options.sizes.size(), " entries, but there are ", images, " images");
   }
   for (const ImageSize size : options.sizes) check_size(size, "size");
+  for (const auto& [count, name] :
+       {std::pair{std::ssize(options.corners), "corners"}, {std::ssize(options.flips), "flips"}}) {
+    if (count != 0 && count != images)
+      fail(name, " has ", count, " entries, but there are ", images, " images");
+  }
+  if (!options.corners.empty() && !options.crop) fail("corners needs a crop");
+  if (options.like == PreprocessLike::torchvision_tensor &&
+      options.filter.value_or(Filter::linear) != Filter::linear &&
+      options.filter != Filter::cubic && !detail::is_nearest(*options.filter)) {
+    fail("torchvision resizes tensors only by linear, cubic and nearest-exact");
+  }
   if (options.crop) check_size(*options.crop, "crop");
   if (options.letterbox && options.sizes.empty()) fail("letterbox needs a (height, width) as size");
   if (options.pillow_version && !options.like) fail("pillow_version applies only with like");
@@ -97,7 +109,7 @@ int64_t centred(int64_t size, int64_t canvas, std::optional<PreprocessLike> like
   const int64_t surplus = size - canvas;
   if (like == PreprocessLike::transformers) return -detail::floor_div<int64_t>(surplus, 2);
   // torchvision crops by Python's `round`, which takes halves to the even side.
-  if (like == PreprocessLike::torchvision && surplus > 0) {
+  if (like && surplus > 0) {
     return -std::llrint(static_cast<double>(surplus) / 2);
   }
   return -surplus / 2;
@@ -115,6 +127,14 @@ AxisPlacement place(const Dims& image, int64_t index, const PreprocessOptions& o
     placement.offset.push_back(
         centred(placement.resized[axis], placement.canvas[axis], options.like));
   }
+  if (options.corners.empty()) return placement;
+  const auto [top, left] = options.corners[index];
+  if (top <= -placement.canvas[0] || top >= placement.resized[0] || left <= -placement.canvas[1] ||
+      left >= placement.resized[1]) {
+    fail("the crop of image ", index, " begins at ", Dims{top, left},
+         ", and so holds nothing of its size ", placement.resized);
+  }
+  placement.offset = {-top, -left};
   return placement;
 }
 
@@ -122,7 +142,7 @@ double entry(const std::vector<double>& values, int64_t channel, double otherwis
   return values.empty() ? otherwise : values[channel % std::ssize(values)];
 }
 
-ResizeOptions shared_options(const PreprocessOptions& options, int64_t channels) {
+ResizeOptions shared_options(const PreprocessOptions& options, int64_t channels, DType dtype) {
   ResizeOptions resize{
       .axes = {0, 1},
       .filter = options.filter.value_or(
@@ -133,7 +153,12 @@ ResizeOptions shared_options(const PreprocessOptions& options, int64_t channels)
       .fixed_point = true,
       .version = options.pillow_version};
   if (resize.filter == Filter::nearest) resize.filter = Filter::nearest_exact;
-  for (int64_t channel = 0; channel < channels; ++channel) {
+  if (options.like == PreprocessLike::torchvision_tensor) {
+    // Until this release, Pillow too always took the width first.
+    resize.version = {12, 1};
+    resize.short_weights = true;
+  }
+  for (int64_t channel = 0; channel < channels && dtype != DType::u8; ++channel) {
     const double deviation = entry(options.std, channel, 1);
     resize.gain.push_back(1 / (kWhite * deviation));
     resize.offset.push_back(-entry(options.mean, channel, 0) / deviation);
@@ -147,6 +172,7 @@ detail::PlacedImage place_in_batch(const Layout& image, int64_t index, const Lay
   detail::PlacedImage placed;
   placed.image = image;
   placed.resized = placement.resized;
+  if (!options.flips.empty()) placed.flip = options.flips[index];
   for (int axis = 0; Range* covered : {&placed.rows, &placed.columns}) {
     const int64_t offset = placement.offset[axis];
     *covered = {std::max<int64_t>(offset, 0),
@@ -194,14 +220,17 @@ detail::PreprocessProblem::PreprocessProblem(std::span<const ConstView> given, c
     : batch(output) {
   const DType dtype = batch.dtype;
   const Dims shape = preprocess_shape(given, options);
-  if (is_integer(dtype)) {
-    fail<TypeError>("out has type ", dtype, ", but must have a floating-point type");
+  if (is_integer(dtype) && dtype != DType::u8) {
+    fail<TypeError>("out has type ", dtype, ", but must have a floating-point type or uint8");
+  }
+  if (dtype == DType::u8 && !(options.mean.empty() && options.std.empty())) {
+    fail<TypeError>("with mean or std, out must have a floating-point type, not uint8");
   }
   check_matches(batch, dtype, shape, "out");
-  resize = shared_options(options, shape[1]);
+  resize = shared_options(options, shape[1], dtype);
   fill_pixel.resize(shape[1] * size_of(dtype));
   for (int64_t c = 0; c < shape[1]; ++c) {
-    store_element(entry(options.fill, c, 0) * resize.gain[c] + resize.offset[c],
+    store_element(entry(options.fill, c, 0) * entry(resize.gain, c, 1) + entry(resize.offset, c, 0),
                   &fill_pixel[c * size_of(dtype)], dtype);
   }
   images.reserve(given.size());

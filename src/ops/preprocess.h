@@ -23,6 +23,7 @@ struct PlacedImage {
   Range columns;
   Dims resized;  ///< (height, width), before the crop
   Region crop;
+  ImageFlip flip;
 
   bool operator==(const PlacedImage&) const = default;
 };

@@ -10,6 +10,7 @@ void bandloom::fuzz::take(std::string_view input) {
   image::lists_only_previews(exif);
   image::has_fields_that_tiff_drops(exif);
   image::exif_for_tiff(exif, 1000);
-  image::update_exif(exif, {30, 20}, {70000, 300}, image::exif_density(exif));
+  image::update_exif(exif, {30, 20}, {70000, 310}, {70000, 300}, image::exif_density(exif));
+  image::mark_as_srgb(exif);
   image::exif_for_tiff(image::exif_of_tiff(as_file(input).get()), 1000);
 }

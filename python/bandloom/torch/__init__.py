@@ -1,4 +1,4 @@
-"""Drop-ins for torch's resize, pixel shuffle and pruned linear layers."""
+"""Drop-ins for torch's resize, pixel shuffle, input transforms and pruned linear layers."""
 
 from bandloom.torch._accelerate import (
     AccelerateReport,
@@ -8,6 +8,7 @@ from bandloom.torch._accelerate import (
     accelerate,
     restore,
 )
+from bandloom.torch._collate import collate
 from bandloom.torch._functional import interpolate, pixel_shuffle, pixel_unshuffle, use_cuda
 from bandloom.torch._load import load
 from bandloom.torch._pruned_layers import prune
@@ -20,6 +21,7 @@ __all__ = [
     "SparseLinear",
     "Upsample",
     "accelerate",
+    "collate",
     "interpolate",
     "load",
     "pixel_shuffle",

@@ -1,11 +1,11 @@
-// Runs the resize of each image, and fills what it leaves of its canvas.
+// Runs the resize of each image.
 #include "ops/preprocess.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/checks.h"
 #include "core/scratch.h"
+#include "cpu/resize/canvas.h"
 #include "cpu/resize/schedule.h"
 
 namespace bandloom {
@@ -17,36 +17,13 @@ using detail::PreprocessProblem;
 // Programs are held for this many images of each worker at a time.
 constexpr int64_t kImagesPerRound = 64;
 
-template <class T>
-void fill_margins(const PreprocessProblem& problem, const PlacedImage& placed, std::byte* canvas) {
-  const auto& [dtype, shape, strides] = problem.batch;
-  const int64_t step = strides[3];
-  for (int64_t row = 0; row < shape[2]; ++row) {
-    const bool is_covered = row >= placed.rows.begin && row < placed.rows.end;
-    const Range gap = is_covered ? placed.columns : Range{};
-    for (int64_t channel = 0; channel < shape[1]; ++channel) {
-      std::byte* const first = canvas + row * strides[2] + channel * strides[1];
-      T value;
-      std::memcpy(&value, &problem.fill_pixel[channel * sizeof(T)], sizeof(T));
-      for (const Range part : {Range{0, gap.begin}, Range{gap.end, shape[3]}}) {
-        for (int64_t x = part.begin; x < part.end; ++x)
-          std::memcpy(first + x * step, &value, sizeof(T));
-      }
-    }
-  }
-}
-
 void run_image(const PreprocessProblem& problem, int64_t index,
                const detail::ResizeProgram& program, const void* image, std::byte* batch,
                std::span<std::byte> workspace, Executor& executor) {
   const PlacedImage& placed = problem.images[index];
-  const auto& [dtype, shape, strides] = problem.batch;
   run_resize(program, {image, placed.image}, {batch + placed.target_offset, placed.target},
              workspace, executor);
-  if (placed.rows.size() == shape[2] && placed.columns.size() == shape[3]) return;
-  const int64_t size = size_of(dtype);
-  const auto fill = size == 2 ? fill_margins<uint16_t> : fill_margins<uint32_t>;
-  (size == 8 ? fill_margins<uint64_t> : fill)(problem, placed, batch + index * strides[0]);
+  finish_canvas(problem, index, batch);
 }
 
 }  // namespace

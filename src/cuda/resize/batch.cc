@@ -137,6 +137,8 @@ void run_preprocess(Call& call, std::span<const ConstView> images, const View& b
   const detail::PreprocessProblem problem(images, batch.layout, options);
   for (const ConstView& image : images) detail::check_disjoint(image, batch);
   check_aligned(batch.layout, batch.data, "out");
+  if (batch.layout.dtype == DType::u8 || !options.flips.empty())
+    detail::fail<UnsupportedError>("on a GPU, preprocess has no flips, labels or uint8 output");
   const Target target{&call.gpu()};
   const ResizeOptions& shared = problem.resize;
   const auto program = cached<BatchProgram>(

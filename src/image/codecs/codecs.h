@@ -9,10 +9,30 @@
 
 namespace bandloom::image {
 
+inline Region whole_region(pipeline::Size size) {
+  return {{0, size.height}, {0, size.width}};
+}
+
+struct DecodeOptions {
+  int64_t max_pixels = kDefaultMaxPixels;
+  /// A TIFF is always turned upright, as Pillow does.
+  bool upright = true;
+  /// A PNG gives the numbers that it stores, without its palette.
+  bool keeps_indices = false;
+  /// A JPEG's inks become sRGB through its profile.
+  bool manages_inks = false;
+};
+
 /// Gives grey, grey and alpha, RGB or RGBA, as the file has them turned. Making one reads the
 /// header, and allocates nothing in proportion to the picture. The file must be seekable.
 class Decoder : public pipeline::RowSource {
  public:
+  /// These two come in this order before the first row is read, and change `shape`. The first
+  /// divides the sides by `most` at most, rounding up, and returns its divisor. The second leaves
+  /// out some of what lies outside `wanted`, and returns the rows and columns that remain.
+  virtual int shrink(double /*most*/) { return 1; }
+  virtual Region narrow(const Region& /*wanted*/) { return whole_region(shape.size); }
+
   Metadata metadata;
   Warnings warnings;
   /// All rows must be read in one call.
@@ -33,8 +53,8 @@ inline constexpr std::string_view kInksWarning = "CMYK becomes RGB, without colo
 inline constexpr std::string_view kCredentialsWarning =
     "its content credentials, which sign the old pixels, are left out";
 
-std::unique_ptr<Decoder> png_decoder(std::FILE* file);
-std::unique_ptr<Decoder> jpeg_decoder(std::FILE* file);
+std::unique_ptr<Decoder> png_decoder(std::FILE* file, const DecodeOptions& options);
+std::unique_ptr<Decoder> jpeg_decoder(std::FILE* file, const DecodeOptions& options);
 std::unique_ptr<Decoder> webp_decoder(std::FILE* file);
 std::unique_ptr<Decoder> tiff_decoder(std::FILE* file);
 

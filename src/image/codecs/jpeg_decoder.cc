@@ -1,8 +1,12 @@
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <utility>
 
 #include "image/codecs/codecs.h"
 #include "image/codecs/jpeg_session.h"
+#include "image/codecs/jpeg_source.h"
+#include "image/colour_profiles.h"
 #include "image/exif.h"
 #include "image/xmp.h"
 #include "pipeline/damage.h"
@@ -49,10 +53,10 @@ void cmyk_to_rgb(const uint8_t* cmyk, uint8_t* rgb, int64_t pixels) {
 
 class JpegDecoder final : public Decoder {
  public:
-  explicit JpegDecoder(std::FILE* file) {
+  JpegDecoder(std::FILE* file, const DecodeOptions& options) : source_(file) {
     jpeg_decompress_struct& codec = session_.codec;
     jpeg_create_decompress(&codec);
-    jpeg_stdio_src(&codec, file);
+    codec.src = &source_;
     for (const int marker :
          {kExifMarker, kProfileMarker, kCredentialsMarker, kIptcMarker, JPEG_COM}) {
       jpeg_save_markers(&codec, marker, 0xFFFF);
@@ -91,26 +95,67 @@ class JpegDecoder final : public Decoder {
     JOCTET* profile = nullptr;
     unsigned size = 0;
     jpeg_read_icc_profile(&codec, &profile, &size);
-    // A profile of inks does not describe the RGB made from them.
-    if (!has_inks) metadata.icc_profile.assign(profile, profile + size);
+    Bytes described(profile, profile + size);
     std::free(profile);
-    if (!has_inks) return;
-    warnings.emplace_back(kInksWarning);
+    if (!has_inks) {
+      metadata.icc_profile = std::move(described);
+      return;
+    }
+    // A profile of inks does not describe the RGB made from them.
+    if (options.manages_inks) from_inks_ = inks_to_srgb(described);
+    if (!from_inks_) warnings.emplace_back(kInksWarning);
     inks_.resize(4 * shape.size.width);
   }
 
-  void read(const View& rows) override {
+  // libjpeg has vector code only for powers of two.
+  int shrink(double most) override {
     jpeg_decompress_struct& codec = session_.codec;
-    if (codec.output_scanline == 0) jpeg_start_decompress(&codec);
-    for (int64_t y = 0; y < rows.layout.shape[0]; ++y) {
-      auto* const pixels = pipeline::row_of<uint8_t>(rows, y);
-      JSAMPROW row = inks_.empty() ? pixels : inks_.data();
-      jpeg_read_scanlines(&codec, &row, 1);
-      if (!inks_.empty()) cmyk_to_rgb(row, pixels, shape.size.width);
+    codec.scale_num = 1;
+    codec.scale_denom = most >= 8 ? 8 : most >= 4 ? 4 : most >= 2 ? 2 : 1;
+    jpeg_calc_output_dimensions(&codec);
+    shape.size = {codec.output_height, codec.output_width};
+    return static_cast<int>(codec.scale_denom);
+  }
+
+  Region narrow(const Region& wanted) override {
+    // libjpeg interpolates chroma as if the picture ended at the cut, and not at all in a sliver.
+    constexpr int64_t kMargin = 4;
+    constexpr int64_t kLeastWidth = 16;
+    jpeg_decompress_struct& codec = session_.codec;
+    start();
+    const int64_t end = std::min(std::max(wanted[1].end + kMargin, kLeastWidth), shape.size.width);
+    JDIMENSION left = std::max<int64_t>(std::min(wanted[1].begin - kMargin, end - kLeastWidth), 0);
+    JDIMENSION width = end - left;
+    jpeg_crop_scanline(&codec, &left, &width);
+    if (wanted[0].begin > 0) jpeg_skip_scanlines(&codec, wanted[0].begin);
+    shape.size = {wanted[0].size(), width};
+    return {wanted[0], {left, left + width}};
+  }
+
+  void read(const View& rows) override {
+    start();
+    std::array<JSAMPROW, 16> lines{inks_.data()};
+    auto* pixels = static_cast<uint8_t*>(rows.data);
+    const int64_t stride = rows.layout.byte_strides[0];
+    for (int64_t left = rows.layout.shape[0]; left > 0;) {
+      const int64_t wanted = inks_.empty() ? std::min(left, std::ssize(lines)) : 1;
+      for (int64_t i = 0; i < wanted && inks_.empty(); ++i) lines[i] = pixels + i * stride;
+      const int64_t done = jpeg_read_scanlines(&session_.codec, lines.data(), wanted);
+      if (done == 0) detail::fail("the file has fewer rows than it claims");
+      if (!inks_.empty()) {
+        from_inks_ ? from_inks_(inks_.data(), pixels, shape.size.width)
+                   : cmyk_to_rgb(inks_.data(), pixels, shape.size.width);
+      }
+      pixels += done * stride;
+      left -= done;
     }
   }
 
  private:
+  void start() {
+    if (!std::exchange(has_started_, true)) jpeg_start_decompress(&session_.codec);
+  }
+
   void keep(const jpeg_marker_struct& marker) {
     const Bytes data(marker.data, marker.data + marker.data_length);
     const std::string_view text(reinterpret_cast<const char*>(marker.data), marker.data_length);
@@ -137,15 +182,18 @@ class JpegDecoder final : public Decoder {
     if (std::ranges::count(warnings, warning) == 0) warnings.emplace_back(warning);
   }
 
+  JpegSource source_;
   JpegSession<jpeg_decompress_struct> session_;
   Bytes inks_;
+  ColourChange from_inks_;
+  bool has_started_ = false;
   bool has_previews_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Decoder> jpeg_decoder(std::FILE* file) {
-  return std::make_unique<JpegDecoder>(file);
+std::unique_ptr<Decoder> jpeg_decoder(std::FILE* file, const DecodeOptions& options) {
+  return std::make_unique<JpegDecoder>(file, options);
 }
 
 }  // namespace bandloom::image

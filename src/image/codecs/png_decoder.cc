@@ -37,7 +37,7 @@ bool says_srgb(std::string_view kind, const Bytes& data) {
 
 class PngDecoder final : public Decoder {
  public:
-  explicit PngDecoder(std::FILE* file) : file_(file) {
+  PngDecoder(std::FILE* file, const DecodeOptions& options) : file_(file) {
     read_other_chunks();
     if (fseeko(file, 0, SEEK_SET) != 0) formats::fail_with_errno();
     const auto& [png, info] = session_;
@@ -50,7 +50,7 @@ class PngDecoder final : public Decoder {
     png_read_info(png, info);
     shape.size = {png_get_image_height(png, info), png_get_image_width(png, info)};
     check_size(Format::png, shape.size);
-    png_set_expand(png);
+    options.keeps_indices ? png_set_packing(png) : png_set_expand(png);
     png_set_swap(png);
     passes_ = png_set_interlace_handling(png);
     png_read_update_info(png, info);
@@ -176,8 +176,8 @@ class PngDecoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> png_decoder(std::FILE* file) {
-  return std::make_unique<PngDecoder>(file);
+std::unique_ptr<Decoder> png_decoder(std::FILE* file, const DecodeOptions& options) {
+  return std::make_unique<PngDecoder>(file, options);
 }
 
 }  // namespace bandloom::image

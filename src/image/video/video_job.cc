@@ -54,6 +54,7 @@ JobReport transform_video(const Input& input, const std::filesystem::path& outpu
     check_pixels(opened.header().size, static_cast<double>(options.max_pixels));
     return opened;
   });
+  if (transform.fills) detail::fail("--fill crops only pictures; for a video, use --size or --fit");
   if (transform.estimate == Transform::Estimate::needed) {
     detail::fail("a raw video does not show how it was compressed, so give --restore a strength");
   }

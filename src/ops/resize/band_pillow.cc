@@ -67,7 +67,7 @@ Band pillow_band(const AxisGeometry& axis, const ResizeOptions& options) {
   const double radius = shape.radius() * width;
   BandBuilder builder(axis.in_size, Edge::clamp, axis.crop.size(), 2 * radius + 1);
   std::vector<double> weights;
-  for (int64_t i = axis.crop.begin; i < axis.crop.end; ++i) {
+  const auto weigh = [&](int64_t i) {
     const double centre = origin + (static_cast<double>(i) + 0.5) * step;
     const int64_t begin = std::max<int64_t>(static_cast<int64_t>(centre - radius + 0.5), 0);
     const int64_t end = std::min(static_cast<int64_t>(centre + radius + 0.5), axis.in_size);
@@ -77,6 +77,19 @@ Band pillow_band(const AxisGeometry& axis, const ResizeOptions& options) {
           pillow_weight(shape, (static_cast<double>(tap) - centre + 0.5) * inverse_width));
     }
     normalise(weights);
+    return begin;
+  };
+  // torch takes as many bits as let the largest weight of the whole axis fit.
+  double unit = 0x1p22;
+  for (int64_t i = 0; options.short_weights && i < axis.out_size; ++i) {
+    weigh(i);
+    while (std::ranges::max(weights) * unit + 0.5 >= 0x1p15) unit /= 2;
+  }
+  for (int64_t i = axis.crop.begin; i < axis.crop.end; ++i) {
+    const int64_t begin = weigh(i);
+    if (options.short_weights) {
+      for (double& weight : weights) weight = std::round(weight * unit) / unit;
+    }
     builder.add(begin, weights);
   }
   return std::move(builder).finish();

@@ -1,0 +1,90 @@
+"""Pictures that are given as a path, or as the bytes of a file."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandloom import _native, _pil
+
+MAX_PIXELS = 2**28
+_CHANNELS = {None: 0, "L": 1, "RGB": 3, "RGBA": 4}
+
+
+def is_encoded(image: object) -> bool:
+    """Whether it is a path or a file's bytes, which may be an array of one axis."""
+    kinds = str | os.PathLike | bytes | bytearray | _native.ImageFile
+    return isinstance(image, kinds) or getattr(image, "ndim", None) == 1
+
+
+def image_file(
+    source: Any, upright: bool = False, max_pixels: int = MAX_PIXELS, keeps_indices: bool = False
+) -> _native.ImageFile:
+    if isinstance(source, _native.ImageFile):
+        return source
+    if isinstance(source, str | os.PathLike):
+        data: Any = os.fsencode(source)
+    elif is_encoded(source):
+        is_buffer = isinstance(source, bytes | bytearray)
+        data = np.frombuffer(source, np.uint8) if is_buffer else np.ascontiguousarray(source)
+        if data.dtype != np.uint8:
+            raise TypeError(f"an array of one axis must hold a file's bytes, not {data.dtype}")
+    else:
+        raise TypeError(f"source must be a path or a file's bytes, not {type(source).__name__}")
+    return _native.ImageFile(data, bool(upright), int(max_pixels), keeps_indices)
+
+
+def opened(
+    images: Sequence[Any], upright: bool = False, max_pixels: int = MAX_PIXELS
+) -> tuple[list[Any], dict[int, Exception]]:
+    """Read the headers of those that are encoded. Also return the errors, by index."""
+    items = list(images)
+    new = [i for i, x in enumerate(items) if is_encoded(x) and not isinstance(x, _native.ImageFile)]
+    for i in new:
+        items[i] = image_file(items[i], upright, max_pixels)
+    errors = _native.measure_images([items[i] for i in new]) if new else []
+    return items, {i: error for i, error in zip(new, errors, strict=True) if error}
+
+
+def all_opened(images: Sequence[Any], upright: bool = False) -> list[Any]:
+    items, errors = opened(images, upright)
+    if errors:
+        raise with_index(min(errors), errors[min(errors)])
+    return items
+
+
+def with_index(index: int, error: Exception) -> Exception:
+    if isinstance(error, OSError):
+        return OSError(error.errno, f"image {index}: {error.strerror}")
+    return type(error)(f"image {index}: {error}")
+
+
+def size_of(image: Any, is_chw: bool = False) -> tuple[int, int]:
+    """Return the height and the width of an array, a PIL image or an opened file."""
+    if isinstance(image, _native.ImageFile):
+        return image.size
+    if _pil.is_pil(image):
+        return image.height, image.width
+    shape = _native.shape_of(image, "an image")
+    height, width = shape[-2:] if is_chw else shape[:2]
+    return height, width
+
+
+def read_image(
+    source: Any, mode: str | None = "RGB", *, upright: bool = False, max_pixels: int = MAX_PIXELS
+) -> NDArray[Any]:
+    """Decode a JPEG, PNG, WebP or TIFF to an (H, W, C) array, with the levels that Pillow gives.
+
+    Args:
+        source: A path, or the bytes of a file.
+        mode: "RGB", "RGBA" or "L" converts to uint8 as Pillow does. None keeps the file's depth
+            and its grey or alpha channel.
+        upright: Turns the picture as its EXIF or XMP orientation says.
+        max_pixels: A file that claims more is refused.
+    """
+    if mode not in _CHANNELS:
+        raise ValueError(f"mode is {mode!r}; it must be 'RGB', 'RGBA', 'L' or None")
+    pixels: NDArray[Any] = image_file(source, upright, max_pixels).read(_CHANNELS[mode])
+    return pixels
