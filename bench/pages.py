@@ -35,6 +35,7 @@ TOPICS = {
     for page in (
         Page("resize", ["resize", "release", "periodic", "shrink", "new-outputs", "beside-torch"]),
         Page("files", ["jpeg", "loader", "thumbnails"]),
+        Page("sparse", ["sparse-few"]),
         Page("upscaling", ["upscale-quality", "upscale-restoring", "architectures"]),
     )
 }

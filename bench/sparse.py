@@ -28,6 +28,8 @@ ZEROS: dict[str, float | str] = {
     "95": 0.95,
 }
 COLUMNS = (1, 4, 16, 128, 512)
+FEW_COLUMNS = (1, 4, 8, 12, 16, 32, 64)
+_WITHOUT_EXTRAS = Pace(rounds=4)
 _ACTIVATION = "leaky_relu"
 
 
@@ -52,7 +54,7 @@ def _dense_calls(
         *matmul_ways(x, columns, out, threads),
     ]
     calls = checked(ways, out, F.leaky_relu(_sums(x, w)), w.dtype)
-    if pace is QUICK:
+    if pace is not THOROUGH:
         return calls
     a, b = operands(x.shape, w.T.shape, torch.uint8)
     quantised = cycle([bl.PackedMatrix(b) for _ in range(copies * w.itemsize)])
@@ -129,7 +131,7 @@ def _rows(
         own = {
             name.split()[0]: ms for name, ms in times.items() if name.split()[1:] in ([], [case])
         }
-        note = "" if pace is QUICK else matrix.costs(x, calls[f"bandloom {case}"])
+        note = "" if pace is not THOROUGH else matrix.costs(x, calls[f"bandloom {case}"])
         yield Row(f"{case}-{columns}", matrix.describe(x), own, note=note)
 
 
@@ -146,6 +148,14 @@ def listed(dtype: torch.dtype, settings: Settings) -> Iterator[Row]:
             matrices = {f"{name}-{key}": Pruned(bl.prune(w, ZEROS[key]), True) for key in ZEROS}
             for columns in wanted:
                 yield from _rows(matrices, columns, True, settings.threads)
+
+
+def few_columns(settings: Settings) -> Iterator[Row]:
+    """S2 at 70% zeros, where the products of the non-zeros take over from expanding the weights."""
+    for dtype in (torch.float32, torch.float16, torch.bfloat16):
+        matrix = Pruned(bl.prune(_weights(SHAPES["S2"], dtype), 0.7), True)
+        for columns in FEW_COLUMNS:
+            yield from _rows({short_name(dtype): matrix}, columns, True, settings.threads, _WITHOUT_EXTRAS)
 
 
 def files(settings: Settings) -> Iterator[Row]:

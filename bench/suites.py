@@ -106,6 +106,7 @@ SUITES = {
         for name, dtype in _TYPES.items()
         if name != "int8"
     },
+    "sparse-few": Suite("Sparse matmul by few columns", sparse.few_columns, only_by_name=True),
     "sparse-files": Suite("Sparse matmul of the files in --matrices", sparse.files),
     "sparse-pack": Suite("Packing a sparse matrix", sparse.packing, also_on_one_thread=False),
     "models": Suite("Models in each precision", models.listed, also_on_one_thread=False),

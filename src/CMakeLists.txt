@@ -18,6 +18,7 @@ set_source_files_properties(${kernel_sources} PROPERTIES
 set_source_files_properties(
   cpu/matmul/float_tiles.cc cpu/matmul/native_tiles.cc cpu/matmul/inner_kernels.cc
   cpu/sparse/register_kernels.cc cpu/sparse/picking_kernels.cc cpu/sparse/index_kernels.cc
+  cpu/sparse/list_kernels.cc
   PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre;-fno-tree-scev-cprop>")
 target_link_libraries(bandloom PRIVATE hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
 include(cuda/kernels/contract.cmake)

@@ -44,6 +44,10 @@ class SparseMatrix {
                                const Dims& shape, std::optional<DType> dtype = {});
   static SparseMatrix from_dense(const ConstView& dense, std::optional<DType> dtype = {});
 
+  /// The same matrix, in the layout that this machine should multiply fastest by an x of so many
+  /// columns, even if that takes more bytes. Files do not keep the choice.
+  SparseMatrix for_tokens(int64_t tokens) const;
+
   DType dtype() const;
   Dims shape() const;
   int64_t nonzero_count() const;

@@ -50,6 +50,7 @@ def preprocess(
         std: Likewise. Each level becomes `(level / 255 - mean) / std`.
         like: "torchvision" or "transformers" takes over that library's filter, rounding and crop,
             as it has them on PIL images. "torchvision-tensor" is torchvision v2 on uint8 tensors.
+            "transformers" means CLIP's and SigLIP's; for other processors, see `Preprocessor`.
         pillow_version: The release of Pillow that `like` matches, such as "12.3". By default it is
             the installed one, or else the newest.
         letterbox: Fits each image into `size` with its aspect kept, and centres it.

@@ -188,6 +188,13 @@ class SparseMatrix:
         result: Array = _native.spmm(self._packed, x, None, None, None, "auto", None)
         return result
 
+    def for_tokens(self, tokens: int) -> "SparseMatrix":
+        """Return this matrix in the layout that should be fastest for an `x` of so many columns.
+
+        That may take more bytes. Files and pickles do not keep the choice.
+        """
+        return self._of(self._packed.for_tokens(tokens), self._from_torch)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (_native.sparse_to_bytes(self._packed), self._from_torch)
 

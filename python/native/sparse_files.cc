@@ -12,6 +12,7 @@
 #include "arrays.h"
 #include "errors.h"
 #include "formats/checkpoint.h"
+#include "formats/model_config.h"
 #include "formats/pack_checkpoint.h"
 #include "formats/sparse_bytes.h"
 #include "module.h"
@@ -65,6 +66,9 @@ void define_sparse_files(nb::module_& module) {
   });
   module.def("sparse_from_bytes", [](const nb::bytes& bytes) {
     return formats::sparse_from_bytes({bytes.c_str(), bytes.size()});
+  });
+  module.def("is_compressed_tensors", [](const nb::bytes& folder) {
+    return formats::config_without_compression(as_path(folder)).has_value();
   });
   nb::class_<Checkpoint>(module, "Checkpoint")
       .def("__init__",

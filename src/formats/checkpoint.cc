@@ -61,10 +61,14 @@ Checkpoint::Checkpoint(const fs::path& path) {
       reading(file, [&] { add_shard(open_for_reading(file), file); });
     }
   }
+  reading(path, [&] { join_foreign_matrices(); });
 }
 
 Checkpoint::Checkpoint(File file, const fs::path& name) {
-  reading(name, [&] { add_shard(std::move(file), name); });
+  reading(name, [&] {
+    add_shard(std::move(file), name);
+    join_foreign_matrices();
+  });
 }
 
 void Checkpoint::add_indexed_shards(const fs::path& index) {
@@ -100,19 +104,46 @@ void Checkpoint::add_shard(File file, const fs::path& path) {
          kFormatVersion);
   }
   std::map<std::string, TensorInfo> rest;
-  for (const TensorInfo& tensor : header.tensors) rest.emplace(tensor.name, tensor);
+  for (TensorInfo& tensor : header.tensors) {
+    tensor.shard = shards_.size();
+    rest.emplace(tensor.name, tensor);
+  }
   for (const TensorInfo& tensor : header.tensors) {
     if (!tensor.name.ends_with(kShapeSuffix)) continue;
     if (!is_ours) fail("it has a sparse matrix, but its metadata has no ", kVersionKey);
     const std::string name = tensor.name.substr(0, tensor.name.size() - kShapeSuffix.size());
     StoredMatrix stored = take_matrix(file.get(), name, rest);
-    TensorInfo info{name, type_name(stored.dtype), stored.shape};
-    for (const TensorInfo& part : stored.parts) info.bytes += part.bytes;
-    add_tensor({std::move(info), std::move(stored), shards_.size()});
+    add_matrix(name, std::move(stored));
   }
-  for (auto& [name, info] : rest) add_tensor({std::move(info), std::nullopt, shards_.size()});
+  for (auto& [name, info] : rest) add_tensor({std::move(info), std::nullopt});
   metadata_.merge(header.metadata);
   shards_.push_back({path, std::move(file)});
+}
+
+FileOf Checkpoint::files() const {
+  return [this](const TensorInfo& part) { return shards_[part.shard].file.get(); };
+}
+
+void Checkpoint::join_foreign_matrices() {
+  std::map<std::string, TensorInfo> rest;
+  std::vector<std::string> layers;
+  for (const auto& [name, tensor] : tensors_) {
+    if (tensor.sparse) continue;
+    rest.emplace(name, tensor.info);
+    const std::string layer = name.substr(0, name.rfind('.'));
+    if (name.ends_with(kBitmaskSuffix) && tensors_.contains(layer + ".compressed")) layers.push_back(layer);
+  }
+  for (const std::string& layer : layers) {
+    // Early releases kept the weight's own name before those of its parts.
+    add_matrix(layer.ends_with(".weight") ? layer : layer + ".weight", take_foreign_matrix(files(), layer, rest));
+  }
+  std::erase_if(tensors_, [&](const auto& entry) { return !entry.second.sparse && !rest.contains(entry.first); });
+}
+
+void Checkpoint::add_matrix(const std::string& name, StoredMatrix stored) {
+  TensorInfo info{name, type_name(stored.dtype), stored.shape, 0, 0, stored.parts[0].shard};
+  for (const TensorInfo& part : stored.parts) info.bytes += part.bytes;
+  add_tensor({std::move(info), std::move(stored)});
 }
 
 void Checkpoint::add_tensor(Tensor tensor) {
@@ -135,19 +166,19 @@ bool Checkpoint::reads_from(const fs::path& path) const {
 }
 
 void Checkpoint::read_dense(const Tensor& tensor, void* data) const {
-  const Shard& shard = shards_[tensor.shard];
+  const Shard& shard = shards_[tensor.info.shard];
   reading(shard.path,
           [&] { read_at(shard.file.get(), tensor.info.offset, data, tensor.info.bytes); });
 }
 
 SparseMatrix Checkpoint::read_sparse(const Tensor& tensor, std::optional<DType> dtype) const {
-  const Shard& shard = shards_[tensor.shard];
+  const Shard& shard = shards_[tensor.info.shard];
   const TensorInfo& info = tensor.info;
   return with_context(detail::concat("cannot read ", shown(info.name), " of ",
                                      detail::in_quotes(shard.path.string())),
                       [&] {
                         if (tensor.sparse)
-                          return read_matrix(shard.file.get(), *tensor.sparse, dtype);
+                          return read_matrix(files(), *tensor.sparse, dtype);
                         const std::optional<DType> type = float_type(info.type);
                         if (!type || info.shape.size() != 2) {
                           fail("it is ", info.type, " of shape ", info.shape,

@@ -22,7 +22,6 @@ class Checkpoint {
     /// Of a sparse one, as if it were dense; `bytes` is what it takes in the file.
     TensorInfo info;
     std::optional<StoredMatrix> sparse;
-    size_t shard = 0;
   };
 
   /// A safetensors file, an index of shards, or a folder that has either.
@@ -52,7 +51,10 @@ class Checkpoint {
 
   void add_shard(File file, const std::filesystem::path& path);
   void add_indexed_shards(const std::filesystem::path& index);
+  void join_foreign_matrices();
+  void add_matrix(const std::string& name, StoredMatrix stored);
   void add_tensor(Tensor tensor);
+  FileOf files() const;
 
   std::vector<Shard> shards_;
   std::map<std::string, Tensor> tensors_;

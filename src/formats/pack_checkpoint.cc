@@ -9,6 +9,7 @@
 #include "core/element.h"
 #include "cpu/sparse/compress.h"
 #include "formats/checkpoint.h"
+#include "formats/model_config.h"
 
 namespace bandloom::formats {
 namespace {
@@ -93,6 +94,8 @@ void copy_side_files(const fs::path& from, const fs::path& to) {
 }  // namespace
 
 PackedCheckpoint pack_checkpoint(const fs::path& in, const fs::path& out, double min_sparsity) {
+  const fs::path source = fs::is_directory(in) ? in : fs::absolute(in).parent_path();
+  const std::optional<std::string> config = config_without_compression(source);
   const Checkpoint checkpoint(in);
   const bool has_folder = fs::is_directory(in) || in.extension() == ".json";
   if (!has_folder || out.extension() == ".safetensors") {
@@ -113,7 +116,8 @@ PackedCheckpoint pack_checkpoint(const fs::path& in, const fs::path& out, double
     const PackedCheckpoint result = write_weights(checkpoint, weights, out, min_sparsity);
     fs::create_directory(staging);
     fs::rename(weights, staging / kWeightsName);
-    copy_side_files(fs::is_directory(in) ? in : fs::absolute(in).parent_path(), staging);
+    copy_side_files(source, staging);
+    if (config) write_atomically(staging / "config.json", [&](std::FILE* file) { write_all(file, config->data(), std::ssize(*config)); });
     fs::rename(staging, folder);
     return result;
   } catch (...) {

@@ -24,6 +24,7 @@ struct TensorInfo {
   Dims shape;
   int64_t bytes = 0;
   int64_t offset = 0;  ///< in the file that it was read from
+  size_t shard = 0;    ///< which file of a checkpoint that is
 };
 
 struct SafetensorsHeader {

@@ -156,25 +156,50 @@ StoredMatrix take_matrix(std::FILE* file, const std::string& name,
   for (TensorInfo& wanted : stored.parts) {
     const TensorInfo part = find_part(tensors, wanted.name);
     check_part(part, wanted);
-    wanted.offset = part.offset;
+    wanted = part;
     tensors.erase(wanted.name);
   }
   return stored;
 }
 
-SparseMatrix read_matrix(std::FILE* file, const StoredMatrix& stored, std::optional<DType> dtype) {
+StoredMatrix take_foreign_matrix(const FileOf& file_of, const std::string& layer, std::map<std::string, TensorInfo>& tensors) {
+  const TensorInfo sizes = find_part(tensors, layer + ".shape");
+  check_part(sizes, tensor_info({}, "I64", sizes.shape.size() == 2 ? Dims{2, 1} : Dims{2}));
+  const TensorInfo values = find_part(tensors, layer + ".compressed");
+  const std::optional<DType> dtype = float_type(values.type);
+  if (!dtype || !detail::is_narrow_float(*dtype) || tensors.contains(layer + ".weight_scale")) {
+    fail("layer ", shown(layer), " is quantised, with values of type ", values.type, "; only sparse weights of F32, F16 or BF16 are read");
+  }
+  const TensorInfo mask = find_part(tensors, layer + std::string(kBitmaskSuffix));
+  StoredMatrix stored{*dtype, Dims(2), {values, mask}, true};
+  read_at(file_of(sizes), sizes.offset, stored.shape.data(), sizes.bytes);
+  detail::check_sparse_shape(stored.shape);
+  check_part(mask, tensor_info({}, "U8", {stored.shape[0], mask_bytes(stored.shape[1])}));
+  // The offsets of the rows follow from the mask.
+  for (const std::string& name : {sizes.name, values.name, mask.name, layer + ".row_offsets"}) tensors.erase(name);
+  return stored;
+}
+
+SparseMatrix read_matrix(const FileOf& file_of, const StoredMatrix& stored, std::optional<DType> dtype) {
+  const auto read = [&](const TensorInfo& part) {
+    Buffer data(part.bytes);
+    read_at(file_of(part), part.offset, data.data(), part.bytes);
+    return data;
+  };
+  const auto as_values = [&](const Buffer& data) {
+    return ConstView{data.data(), Layout::contiguous(stored.dtype, {std::ssize(data.span()) / size_of(stored.dtype)})};
+  };
+  if (stored.is_foreign) return from_mask(read(stored.parts[1]), as_values(read(stored.parts[0])), stored.shape, dtype);
   std::map<std::string, Buffer> parts;
   Checksum checksum;
   for (const TensorInfo& part : stored.parts) {
-    const Buffer& data = parts[part.name.substr(part.name.rfind(':') + 1)] = Buffer(part.bytes);
-    read_at(file, part.offset, data.data(), part.bytes);
+    const Buffer& data = parts[part.name.substr(part.name.rfind(':') + 1)] = read(part);
     if (&part != &stored.parts.back()) checksum.add(data.data(), part.bytes);
   }
   if (checksum.value() != elements_of<uint32_t>(parts["crc32"])[0]) {
     fail("it is damaged: its checksum does not match");
   }
-  const int64_t count = std::ssize(parts["values"].span()) / size_of(stored.dtype);
-  const ConstView values{parts["values"].data(), Layout::contiguous(stored.dtype, {count})};
+  const ConstView values = as_values(parts["values"]);
   if (parts.contains("mask")) return from_mask(parts["mask"], values, stored.shape, dtype);
   return SparseMatrix::from_csr(elements_of<int64_t>(parts["row_ptr"]),
                                 elements_of<int32_t>(parts["col_indices"]), values, stored.shape,

@@ -68,6 +68,8 @@ def safetensors_seeds(folder):
         bl.SparseMatrix(dense, dtype="f16").save(folder / "seed.safetensors")
         yield (folder / "seed.safetensors").read_bytes()
     yield safetensors.numpy.save({"a": np.eye(3, dtype="f"), "b": np.arange(2)}, {"k": "v"})
+    parts = {"shape": np.array([1, 8]), "compressed": np.ones(2, "f"), "bitmask": np.uint8([[5]])}
+    yield safetensors.numpy.save({f"layer.{name}": part for name, part in parts.items()})
     yield b'{"weight_map": {"a": "one.safetensors"}}'
 
 

@@ -179,3 +179,18 @@ def test_prune_drops_the_least_and_of_equal_ones_the_first(rng, dtype):
 def test_prune_keeps_the_two_largest_of_four():
     a = np.array([[1, -4, 3, 2, 5, 6, -7, 1, 9]], np.float32)
     assert bl.prune(a, "2:4").tolist() == [[0, -4, 3, 0, 0, 6, -7, 0, 9]]
+
+
+@pytest.mark.parametrize("tokens", [1, 8, 20, 64, 10**12])
+@pytest.mark.parametrize("zeros", [0.5, "2:4", 0.85, 0.99])
+def test_a_layout_for_a_number_of_tokens_is_the_same_matrix(zeros, tokens):
+    random = np.random.default_rng(0)
+    dense = bl.prune(random.standard_normal((700, 1300), np.float32), zeros)
+    w = bl.SparseMatrix(dense).for_tokens(tokens)
+    np.testing.assert_array_equal(w.to_dense(), dense)
+    x = random.standard_normal((1300, min(tokens, 70)), np.float32)
+    np.testing.assert_allclose(w @ x, dense @ x, atol=1e-3)
+    if zeros == 0.85 and tokens == 20:
+        assert w.layout == "index_tiles"
+    with pytest.raises(ValueError, match="at least 1"):
+        w.for_tokens(0)

@@ -210,3 +210,12 @@ def test_a_view_of_the_weight_cannot_be_written():
     assert layer.weight.T[1].tolist() == [0, 1, 0, 0]
     with pytest.raises(RuntimeError, match="packed"):
         layer.weight.data[:2].zero_()
+
+
+def test_accelerate_takes_a_number_of_tokens():
+    layer, x = nn.Linear(1300, 700), torch.rand(20, 1300)
+    blt.prune(layer, 0.85)
+    wanted = layer(x)
+    blt.accelerate(layer, tokens=20)
+    assert layer.matrix.layout == "index_tiles"
+    torch.testing.assert_close(layer(x), wanted)

@@ -11,7 +11,7 @@ from bandloom.torch._accelerate import (
 from bandloom.torch._collate import collate
 from bandloom.torch._functional import interpolate, pixel_shuffle, pixel_unshuffle, use_cuda
 from bandloom.torch._load import load
-from bandloom.torch._pruned_layers import prune
+from bandloom.torch._prune import prune
 from bandloom.torch._sparse_linear import SparseLinear
 
 __all__ = [

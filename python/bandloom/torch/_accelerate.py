@@ -172,7 +172,7 @@ def _check_module(module: object) -> None:
 
 
 def accelerate(
-    module: nn.Module, *, min_sparsity: float = default_min_sparsity
+    module: nn.Module, *, min_sparsity: float = default_min_sparsity, tokens: int | None = None
 ) -> AccelerateReport:
     """Put Bandloom's operators into `module`, in place, and report what was replaced.
 
@@ -182,17 +182,24 @@ def accelerate(
 
     Each `Linear`, and `Conv1D` of GPT-2, whose weight has a share of at least `min_sparsity` zeros
     becomes a `SparseLinear`, and its dense weight is freed. A weight that is tied to an embedding
-    stays dense. Hooks and the state dict stay as they are.
+    stays dense. Hooks and the state dict stay as they are. With `tokens`, every sparse layer takes
+    the layout that suits so many at a time, as `SparseMatrix.for_tokens` does.
     """
     _check_module(module)
     if isinstance(module, torch.jit.ScriptModule):
         raise TypeError("module is TorchScript, which runs no Python; pass the original module")
     if not 0 <= min_sparsity <= 1:
         raise ValueError(f"min_sparsity is {min_sparsity}; it must be from 0 to 1")
+    if tokens is not None and tokens < 1:
+        raise ValueError(f"tokens is {tokens}; it must be at least 1")
     report = AccelerateReport(dict(make_sparse(module, min_sparsity)))
+    sparse = [own._shared for own in module.modules() if isinstance(own, SparseLinear)]
+    if tokens is not None:
+        for shared in sparse:
+            shared.matrix = shared.matrix.for_tokens(tokens)
     report.left_dense.update(left_dense(module, min_sparsity))
     # Redirecting costs microseconds per torch call, which halves a small language model's speed.
-    redirects_all = not any(isinstance(layer, SparseLinear) for layer in module.modules())
+    redirects_all = not sparse
     for name, layer in module.named_modules():
         kind = type(layer)
         if kind in _LAYERS:

@@ -155,6 +155,8 @@ def load(
 ) -> nn.Module:
     """Load what `bandloom sparse pack` wrote, without ever holding the dense model.
 
+    It also takes the formats sparse-bitmask and sparse-24-bitmask of compressed-tensors.
+
     `model` is a function that builds the model, whose parameters then take no memory; or a module,
     which may be on the meta device. Without it, transformers builds the one that the folder's
     config.json names. Linear layers whose weight is packed become `SparseLinear`. Tensors have the
@@ -165,9 +167,12 @@ def load(
     if dtype is not None and dtype not in DTYPES:
         raise TypeError(f"dtype is {dtype}; it must be torch.float32, float16 or bfloat16")
     path = Path(path)
+    folder = path if path.is_dir() else path.parent
+    # This also refuses a quantised model.
+    is_compressed = _native.is_compressed_tensors(os.fsencode(folder))
     reader = _Reader(path)
     if model is None:
-        model = _transformers.builder(path if path.is_dir() else path.parent, dtype)
+        model = _transformers.builder(folder, dtype, is_compressed)
     if not isinstance(model, nn.Module):
         model = _build_without_weights(model)
     _fill(model, reader, dtype)

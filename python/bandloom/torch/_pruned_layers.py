@@ -1,7 +1,7 @@
-"""Finds the linear layers of a model, prunes them, and makes them sparse."""
+"""Finds the linear layers of a model, and makes those that are pruned sparse."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -120,30 +120,3 @@ def left_dense(model: nn.Module, min_sparsity: float) -> Iterator[tuple[str, str
                 yield name, "its weight is tied to another kind of layer"
             else:
                 yield name, "it is a subclass, or is wrapped"
-
-
-def prune(module: nn.Module, sparsity: float | str, *, skip: Sequence[str] = ()) -> list[str]:
-    """Prune the weight of each `Linear` and `Conv1D` in place, and return the layers' names.
-
-    `sparsity` is each weight's share of zeros, taken by magnitude, or "2:4". A weight that is tied
-    to an embedding stays whole, as do the submodules named in `skip`. Pruning without retraining
-    costs quality.
-    """
-    if not isinstance(module, nn.Module):
-        raise TypeError(f"module is a {type(module).__name__}; bandloom.prune takes arrays")
-    bl.prune(torch.empty(0, device="cpu"), sparsity)
-    skipped: set[nn.Module] = set()
-    for name in [skip] if isinstance(skip, str) else skip:
-        try:
-            skipped.update(module.get_submodule(name).modules())
-        except AttributeError:
-            raise ValueError(f"skip names {name!r}, which is no submodule") from None
-    if any(isinstance(layer, SparseLinear) for layer in set(module.modules()) - skipped):
-        raise ValueError("the model has SparseLinear layers; prune before accelerate, or skip them")
-    weights = [w for w in linear_weights(module) if skipped.isdisjoint(w.layers.values())]
-    for weight in weights:
-        if not weight.parameter().is_cpu:
-            raise ValueError(f"{next(iter(weight.layers))} is not on the CPU")
-    for weight in weights:
-        bl.prune(weight.matrix(), sparsity, out=weight.matrix())
-    return [name for weight in weights for name in weight.layers]

@@ -10,12 +10,15 @@ import torch
 from torch import nn
 
 
-def builder(folder: Path, dtype: torch.dtype | None) -> Callable[[], nn.Module]:
+def builder(folder: Path, dtype: torch.dtype | None, is_compressed: bool) -> Callable[[], nn.Module]:
     """Of the model that the folder's config.json names."""
     if not (folder / "config.json").is_file():
         raise ValueError(f"{folder} has no config.json, so pass the model, or a function for it")
     library: Any = importlib.import_module("transformers")
     config = library.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    # Whatever the model saves later is no longer in that format.
+    for key in ("quantization_config", "compression_config") if is_compressed else ():
+        vars(config).pop(key, None)
     kind: Any = getattr(library, (config.architectures or [""])[0], None)
     if not (isinstance(kind, type) and issubclass(kind, library.PreTrainedModel)):
         raise ValueError(

@@ -1,5 +1,5 @@
-// For many zeros: only the entries are multiplied. Index tiles are read as they are, and masks are
-// decoded a tile at a time.
+// For many zeros: only the entries are multiplied. Index tiles are read as they are. Masks are
+// decoded a tile at a time, for several panels or for an x that is not finite; else see by_lists.cc.
 #include <algorithm>
 #include <cmath>
 
@@ -86,13 +86,12 @@ int64_t drop_zeros(const IndexLists& lists, int64_t rows) {
 
 class ByDecodedIndices final : public SpmmMethod {
  public:
-  ByDecodedIndices(const CpuSpmm& problem, int64_t chunk_columns, bool drops_zeros)
-      : problem_(problem),
-        w_(*problem.w),
+  ByDecodedIndices(const CpuSpmm& problem, int64_t chunk_columns)
+      : w_(*problem.w),
         block_rows_(std::min(w_.rows, kMaxShelfRows)),
         panels_(problem, chunk_columns, block_rows_, false),
         decode_(mask_kernels(problem.isa, w_.dtype, false).decode),
-        drops_zeros_(drops_zeros && w_.stores_zeros()) {
+        drops_zeros_(w_.stores_zeros()) {
     const double per_word = 1.0 * w_.offsets.back() / (w_.rows * w_.words_per_row());
     const bool is_even = w_.layout == SparseLayout::two_of_four;
     usual_ =
@@ -112,9 +111,7 @@ class ByDecodedIndices final : public SpmmMethod {
 
   bool pack(const SpmmTask& task) const override {
     panels_.pack(task);
-    const int64_t bytes = panels_.x_at(task, panels_.count(task), 0) - task.packed_x;
-    return drops_zeros_ || !w_.stores_zeros() ||
-           all_finite(problem_.isa, DType::f32, task.packed_x, bytes);
+    return true;
   }
 
   void multiply(const SpmmTask& task) const override {
@@ -179,7 +176,6 @@ class ByDecodedIndices final : public SpmmMethod {
     for (int64_t panel = 1; panel < panels; ++panel) run(panel, lists, 0, tile.rows);
   }
 
-  const CpuSpmm& problem_;
   const SparseStorage& w_;
   int64_t block_rows_;
   IndexPanels panels_;
@@ -198,7 +194,11 @@ std::unique_ptr<SpmmMethod> by_indices(const CpuSpmm& problem, int64_t columns, 
   const int64_t lanes = problem.lanes();
   const int64_t most = std::min(kMaxIndexChunk, kMaxIndexedChunkBytes / (4 * w.columns + 1));
   const int64_t chunk = even_chunk(columns, std::min(most, widest), lanes);
-  if (w.has_masks()) return std::make_unique<ByDecodedIndices>(problem, chunk, false);
+  if (w.has_masks()) {
+    // With few entries, listing them again for each panel would be a good part of the work.
+    const bool shares_lists = chunk > IndexPanels::most_columns(problem) && 5 * w.nonzeros < w.rows * w.columns;
+    return shares_lists ? std::make_unique<ByDecodedIndices>(problem, chunk) : by_lists(problem, columns, widest);
+  }
   // A copy of x is aligned and spread over the cache's sets, which pays once it is read often.
   const bool whole_vectors = columns == 1 || columns == 4 || columns % lanes == 0;
   const bool may_read_x = whole_vectors && (columns <= 4 || w.nonzeros < 8 * w.columns);
@@ -206,7 +206,7 @@ std::unique_ptr<SpmmMethod> by_indices(const CpuSpmm& problem, int64_t columns, 
 }
 
 std::unique_ptr<SpmmMethod> by_nonzeros_only(const CpuSpmm& problem, int64_t columns) {
-  return std::make_unique<ByDecodedIndices>(problem, columns, true);
+  return std::make_unique<ByDecodedIndices>(problem, columns);
 }
 
 }  // namespace bandloom::detail

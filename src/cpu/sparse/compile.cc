@@ -64,7 +64,7 @@ void add_pass(SpmmProgram& program, Range columns, StrategyCost cost, const Choi
   SpmmPass& pass = program.passes.emplace_back();
   pass.columns = columns;
   const bool expands = cost.strategy != SpmmStrategy::indices;
-  const auto make = !expands                                   ? by_indices
+  const auto make = !expands ? by_indices
                     : cost.strategy == SpmmStrategy::registers ? in_registers
                                                                : by_dense_tiles;
   pass.method = make(problem, columns.size(), kMaxSparseSide);
@@ -78,7 +78,7 @@ void add_pass(SpmmProgram& program, Range columns, StrategyCost cost, const Choi
     pass.method = make(problem, columns.size(), widest);
   }
   const SpmmMethod::Needs& needs = pass.method->needs();
-  if (expands || w.stores_zeros()) pass.fallback = by_nonzeros_only(problem, needs.chunk_columns);
+  if (w.has_masks()) pass.fallback = by_nonzeros_only(problem, needs.chunk_columns);
   for (const SpmmMethod* method : {pass.method.get(), pass.fallback.get()}) {
     if (method == nullptr) continue;
     program.packed_bytes = std::max(program.packed_bytes, method->needs().packed_bytes);

@@ -1,7 +1,8 @@
-// The constants are cycles of Zen 4, fitted to its 512-bit and 256-bit kernels.
+// The constants are cycles of Zen 5, fitted to its 512-bit and 256-bit kernels.
 #include "cpu/sparse/costs.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "cpu/sparse/index_panels.h"
 
@@ -13,10 +14,9 @@ struct Model {
   int64_t columns;
   int64_t lanes = problem.lanes();
   bool is_wide = lanes == kMaxLanes;
-  // Of one multiply-add or load of a vector.
-  double issue = is_wide ? 1 : 0.5;
   double rows = static_cast<double>(problem.w->rows);
   double words = rows * static_cast<double>(problem.w->words_per_row());
+  double moving = 0.5 * (rows + static_cast<double>(problem.w->columns)) * columns;
   // Of the expanded weights.
   double vectors =
       words * kWordBits / static_cast<double>(lanes * (problem.multiplies_pairs() ? 2 : 1));
@@ -27,39 +27,37 @@ struct Model {
       const double per_column = problem.multiplies_pairs() ? 1.1 : 3.2;
       return words * (3.5 * ceil_div(columns, most) + per_column * columns) + rows * 8.0 * columns;
     }
-    const double expansion = is_wide ? 1.9 : 1.3;
-    return vectors * (expansion * ceil_div(columns, most) + 1.08 * issue * columns) +
-           rows * 4.0 * columns;
+    const double expansion = is_wide ? 2.6 : 1.8;
+    const double per_column = !is_wide && problem.w->dtype == DType::f32 ? 0.75 : 0.45;
+    return vectors * (expansion * ceil_div(columns, most) + per_column * columns) + rows * 6.0 * columns;
   }
 
   double by_dense_tiles() const {
-    // A tile of one vector loads more than it multiplies.
-    const double per_column = columns <= lanes ? 1.12 : 1.06;
-    const double expansion = is_wide ? 2.2 : 1.8;
-    const int64_t filled =
-        is_wide && 2 * columns <= lanes ? lanes * 2 / 3 : round_up(columns, lanes);
-    return vectors * (expansion + per_column * issue * filled) + 8 * rows;
+    const double expansion = problem.multiplies_pairs() ? 9 : is_wide ? 6 : 4;
+    return vectors * (expansion + 0.62 * round_up(columns, lanes));
   }
 
-  double by_indices() const {
+  double by_lists() const {
     const SparseStorage& w = *problem.w;
-    const auto entries = static_cast<double>(w.nonzeros);
-    const int64_t width = std::min(round_up(columns, lanes), IndexPanels::most_columns(problem));
-    const auto panels = static_cast<double>(ceil_div(columns, width));
-    const double loads = columns <= 4 ? 0.5 : issue * ceil_div(columns, lanes);
-    const double segments =
-        w.has_masks() ? rows * ceil_div(w.words_per_row(), IndexPanels::words_in_l1(width))
-                      : static_cast<double>(w.segments.size());
-    const double per_word = problem.isa == Isa::avx512_bf16 ? 7 : 14;
-    const double decoding = w.has_masks() ? per_word * words + 0.55 * entries : 0;
-    return decoding * ceil_div(columns, kMaxIndexChunk) + entries * (1.1 * loads + 0.9 * panels) +
-           segments * (14 * panels + 2 * loads);
+    const int64_t chunk = list_chunk(problem, columns);
+    const double segments = rows * ceil_div(w.words_per_row(), list_words(w, list_width(problem, chunk)));
+    const auto entries = static_cast<double>(w.offsets.back());
+    const double listing = problem.isa == Isa::avx512_bf16 ? 9 : 18;
+    return ceil_div(columns, chunk) * (listing * words + 0.2 * entries + 21 * segments) + per_entry() * entries;
   }
+
+  double by_stored_indices(double segments) const {
+    const auto entries = static_cast<double>(problem.w->nonzeros);
+    return ceil_div(columns, IndexPanels::most_columns(problem)) * (0.8 * entries + 8 * segments) +
+           (columns <= 4 ? 0.55 : per_entry()) * entries;
+  }
+
+  double per_entry() const { return (is_wide ? 1.05 : 0.9) * ceil_div(columns, lanes); }
 
   double of(SpmmStrategy strategy) const {
-    const double moving = 0.25 * (rows + static_cast<double>(problem.w->columns)) * columns;
-    if (strategy == SpmmStrategy::indices) return moving + by_indices();
-    return moving + (strategy == SpmmStrategy::registers ? in_registers() : by_dense_tiles());
+    if (strategy == SpmmStrategy::registers) return moving + in_registers();
+    if (strategy == SpmmStrategy::dense_tiles) return moving + by_dense_tiles();
+    return moving + (problem.w->has_masks() ? by_lists() : by_stored_indices(static_cast<double>(problem.w->segments.size())));
   }
 };
 
@@ -73,6 +71,17 @@ StrategyCost strategy_cost(const CpuSpmm& problem, SpmmStrategy strategy, int64_
                            strategy_cost(problem, SpmmStrategy::indices, columns),
                            strategy_cost(problem, SpmmStrategy::dense_tiles, columns)},
                           {}, &StrategyCost::cycles);
+}
+
+int64_t faster_tile_columns(const SparseStorage& w, Isa isa, int64_t columns) {
+  if (!w.has_masks()) return 0;
+  const CpuSpmm problem{isa, &w, w.dtype, {}};
+  const int64_t width = list_width(problem, list_chunk(problem, columns));
+  const auto tile_columns = static_cast<int64_t>(std::bit_floor<uint64_t>(kTileOfXBytes / (4 * width)));
+  const Model model{problem, columns};
+  const double cycles = model.moving + model.by_stored_indices(model.rows * ceil_div(w.columns, tile_columns));
+  // The estimates are not so good that less would be worth the bytes.
+  return cycles < 0.95 * strategy_cost(problem, SpmmStrategy::automatic, columns).cycles ? tile_columns : 0;
 }
 
 }  // namespace bandloom::detail

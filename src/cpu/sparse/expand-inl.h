@@ -71,6 +71,22 @@ HWY_INLINE V expand_lanes(V v, uint32_t bits) {
 }
 #endif
 
+/// Four values as f32, in each block of 16 bytes. It may read 16 bytes.
+template <class D, class Stored>
+HWY_INLINE hn::Vec<D> four_in_each_block(D d, const Stored* values) {
+  if constexpr (sizeof(Stored) == 4) {
+    return hn::LoadDup128(d, values);
+  } else if constexpr (hwy::IsSame<Stored, hwy::bfloat16_t>()) {
+    const hn::Repartition<uint16_t, D> words;
+    const auto eight = hn::LoadDup128(words, reinterpret_cast<const uint16_t*>(values));
+    return hn::BitCast(d, hn::InterleaveLower(words, hn::Zero(words), eight));
+  } else {
+    const hn::Rebind<Stored, D> halves;
+    const auto four = bits_at<uint64_t>(reinterpret_cast<const std::byte*>(values));
+    return widen(d, hn::BitCast(halves, hn::Set(hn::Repartition<uint64_t, decltype(halves)>(), four)));
+  }
+}
+
 /// Weights as f32. `expand` may read a whole vector of values.
 template <class Value>
 struct Widened {

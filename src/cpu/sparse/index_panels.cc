@@ -18,7 +18,7 @@ int64_t panel_width(const CpuSpmm& problem, int64_t columns) {
 }  // namespace
 
 int64_t IndexPanels::most_columns(const CpuSpmm& problem) {
-  return std::min<int64_t>(64, kMaxIndexVectors * problem.lanes());
+  return std::min(kMaxPanelColumns, kMaxIndexVectors * problem.lanes());
 }
 
 int64_t IndexPanels::words_in_l1(int64_t width) {

@@ -71,6 +71,30 @@ struct MaskKernels {
 
 MaskKernels mask_kernels(Isa isa, DType weights, bool pairs);
 
+/// Memory that a kernel prefetches, so many bytes for each row.
+struct Ahead {
+  const std::byte* next = nullptr;
+  int64_t bytes = 0;
+};
+
+inline constexpr int64_t kMaxListWords = 16;
+inline constexpr int64_t kMaxPanelColumns = 64;
+
+/// Adds the products of a tile's entries to its rows of sums, with vectors along the columns. It
+/// also multiplies the tile's first row of x by zeros.
+struct ListJob {
+  MaskTile tile;
+  const std::byte* x = nullptr;  ///< gapless, aligned rows of f32
+  std::byte* sums = nullptr;
+  int64_t sums_stride = 0;
+  bool is_first = false;  ///< the sums are not read
+  std::array<Ahead, 3> ahead;
+};
+
+using ListKernel = void (*)(const ListJob& job);
+/// `width` is whole vectors, or half of the widest.
+ListKernel list_kernel(Isa isa, DType weights, int64_t width);
+
 /// Adds each entry's multiple of a row of x to its row of sums, with vectors along the columns.
 struct IndexJob {
   const Segment* segments = nullptr;

@@ -7,6 +7,7 @@
 #include "bandloom/sparse.h"
 #include "core/checks.h"
 #include "cpu/sparse/compress.h"
+#include "cpu/sparse/costs.h"
 #include "ops/sparse/storage.h"
 
 namespace bandloom {
@@ -48,6 +49,16 @@ SparseMatrix SparseMatrix::from_csr(CsrIndices row_ptr, CsrIndices col_indices,
 
 SparseMatrix SparseMatrix::from_dense(const ConstView& dense, std::optional<DType> dtype) {
   return SparseMatrix(std::make_shared<SparseStorage>(pack(detail::csr_from_dense(dense, dtype))));
+}
+
+SparseMatrix SparseMatrix::for_tokens(int64_t tokens) const {
+  if (tokens < 1) detail::fail("tokens is ", tokens, "; it must be at least 1");
+  const int64_t tile_columns = detail::faster_tile_columns(*storage_, active_isa(), std::min(tokens, kMaxSparseSide));
+  if (tile_columns == 0) return *this;
+  detail::Csr csr(dtype(), shape(), nonzero_count());
+  csr.offsets.resize(csr.rows + 1);
+  unpack(*storage_, csr.offsets.data(), csr.indices(), csr.values.data());
+  return SparseMatrix(std::make_shared<SparseStorage>(pack_as_tiles(csr, tile_columns)));
 }
 
 DType SparseMatrix::dtype() const {

@@ -13,6 +13,9 @@
 
 namespace bandloom::detail {
 
+/// A tile of x of this size stays in L1.
+inline constexpr int64_t kTileOfXBytes = 32 << 10;
+
 /// What a method is planned from.
 struct CpuSpmm {
   Isa isa = Isa::scalar;
@@ -78,6 +81,11 @@ class SpmmMethod {
 std::unique_ptr<SpmmMethod> in_registers(const CpuSpmm& problem, int64_t columns, int64_t widest);
 std::unique_ptr<SpmmMethod> by_dense_tiles(const CpuSpmm& problem, int64_t columns, int64_t widest);
 std::unique_ptr<SpmmMethod> by_indices(const CpuSpmm& problem, int64_t columns, int64_t widest);
+std::unique_ptr<SpmmMethod> by_lists(const CpuSpmm& problem, int64_t columns, int64_t widest);
+/// Of that method: its chunks, a chunk's width with its padding, and the words of its tiles.
+int64_t list_chunk(const CpuSpmm& problem, int64_t columns);
+int64_t list_width(const CpuSpmm& problem, int64_t columns);
+int64_t list_words(const SparseStorage& w, int64_t width);
 /// Right for any x, in chunks of just `columns`.
 std::unique_ptr<SpmmMethod> by_nonzeros_only(const CpuSpmm& problem, int64_t columns);
 

@@ -138,10 +138,10 @@ void append_tiles(const Csr& csr, Range rows, int64_t width, SparseStorage& stor
 }
 
 template <class Bits>
-void pack_index_tiles(const Csr& csr, SparseStorage& storage) {
+void pack_index_tiles(const Csr& csr, int64_t least_width, SparseStorage& storage) {
   const double columns_per_entry = 1.0 * csr.rows * csr.columns / std::max<int64_t>(csr.count(), 1);
   const auto width = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(
-      std::clamp<double>(kEntriesPerSegment * columns_per_entry, 1, kMaxTileColumns))));
+      std::clamp<double>(kEntriesPerSegment * columns_per_entry, least_width, kMaxTileColumns))));
   // Enough shelves to share out, each of enough entries to be worth a task.
   const int64_t shelf_entries = std::clamp<int64_t>(csr.count() / 16, 1 << 11, 1 << 17);
   storage.values = new_values(csr.dtype, csr.count());
@@ -212,6 +212,16 @@ void unpack_tiles(const SparseStorage& storage, int64_t* offsets, int32_t* indic
   });
 }
 
+SparseStorage empty_storage(const Csr& csr, SparseLayout layout) {
+  SparseStorage storage;
+  storage.layout = layout;
+  storage.dtype = csr.dtype;
+  storage.rows = csr.rows;
+  storage.columns = csr.columns;
+  storage.nonzeros = csr.count();
+  return storage;
+}
+
 template <class T>
 size_t bytes_of(const std::vector<T>& values) {
   return values.capacity() * sizeof(T);
@@ -229,15 +239,16 @@ size_t SparseStorage::byte_count() const {
          bytes_of(segments) + bytes_of(indices);
 }
 
+SparseStorage pack_as_tiles(const Csr& csr, int64_t tile_columns) {
+  SparseStorage storage = empty_storage(csr, SparseLayout::index_tiles);
+  with_bits_of(csr.dtype, [&]<class Bits>(Bits) { pack_index_tiles<Bits>(csr, tile_columns, storage); });
+  return storage;
+}
+
 SparseStorage pack(Csr csr) {
-  SparseStorage storage;
-  storage.layout = choose_layout(csr);
-  storage.dtype = csr.dtype;
-  storage.rows = csr.rows;
-  storage.columns = csr.columns;
-  storage.nonzeros = csr.count();
+  SparseStorage storage = empty_storage(csr, choose_layout(csr));
+  if (!storage.has_masks()) return pack_as_tiles(csr, 1);
   with_bits_of(csr.dtype, [&]<class Bits>(Bits) {
-    if (!storage.has_masks()) return pack_index_tiles<Bits>(csr, storage);
     if (storage.layout == SparseLayout::two_of_four) csr = pad_to_two_of_four<Bits>(csr);
     pack_bitmask(csr, storage);
   });

@@ -75,6 +75,8 @@ struct SparseStorage {
 
 /// Chooses the layout by the pattern.
 SparseStorage pack(Csr csr);
+/// As index tiles, for which `tile_columns` rows of x are at hand at a time.
+SparseStorage pack_as_tiles(const Csr& csr, int64_t tile_columns);
 /// Into arrays as `SparseMatrix::to_csr` takes them.
 void unpack(const SparseStorage& storage, int64_t* offsets, int32_t* indices, std::byte* values);
 
