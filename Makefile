@@ -5,7 +5,7 @@ DEV_TARGETS := build test lint format bench fuzz last-release test-install test-
 
 BUILD_BIN := $(CURDIR)/.buildenv/bin
 DEV_BIN := $(CURDIR)/.devenv/bin
-CXX_FILES = $(shell find bench cli examples include python src tests -name '*.cc' -o -name '*.cu' -o -name '*.h')
+CXX_FILES = $(shell find bench cli examples include python src tests -name '*.c' -o -name '*.cc' -o -name '*.cu' -o -name '*.h')
 FUZZ_SECONDS = 600
 LAST_RELEASE = 958519a
 JOBS = $(shell getconf _NPROCESSORS_ONLN)

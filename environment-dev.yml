@@ -10,6 +10,7 @@ dependencies:
   - gtest
   - pytest
   - hypothesis
+  - pkg-config
   - libboost-devel
   - clangxx 22.*
   - clang-format 22.*

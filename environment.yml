@@ -14,5 +14,6 @@ dependencies:
   - zlib
   - zlib-ng
   - cli11
+  - dlpack
   - nlohmann_json
   - patchelf

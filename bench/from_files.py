@@ -26,7 +26,7 @@ from bench.report import Row
 from bench.settings import Settings, require
 from bench.timing import Call, race
 
-_MEAN, _STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _ENDING = [
     v2.ToImage(),
     v2.ToDtype(torch.float32, scale=True),

@@ -48,7 +48,7 @@ class UNet(nn.Module):
 
 def _networks() -> Iterator[tuple[str, str, nn.Module, int]]:
     import transformers
-    from torchvision.models import segmentation  # type: ignore[import-untyped]
+    from torchvision.models import segmentation
 
     torch.manual_seed(0)
     yield "T1", "U-Net", UNet(), 256

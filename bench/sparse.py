@@ -155,7 +155,9 @@ def few_columns(settings: Settings) -> Iterator[Row]:
     for dtype in (torch.float32, torch.float16, torch.bfloat16):
         matrix = Pruned(bl.prune(_weights(SHAPES["S2"], dtype), 0.7), True)
         for columns in FEW_COLUMNS:
-            yield from _rows({short_name(dtype): matrix}, columns, True, settings.threads, _WITHOUT_EXTRAS)
+            yield from _rows(
+                {short_name(dtype): matrix}, columns, True, settings.threads, _WITHOUT_EXTRAS
+            )
 
 
 def files(settings: Settings) -> Iterator[Row]:

@@ -6,7 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from bench.report import Row
-from bench.results import PEER, Results, amount, mean, ratio, ratios_of, show_amount, show_ratio, summary
+from bench.results import (
+    PEER,
+    Results,
+    amount,
+    mean,
+    ratio,
+    ratios_of,
+    show_amount,
+    show_ratio,
+    summary,
+)
 from bench.sparse import COLUMNS, FEW_COLUMNS, SHAPES, ZEROS
 from bench.tuning import OPERATORS
 
@@ -339,6 +349,7 @@ _PILLOW: list[Column] = [
     (f"{TIMES} Pillow", "pillow", ratio()),
 ]
 
+
 def _against(suite: str, peer: str, heading: str) -> Column:
     def value(row: Row) -> str:
         return show_ratio(row.times[peer] / row.times["bandloom"]) if peer in row.times else ""
@@ -350,7 +361,10 @@ def _few_columns(results: Results) -> str:
     value = _against("sparse-few", "dense", "")[2]
     return markdown(
         ["Type", *(f"N = {n}" for n in FEW_COLUMNS)],
-        ([name, *(results.of_case("sparse-few", f"{name}-{n}", value) for n in FEW_COLUMNS)] for name in ("f32", "f16", "bf16")),
+        (
+            [name, *(results.of_case("sparse-few", f"{name}-{n}", value) for n in FEW_COLUMNS)]
+            for name in ("f32", "f16", "bf16")
+        ),
     )
 
 
@@ -361,14 +375,23 @@ def _once(suite: str, heading: str, results: Results) -> Column:
 
 
 def _jpeg(results: Results) -> str:
-    peers = {"torchvision_v2": "v2", "torchvision_pil": "on PIL", "opencv": "OpenCV", "kornia_rs": "kornia-rs", "libvips": "libvips"}
+    peers = {
+        "torchvision_v2": "v2",
+        "torchvision_pil": "on PIL",
+        "opencv": "OpenCV",
+        "kornia_rs": "kornia-rs",
+        "libvips": "libvips",
+    }
     ratios = (_against("jpeg", *peer) for peer in peers.items())
     return _by_case([*_simple("jpeg"), *ratios, _once("jpeg", "Levels", results)], results)
 
 
 def _thumbnails(results: Results) -> str:
     suite = "thumbnails"
-    return _by_case([*_simple(suite), _against(suite, "libvips", "libvips"), _once(suite, "PSNR, dB", results)], results)
+    return _by_case(
+        [*_simple(suite), _against(suite, "libvips", "libvips"), _once(suite, "PSNR, dB", results)],
+        results,
+    )
 
 
 TABLES: dict[str, Callable[[Results], str]] = {
@@ -387,7 +410,9 @@ TABLES: dict[str, Callable[[Results], str]] = {
     "bytes": partial(_by_case, [*_simple("bytes", PEER), _winner("bytes"), *_PILLOW]),
     "preprocess": partial(_by_case, [*_simple("preprocess", PEER), _winner("preprocess")]),
     "jpeg": _jpeg,
-    "loader": partial(_by_case, [*_simple("loader"), _against("loader", "torchvision", "torchvision")]),
+    "loader": partial(
+        _by_case, [*_simple("loader"), _against("loader", "torchvision", "torchvision")]
+    ),
     "thumbnails": _thumbnails,
     "sparse-few": _few_columns,
     "shuffle": partial(_by_case, _simple("shuffle", "torch", "copy")),

@@ -40,6 +40,11 @@ if(BANDLOOM_FORMATS)
   bandloom_need(ZLIB_FOUND zlib1g-dev zlib)
 endif()
 
+if(BANDLOOM_FORMATS AND BANDLOOM_INSTALL)
+  find_path(BANDLOOM_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+  bandloom_need(BANDLOOM_DLPACK_INCLUDE_DIR "libdlpack-dev (0.8 or later)" dlpack)
+endif()
+
 if(BANDLOOM_CLI)
   find_package(CLI11 2 CONFIG QUIET)
   bandloom_need(CLI11_FOUND libcli11-dev cli11)

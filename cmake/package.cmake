@@ -16,6 +16,16 @@ target_link_libraries(bandloom_shared PRIVATE ${static_targets})
 target_include_directories(bandloom_shared INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(bandloom_shared INTERFACE cxx_std_20)
+if(BANDLOOM_FORMATS)
+  file(GLOB c_sources CONFIGURE_DEPENDS src/c/*.cc)
+  target_sources(bandloom_shared PRIVATE ${c_sources})
+  target_include_directories(bandloom_shared PRIVATE src)
+  target_include_directories(bandloom_shared SYSTEM PUBLIC ${BANDLOOM_DLPACK_INCLUDE_DIR})
+  target_compile_definitions(bandloom_shared PRIVATE BANDLOOM_VERSION="${PROJECT_VERSION}")
+  file(RELATIVE_PATH includes_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(cmake/bandloom.pc.in bandloom.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/bandloom.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()
 # The pool's threads never end, so their code must never be unloaded.
 target_link_options(bandloom_shared PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map" LINKER:-z,nodelete)

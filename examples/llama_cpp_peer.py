@@ -45,13 +45,17 @@ def quantised_by_llama_cpp(model: Any, kind: str, tokens: int) -> tuple[float, f
     """
     gguf: Any = importlib.import_module("gguf")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, model.config.num_hidden_layers)
-    weights = {names.get_name(key, [".weight"]): own.detach() for key, own in model.named_parameters()}
+    weights = {
+        names.get_name(key, [".weight"]): own.detach() for key, own in model.named_parameters()
+    }
     with TemporaryDirectory() as folder:
         wide, narrow = Path(folder) / "wide.gguf", Path(folder) / "narrow.gguf"
         _write(gguf, model.config, weights, wide)
         subprocess.run(["llama-quantize", wide, narrow, kind], check=True, capture_output=True)
         for tensor in gguf.GGUFReader(narrow).tensors:
-            weights[tensor.name].copy_(torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type)))
+            weights[tensor.name].copy_(
+                torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
+            )
         flags = ["-p", 0, "-n", tokens, "-t", torch.get_num_threads(), "-o", "json"]
         command = [sys.executable, "-c", _REPORT_PEAK, "llama-bench", "-m", narrow, *flags]
         timed = subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True)

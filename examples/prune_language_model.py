@@ -32,7 +32,9 @@ ROUNDS = 3
 def texts() -> tuple[str, str]:
     """Topics repeat each other in parts, so each paragraph is kept only where it first occurs."""
     first, second = (
-        dict.fromkeys(part for name in sorted(topics)[half::2] for part in topics[name].split("\n\n"))
+        dict.fromkeys(
+            part for name in sorted(topics)[half::2] for part in topics[name].split("\n\n")
+        )
         for half in (0, 1)
     )
     return "\n\n".join(first), "\n\n".join(part for part in second if part not in first)
@@ -89,7 +91,11 @@ def measured(model: Any, is_pruned: bool, count: int) -> tuple[float, float, flo
         if is_pruned:
             program = Path(sys.executable).with_name("bandloom")
             flags = ["sparse", "pack", "--min-sparsity=0.01"]
-            subprocess.run([program, *flags, folder, folder := Path(name) / "packed"], check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(
+                [program, *flags, folder, folder := Path(name) / "packed"],
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
         size = sum(path.stat().st_size for path in folder.glob("*.safetensors")) / 1e6
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             speed, peak = pool.submit(generate, folder, count).result()
@@ -116,9 +122,15 @@ def sparsity(text: str) -> float | str:
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="or a folder")
     parser.add_argument(
-        "--sparsity", type=sparsity, nargs="+", default=[0.3, 0.5, "2:4", 0.7], help="fractions, or 2:4"
+        "--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="or a folder"
+    )
+    parser.add_argument(
+        "--sparsity",
+        type=sparsity,
+        nargs="+",
+        default=[0.3, 0.5, "2:4", 0.7],
+        help="fractions, or 2:4",
     )
     parser.add_argument("--tokens", type=int, default=64, help="how many to generate")
     parser.add_argument("--windows", type=int, default=64, help=f"of {WINDOW} tokens, to calibrate")
@@ -129,7 +141,8 @@ def main() -> None:
     tokenizer = LIBRARY.AutoTokenizer.from_pretrained(arguments.model)
     calibration = windows(tokenizer, texts()[0], arguments.windows)
     scored = windows(tokenizer, texts()[1], max(arguments.windows * 3 // 8, 1))
-    print("| Weights | Perplexity | Tokens a second | File, MB | Peak memory, MB |\n|---|---|---|---|---|")
+    print("| Weights | Perplexity | Tokens a second | File, MB | Peak memory, MB |")
+    print("|---|---|---|---|---|")
     show("dense", perplexity(dense, scored), *measured(dense, False, arguments.tokens))
     for zeros in arguments.sparsity:
         name = zeros if isinstance(zeros, str) else f"{zeros:.0%} zeros"

@@ -32,7 +32,7 @@ class _Steps:
         try:
             done = subprocess.run(
                 command,
-                env=self.environment | variables,
+                env={**self.environment, **variables},
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 timeout=max(min(seconds, self.end - start), 1),

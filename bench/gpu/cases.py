@@ -82,7 +82,8 @@ def _resize(
         # torch rounds its weights to the type of the data, and Pillow clips between its passes.
         tolerance = 0.15 if "pillow" in flags else {F32: 1e-3, U8: 0.01}.get(dtype, 0.05)
         if is_gradient:
-            options = {"filter": mode.removeprefix("bi"), "antialias": False, "convention": "torch"}
+            options: dict[str, Any] = {"antialias": False, "convention": "torch"}
+            options["filter"] = mode.removeprefix("bi")
             backward = getattr(torch.ops.aten, f"upsample_{mode}2d_backward")
             return Work(
                 [_tensor(new, (*outer, *after), dtype, nhwc)],

@@ -40,7 +40,7 @@ class _Bench:
 
     def wall_seconds(self, call: Callable[[], object], calls: int = 5) -> float:
         """Of one call among several in a row, with what the host spends on it."""
-        wait = (lambda: None) if self.rehearses else torch.cuda.synchronize
+        wait: Callable[[], None] = (lambda: None) if self.rehearses else torch.cuda.synchronize
         call()
         wait()
         start = time.perf_counter()

@@ -10,10 +10,11 @@ from typing import Any
 from bench.gpu.results import Results
 
 _METHOD = """\
-Times are on the GPU alone, as medians of the replays of a graph. *Copy* is the share of the speed of a
-plain copy of the input's and the output's bytes. *Peer* is how many times as fast Bandloom is as the faster of
-the peer's eager and compiled forms; *with host* is the same for eager calls in a row. Bandloom's
-time is that of its untuned plan, and the last column has the tuner's best candidate where that is 3% faster."""
+Times are on the GPU alone, as medians of the replays of a graph. *Copy* is the share of the
+speed of a plain copy of the input's and the output's bytes. *Peer* is how many times as fast
+Bandloom is as the faster of the peer's eager and compiled forms; *with host* is the same for
+eager calls in a row. Bandloom's time is that of its untuned plan, and the last column has the
+tuner's best candidate where that is 3% faster."""
 
 
 def _row(name: str, case: dict[str, Any], ceilings: dict[str, float]) -> str:
@@ -54,8 +55,10 @@ def render(results: dict[str, Any]) -> str:
     )
     lines = [
         f"# {title}\n",
-        f"`make gpu-check` ran on {gpu['name']} with torch {gpu['torch']}, on {results['date']}: {steps}.",
-        f"It copies {ceilings['copy'] / 1e12:.2f} TB/s, and multiplies bf16 at {ceilings['flops'] / 1e12:.0f} TFLOP/s.\n",
+        f"`make gpu-check` ran on {gpu['name']} with torch {gpu['torch']},",
+        f"on {results['date']}: {steps}.",
+        f"It copies {ceilings['copy'] / 1e12:.2f} TB/s,",
+        f"and multiplies bf16 at {ceilings['flops'] / 1e12:.0f} TFLOP/s.\n",
         _METHOD + "\n",
         "| Case | | µs | Copy | Peer | With host | Misses | Tuned |",
         "|---|---|---|---|---|---|---|---|",

@@ -3,11 +3,13 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
 #include <utility>
 
+#include "bandloom/error.h"
 #include "bandloom/model.h"
 #include "bandloom/option_names.h"
 #include "bandloom/tensor.h"
@@ -51,6 +53,16 @@ struct UpscaleOptions {
   std::optional<int> cuda_device = {};
 };
 
+/// It gets the share of the work that is done, on the caller's thread, and returns whether to go
+/// on.
+using UpscaleProgress = std::function<bool(double share)>;
+
+/// An `UpscaleProgress` has returned false. Only the first rows of the output are written.
+class CancelledError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A model from pictures to pictures. Cheap to copy, and safe to share between threads.
 class Upscaler {
  public:
@@ -79,6 +91,9 @@ class Upscaler {
   /// their type's maximum. Floats run from 0 to 1, and their colours are not clamped. `output` has
   /// `output_shape`. Both may have any strides, and any type that `resize` takes.
   void run(const ConstView& image, const View& output, const UpscaleOptions& options = {}) const;
+  /// The same, on an engine's own threads, of which it uses `options.max_workers`.
+  void run(const ConstView& image, const View& output, const UpscaleOptions& options,
+           Executor& executor, const UpscaleProgress& progress = {}) const;
 
  private:
   friend class pipeline::PictureModel;

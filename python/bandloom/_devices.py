@@ -90,6 +90,6 @@ class DeviceArray:
     ) -> object:
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("this array is exported only as it is, on its own device")
-        if stream not in (None, _UNORDERED, _LEGACY):
+        if stream is not None and stream not in (_UNORDERED, _LEGACY):
             _native.order_after_our_work(self.__dlpack_device__()[1], stream)
         return self._exporter.__dlpack__(max_version=max_version)

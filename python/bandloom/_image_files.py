@@ -15,7 +15,7 @@ _CHANNELS = {None: 0, "L": 1, "RGB": 3, "RGBA": 4}
 
 def is_encoded(image: object) -> bool:
     """Whether it is a path or a file's bytes, which may be an array of one axis."""
-    kinds = str | os.PathLike | bytes | bytearray | _native.ImageFile
+    kinds = (str, os.PathLike, bytes, bytearray, _native.ImageFile)
     return isinstance(image, kinds) or getattr(image, "ndim", None) == 1
 
 

@@ -3,8 +3,8 @@
 Each function returns a new dataset, in which other columns are as they were. All take:
 
     column: That of the pictures, as arrays of shape (H, W) or (H, W, C), as paths or as the bytes
-        of files; "image" by default. For `resize` and `upscale`, a file is turned upright, and keeps
-        its channels and its depth.
+        of files; "image" by default. For `resize` and `upscale`, a file is turned upright, and
+        keeps its channels and its depth.
     out_column: That of the results; by default they replace the pictures.
     num_cpus: Of each worker, which runs that many threads; 1 by default.
     workers: How many; by default the pool grows with the cluster.

@@ -109,11 +109,14 @@ void define_sparse(nb::module_& module) {
       .def_prop_ro("layout", [](const SparseMatrix& self) { return name_of(self.layout()); })
       .def_prop_ro("nnz", &SparseMatrix::nonzero_count)
       .def_prop_ro("nbytes", &SparseMatrix::byte_count)
-      .def("for_tokens", [](const SparseMatrix& self, nb::handle tokens) {
-             const int64_t count = as_integer(tokens, "tokens");
-             const Unlocked unlocked;
-             return self.for_tokens(count);
-           }, nb::arg().none())
+      .def(
+          "for_tokens",
+          [](const SparseMatrix& self, nb::handle tokens) {
+            const int64_t count = as_integer(tokens, "tokens");
+            const Unlocked unlocked;
+            return self.for_tokens(count);
+          },
+          nb::arg().none())
       .def("explain", &SparseMatrix::explain)
       .def("explain_product", explain_product)
       .def("to_dense", to_dense, nb::arg(), nb::arg().none())

@@ -131,13 +131,17 @@ void Checkpoint::join_foreign_matrices() {
     if (tensor.sparse) continue;
     rest.emplace(name, tensor.info);
     const std::string layer = name.substr(0, name.rfind('.'));
-    if (name.ends_with(kBitmaskSuffix) && tensors_.contains(layer + ".compressed")) layers.push_back(layer);
+    if (name.ends_with(kBitmaskSuffix) && tensors_.contains(layer + ".compressed"))
+      layers.push_back(layer);
   }
   for (const std::string& layer : layers) {
     // Early releases kept the weight's own name before those of its parts.
-    add_matrix(layer.ends_with(".weight") ? layer : layer + ".weight", take_foreign_matrix(files(), layer, rest));
+    add_matrix(layer.ends_with(".weight") ? layer : layer + ".weight",
+               take_foreign_matrix(files(), layer, rest));
   }
-  std::erase_if(tensors_, [&](const auto& entry) { return !entry.second.sparse && !rest.contains(entry.first); });
+  std::erase_if(tensors_, [&](const auto& entry) {
+    return !entry.second.sparse && !rest.contains(entry.first);
+  });
 }
 
 void Checkpoint::add_matrix(const std::string& name, StoredMatrix stored) {
@@ -177,8 +181,7 @@ SparseMatrix Checkpoint::read_sparse(const Tensor& tensor, std::optional<DType> 
   return with_context(detail::concat("cannot read ", shown(info.name), " of ",
                                      detail::in_quotes(shard.path.string())),
                       [&] {
-                        if (tensor.sparse)
-                          return read_matrix(files(), *tensor.sparse, dtype);
+                        if (tensor.sparse) return read_matrix(files(), *tensor.sparse, dtype);
                         const std::optional<DType> type = float_type(info.type);
                         if (!type || info.shape.size() != 2) {
                           fail("it is ", info.type, " of shape ", info.shape,

@@ -17,11 +17,15 @@ std::string text_at(const Config& object, const char* key) {
 }
 
 void check_is_only_sparse(const Config& described) {
-  const auto has = [&](const char* key) { return described.contains(key) && !described[key].empty(); };
+  const auto has = [&](const char* key) {
+    return described.contains(key) && !described[key].empty();
+  };
   if (has("config_groups") || has("kv_cache_scheme")) {
-    detail::fail("the model is quantised by compressed-tensors, in the format ", shown(text_at(described, "format")), "; only unquantised sparse weights are read");
+    detail::fail("the model is quantised by compressed-tensors, in the format ",
+                 shown(text_at(described, "format")), "; only unquantised sparse weights are read");
   }
-  if (has("transform_config")) detail::fail("the model's layers are rotated by its transform_config, which is not read");
+  if (has("transform_config"))
+    detail::fail("the model's layers are rotated by its transform_config, which is not read");
 }
 
 }  // namespace
@@ -36,11 +40,14 @@ std::optional<std::string> config_without_compression(const std::filesystem::pat
       return true;
     };
     // Python also writes what is not JSON, such as Infinity. The tensors then show the format.
-    Config config = Config::parse(as_plain_text(read_whole(path, kMaxHeaderBytes)), limit_depth, false);
+    Config config =
+        Config::parse(as_plain_text(read_whole(path, kMaxHeaderBytes)), limit_depth, false);
     bool has_changed = false;
     for (const char* key : {"quantization_config", "compression_config"}) {
       if (!config.contains(key)) continue;
-      if (text_at(config[key], "quant_method") != "compressed-tensors" && !config[key].contains("sparsity_config")) continue;
+      if (text_at(config[key], "quant_method") != "compressed-tensors" &&
+          !config[key].contains("sparsity_config"))
+        continue;
       check_is_only_sparse(config[key]);
       has_changed = config.erase(key) > 0;
     }

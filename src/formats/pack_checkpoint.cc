@@ -117,7 +117,10 @@ PackedCheckpoint pack_checkpoint(const fs::path& in, const fs::path& out, double
     fs::create_directory(staging);
     fs::rename(weights, staging / kWeightsName);
     copy_side_files(source, staging);
-    if (config) write_atomically(staging / "config.json", [&](std::FILE* file) { write_all(file, config->data(), std::ssize(*config)); });
+    if (config)
+      write_atomically(staging / "config.json", [&](std::FILE* file) {
+        write_all(file, config->data(), std::ssize(*config));
+      });
     fs::rename(staging, folder);
     return result;
   } catch (...) {

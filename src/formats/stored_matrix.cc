@@ -162,13 +162,15 @@ StoredMatrix take_matrix(std::FILE* file, const std::string& name,
   return stored;
 }
 
-StoredMatrix take_foreign_matrix(const FileOf& file_of, const std::string& layer, std::map<std::string, TensorInfo>& tensors) {
+StoredMatrix take_foreign_matrix(const FileOf& file_of, const std::string& layer,
+                                 std::map<std::string, TensorInfo>& tensors) {
   const TensorInfo sizes = find_part(tensors, layer + ".shape");
   check_part(sizes, tensor_info({}, "I64", sizes.shape.size() == 2 ? Dims{2, 1} : Dims{2}));
   const TensorInfo values = find_part(tensors, layer + ".compressed");
   const std::optional<DType> dtype = float_type(values.type);
   if (!dtype || !detail::is_narrow_float(*dtype) || tensors.contains(layer + ".weight_scale")) {
-    fail("layer ", shown(layer), " is quantised, with values of type ", values.type, "; only sparse weights of F32, F16 or BF16 are read");
+    fail("layer ", shown(layer), " is quantised, with values of type ", values.type,
+         "; only sparse weights of F32, F16 or BF16 are read");
   }
   const TensorInfo mask = find_part(tensors, layer + std::string(kBitmaskSuffix));
   StoredMatrix stored{*dtype, Dims(2), {values, mask}, true};
@@ -176,20 +178,24 @@ StoredMatrix take_foreign_matrix(const FileOf& file_of, const std::string& layer
   detail::check_sparse_shape(stored.shape);
   check_part(mask, tensor_info({}, "U8", {stored.shape[0], mask_bytes(stored.shape[1])}));
   // The offsets of the rows follow from the mask.
-  for (const std::string& name : {sizes.name, values.name, mask.name, layer + ".row_offsets"}) tensors.erase(name);
+  for (const std::string& name : {sizes.name, values.name, mask.name, layer + ".row_offsets"})
+    tensors.erase(name);
   return stored;
 }
 
-SparseMatrix read_matrix(const FileOf& file_of, const StoredMatrix& stored, std::optional<DType> dtype) {
+SparseMatrix read_matrix(const FileOf& file_of, const StoredMatrix& stored,
+                         std::optional<DType> dtype) {
   const auto read = [&](const TensorInfo& part) {
     Buffer data(part.bytes);
     read_at(file_of(part), part.offset, data.data(), part.bytes);
     return data;
   };
   const auto as_values = [&](const Buffer& data) {
-    return ConstView{data.data(), Layout::contiguous(stored.dtype, {std::ssize(data.span()) / size_of(stored.dtype)})};
+    return ConstView{data.data(), Layout::contiguous(stored.dtype, {std::ssize(data.span()) /
+                                                                    size_of(stored.dtype)})};
   };
-  if (stored.is_foreign) return from_mask(read(stored.parts[1]), as_values(read(stored.parts[0])), stored.shape, dtype);
+  if (stored.is_foreign)
+    return from_mask(read(stored.parts[1]), as_values(read(stored.parts[0])), stored.shape, dtype);
   std::map<std::string, Buffer> parts;
   Checksum checksum;
   for (const TensorInfo& part : stored.parts) {

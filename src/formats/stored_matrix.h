@@ -46,9 +46,11 @@ StoredMatrix take_matrix(std::FILE* file, const std::string& name,
 /// The same for a layer in the formats sparse-bitmask and sparse-24-bitmask of compressed-tensors.
 /// `file_of` gives the file of a tensor, since a layer's may be spread over shards.
 inline constexpr std::string_view kBitmaskSuffix = ".bitmask";
-StoredMatrix take_foreign_matrix(const FileOf& file_of, const std::string& layer, std::map<std::string, TensorInfo>& tensors);
+StoredMatrix take_foreign_matrix(const FileOf& file_of, const std::string& layer,
+                                 std::map<std::string, TensorInfo>& tensors);
 
 /// Checks all the rest.
-SparseMatrix read_matrix(const FileOf& file_of, const StoredMatrix& stored, std::optional<DType> dtype);
+SparseMatrix read_matrix(const FileOf& file_of, const StoredMatrix& stored,
+                         std::optional<DType> dtype);
 
 }  // namespace bandloom::formats

@@ -6,6 +6,7 @@
 #include "bandloom/upscale.h"
 #include "core/context.h"
 #include "core/dtypes.h"
+#include "cpu/borrowed_executor.h"
 #include "pipeline/damage.h"
 #include "pipeline/picture_model.h"
 #include "pipeline/upscaled_rows.h"
@@ -102,11 +103,26 @@ void pipeline::check_pictures(const Upscaler& upscaler, const ConstView& image, 
 
 void Upscaler::run(const ConstView& image, const View& output,
                    const UpscaleOptions& options) const {
+  run(image, output, options, default_executor());
+}
+
+void Upscaler::run(const ConstView& image, const View& output, const UpscaleOptions& options,
+                   Executor& executor, const UpscaleProgress& progress) const {
   pipeline::check_pictures(*this, image, output, options);
-  const pipeline::Source result = pipeline::upscaled(
-      pipeline::rows_in(with_channel_axis(image)), *this, options,
-      {output.layout.shape[0], output.layout.shape[1]}, output.layout.dtype, kArraySlabBytes);
-  pipeline::read_all(*result, with_channel_axis(output));
+  std::optional<detail::BorrowedExecutor> borrowed;
+  if (&executor != &default_executor()) borrowed.emplace(executor);
+  const pipeline::Source result =
+      pipeline::upscaled(pipeline::rows_in(with_channel_axis(image)), *this, options,
+                         {output.layout.shape[0], output.layout.shape[1]}, output.layout.dtype,
+                         progress ? pipeline::kSlabBytes : kArraySlabBytes);
+  const int64_t height = output.layout.shape[0];
+  for (Range rows; rows.end < height;) {
+    rows = {rows.end, std::min(rows.end + result->slab_rows(), height)};
+    result->read(pipeline::rows_of(with_channel_axis(output), rows));
+    if (progress && !progress(static_cast<double>(rows.end) / static_cast<double>(height)) &&
+        rows.end < height)
+      throw CancelledError("the upscale was cancelled");
+  }
 }
 
 double restore_strength(const ConstView& image) {

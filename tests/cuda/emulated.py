@@ -108,7 +108,7 @@ def fake_cupy(stream):
 class CudaTensor(torch.Tensor):
     """A host tensor that says it is on device 0. New ones stay, as if in torch's pool."""
 
-    is_cpu, is_cuda, allocated = False, True, []  # noqa: RUF012
+    is_cpu, is_cuda, allocated = False, True, []
 
     def get_device(self):
         return 0

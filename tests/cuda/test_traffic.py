@@ -1,4 +1,4 @@
-"""What the untuned plans of the main cases would ask of an H100's memory, as the emulator counts it."""
+"""What the untuned plans of the main cases would ask of an emulated H100's memory."""
 
 import emulated
 import pytest

@@ -11,7 +11,19 @@ import bandloom as bl
 from bandloom import testing
 
 SOURCE = Path(__file__).parents[2] / "src"
-FOLDERS = ["core", "ops", "cpu", "cuda", "ascend", "graph", "formats", "tune", "pipeline", "image"]
+FOLDERS = [
+    "core",
+    "ops",
+    "cpu",
+    "cuda",
+    "ascend",
+    "graph",
+    "formats",
+    "tune",
+    "pipeline",
+    "image",
+    "c",
+]
 
 
 @pytest.mark.parametrize("operator", testing.OPERATORS)

@@ -16,7 +16,9 @@ def _seeded():
 
 
 def correlated(count, width):
-    return torch.randn(count, width // 4) @ torch.randn(width // 4, width) + 0.1 * torch.randn(count, width)
+    return torch.randn(count, width // 4) @ torch.randn(width // 4, width) + 0.1 * torch.randn(
+        count, width
+    )
 
 
 @pytest.mark.parametrize("sparsity", [0.3, 0.7, "2:4"])
@@ -67,7 +69,9 @@ def by_whole_runs(model, samples, groups):
         layers = [model.get_submodule(name) for name in names]
         inputs = {layer: [] for layer in layers}
         hooks = [
-            layer.register_forward_pre_hook(lambda own, x, to=inputs: to[own].append(x[0].flatten(0, -2).clone()))
+            layer.register_forward_pre_hook(
+                lambda own, x, to=inputs: to[own].append(x[0].flatten(0, -2).clone())
+            )
             for layer in layers
         ]
         for sample in samples:

@@ -28,7 +28,10 @@ def assert_holds(model, format):
 @pytest.mark.parametrize("format", FORMATS)
 def test_it_loads_as_it_is_and_packed(format, tmp_path):
     assert_holds(load(STORED / format), format)
-    assert "7 of 12 tensors packed" in succeed("sparse", "pack", STORED / format, tmp_path / "out").stdout
+    assert (
+        "7 of 12 tensors packed"
+        in succeed("sparse", "pack", STORED / format, tmp_path / "out").stdout
+    )
     assert "quantization_config" not in (tmp_path / "out/config.json").read_text()
     assert_holds(load(tmp_path / "out"), format)
 

@@ -9,7 +9,10 @@ def test_a_project_outside_the_tree_finds_it(tmp_path):
     programs = build_engine(tmp_path, f"-DCMAKE_PREFIX_PATH={PREFIX}")
     output_of(programs / "plan")
     for name in ("upscale", "upscale_shared"):
-        assert "57600 of 57600 are grey\nout has shape" in output_of(programs / name)
+        said = output_of(programs / name)
+        assert re.match(
+            r"100% done, in [1-9]\d* jobs\n57600 of 57600 are grey\nout has shape", said
+        )
     for name in ("plan", "upscale"):
         assert not re.search("png|jpeg|tiff|webp", output_of("ldd", programs / name))
 
@@ -20,6 +23,6 @@ def test_only_the_public_names_are_exported():
     symbols = output_of(nm, "-DC", "--defined-only", "-j", PREFIX / "lib/libbandloom.so")
     assert "bandloom::resize(" in symbols
     for symbol in symbols.splitlines():
-        name = re.match(r"[\w :<>,]*?bandloom::(\w+)", symbol)[1]
+        name = re.match(r"(?:[\w :<>,]*?bandloom::|(?=bandloom_))(\w+)", symbol)[1]
         assert name not in {"detail", "formats", "graph", "image", "pipeline"}, symbol
         assert re.search(rf"\b{name}\b", headers), symbol

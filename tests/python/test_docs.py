@@ -1,5 +1,6 @@
 import os
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -12,7 +13,12 @@ from support import ROOT, succeed
 
 import bandloom as bl
 
-PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "models/README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 
 
 def blocks(page, language):
@@ -53,6 +59,12 @@ def test_links_lead_to_files_and_headings(page):
         headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         anchors = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
         assert not anchor or anchor in anchors, (path, anchor)
+
+
+def test_the_python_reference_is_current():
+    script = runpy.run_path(ROOT / "scripts/python_reference.py")
+    is_current = script["page"]() == script["PAGE"].read_text("utf-8")
+    assert is_current, "run scripts/python_reference.py"
 
 
 def test_the_ray_extra_has_what_its_example_imports():

@@ -5,6 +5,7 @@ import signal
 
 import numpy as np
 import pytest
+from PIL import Image
 from support import ROOT, scene
 
 import bandloom as bl
@@ -43,6 +44,22 @@ def test_stages_give_what_one_process_gives(dataset):
     ]
     assert_gives(batch, expected)
     assert_gives(batch, bl.preprocess(expected, 32, crop=28, mean=0.5, std=0.2), "x")
+
+
+@pytest.mark.usefixtures("dataset")
+@pytest.mark.parametrize("column", ["bytes", "path"])
+def test_stages_take_files(column, tmp_path):
+    rows = []
+    for i, image in enumerate(IMAGES[:6]):
+        Image.fromarray(image).save(path := tmp_path / f"{i}.png")
+        rows.append({"id": i, "bytes": path.read_bytes(), "path": str(path)})
+    options = {"column": column, "out_column": "x", "workers": 1}
+    files = ray.data.from_items(rows, override_num_blocks=2)
+    assert_gives(
+        bl.ray.preprocess(files, (9, 8), **options), bl.preprocess(IMAGES[:6], (9, 8)), "x"
+    )
+    expected = [bl.resize_image(image, (9, 8)) for image in IMAGES[:6]]
+    assert_gives(bl.ray.resize(files, (9, 8), **options), expected, "x")
 
 
 def test_a_worker_that_is_killed_midway_is_replaced(dataset, tmp_path):

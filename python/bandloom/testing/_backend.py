@@ -39,7 +39,7 @@ def _choose(gpu: object, npu: object) -> None:
 
 @contextmanager
 def backend(name: str) -> Iterator[None]:
-    """Run host arrays through this back end's planner and kernels, on all threads, inside the block.
+    """Inside the block, run every thread's host arrays through this back end.
 
     It never falls back to the CPU: a back end that is missing raises a RuntimeError, and so does a
     call that it cannot run.

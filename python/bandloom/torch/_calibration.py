@@ -39,10 +39,16 @@ class _Chain:
 class _OwnProducts(TorchFunctionMode):
     """Most of the time goes into linear layers, which torch runs slowly on many CPUs."""
 
-    def __torch_function__(self, function: Any, _types: Any, given: Any = (), named: Any = None) -> Any:
+    def __torch_function__(
+        self, function: Any, _types: Any, given: Any = (), named: Any = None
+    ) -> Any:
         if function is nn.functional.linear and not named and given[1].dtype in DTYPES:
-            x, weight, bias = (*(own if own is None else own.detach() for own in given), None)[:3]
-            if x.ndim > 1 and weight.ndim == 2 and (x.dtype, x.shape[-1]) == (weight.dtype, weight.shape[1]):
+            x, weight, bias = (*tree_map_only(Tensor, Tensor.detach, given), None)[:3]
+            if (
+                x.ndim > 1
+                and weight.ndim == 2
+                and (x.dtype, x.shape[-1]) == (weight.dtype, weight.shape[1])
+            ):
                 return bl.matmul(x, weight.T, bias=bias).contiguous()
         return function(*given, **named or {})
 
@@ -64,22 +70,30 @@ def _copy(output: Any) -> Any:
 
 
 class Calibration:
-    def __init__(self, model: nn.Module, weights: Sequence[LinearWeight], samples: list[Any]) -> None:
+    def __init__(
+        self, model: nn.Module, weights: Sequence[LinearWeight], samples: list[Any]
+    ) -> None:
         self._model, self._samples = model, samples
         calls: list[nn.Module] = []
         with contextlib.ExitStack() as hooks:
             for layer in model.modules():
-                hooks.enter_context(layer.register_forward_pre_hook(lambda own, _: calls.append(own)))
+                hooks.enter_context(
+                    layer.register_forward_pre_hook(lambda own, _: calls.append(own))
+                )
             wanted = _tensors(_run(model, samples[0]))
         self._places = {layer: place for place, layer in reversed(list(enumerate(calls)))}
         self._chains: list[_Chain] = []
         self._block_of: dict[nn.Module, nn.Module] = {}
         layers = {layer for weight in weights for layer in weight.layers.values()}
         for group in model.modules():
-            is_list = isinstance(group, nn.ModuleList | nn.Sequential) and group not in self._block_of
+            is_list = (
+                isinstance(group, nn.ModuleList | nn.Sequential) and group not in self._block_of
+            )
             if is_list and layers & set(group.modules()) and self._is_chain(group, calls, wanted):
                 self._chains.append(_Chain(list(group.children())))
-                self._block_of |= {own: block for block in group.children() for own in block.modules()}
+                self._block_of |= {
+                    own: block for block in group.children() for own in block.modules()
+                }
         self.stages = self._stages_of(weights)
 
     def _is_chain(self, group: nn.Module, calls: list[nn.Module], wanted: list[Tensor]) -> bool:
@@ -90,7 +104,10 @@ class Calibration:
             return False
         # No block's layer may be used by another block.
         places = [inside.index(block) for block in blocks] + [len(inside)]
-        if any(set(inside[a:b]) - set(own.modules()) for own, (a, b) in zip(blocks, pairwise(places), strict=True)):
+        if any(
+            set(inside[a:b]) - set(own.modules())
+            for own, (a, b) in zip(blocks, pairwise(places), strict=True)
+        ):
             return False
         chain = _Chain(blocks, len(blocks) - 1)
         with blocks[-2].register_forward_hook(lambda *given: chain.outputs.append(_copy(given[2]))):
@@ -136,8 +153,10 @@ class Calibration:
             yield
 
     def grams(self, stage: Sequence[LinearWeight]) -> list[Tensor]:
-        """For each weight, the sum of its inputs' products with themselves. Stages come in order."""
-        grams = [torch.zeros((weight.matrix().shape[1],) * 2, dtype=torch.float32) for weight in stage]
+        """For each weight, the sum of its inputs' outer products. Stages must come in order."""
+        grams = [
+            torch.zeros((weight.matrix().shape[1],) * 2, dtype=torch.float32) for weight in stage
+        ]
         # The projections of an attention share their input.
         last: list[Any] = [None, None, None]
 
@@ -157,7 +176,9 @@ class Calibration:
         with contextlib.ExitStack() as hooks:
             for weight, gram in zip(stage, grams, strict=True):
                 for layer in weight.layers.values():
-                    hooks.enter_context(layer.register_forward_pre_hook(adding_to(gram), with_kwargs=True))
+                    hooks.enter_context(
+                        layer.register_forward_pre_hook(adding_to(gram), with_kwargs=True)
+                    )
             blocks = {self._block_of.get(own) for weight in stage for own in weight.layers.values()}
             if len(blocks) == 1 and (block := blocks.pop()) is not None:
                 hooks.enter_context(block.register_forward_hook(stop))

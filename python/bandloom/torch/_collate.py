@@ -160,6 +160,7 @@ class _Collate:
         first = images[0]
         is_grey = _pil.is_pil(first) and first.mode == "L" and "mode" not in self._options
         channels = 1 if is_grey else 3 if _pil.is_pil(first) or is_encoded(first) else len(first)
+        options: dict[str, Any] = {"mode": "L" if is_grey else "RGB", **self._options}
         return preprocess(
             images,
             [geometry.resized or geometry.size for geometry in geometries],
@@ -171,7 +172,7 @@ class _Collate:
             input_layout="chw",
             out=_new_batch((len(images), channels, *geometries[0].size), self._dtype),
             on_error=skip,
-            **{"mode": "L" if is_grey else "RGB"} | self._options,
+            **options,
         )
 
 

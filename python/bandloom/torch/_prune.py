@@ -15,7 +15,14 @@ from bandloom.torch._reconstruct import pruned
 from bandloom.torch._sparse_linear import SparseLinear
 
 
-def prune(module: nn.Module, sparsity: float | str, *, skip: Sequence[str] = (), calibration: Iterable[Any] | None = None, progress: bool = True) -> list[str]:
+def prune(
+    module: nn.Module,
+    sparsity: float | str,
+    *,
+    skip: Sequence[str] = (),
+    calibration: Iterable[Any] | None = None,
+    progress: bool = True,
+) -> list[str]:
     """Prune the weight of each `Linear` and `Conv1D` in place, and return the layers' names.
 
     A weight that is tied to an embedding stays whole. Pruning without retraining costs quality,
@@ -69,7 +76,11 @@ def _show(done: int, total: int) -> None:
 
 @torch.no_grad()
 def _prune_by_inputs(
-    module: nn.Module, weights: list[LinearWeight], sparsity: float | str, samples: list[Any], progress: bool
+    module: nn.Module,
+    weights: list[LinearWeight],
+    sparsity: float | str,
+    samples: list[Any],
+    progress: bool,
 ) -> None:
     modes = {layer: layer.training for layer in module.modules()}
     module.eval()

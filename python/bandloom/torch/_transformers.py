@@ -10,7 +10,9 @@ import torch
 from torch import nn
 
 
-def builder(folder: Path, dtype: torch.dtype | None, is_compressed: bool) -> Callable[[], nn.Module]:
+def builder(
+    folder: Path, dtype: torch.dtype | None, is_compressed: bool
+) -> Callable[[], nn.Module]:
     """Of the model that the folder's config.json names."""
     if not (folder / "config.json").is_file():
         raise ValueError(f"{folder} has no config.json, so pass the model, or a function for it")

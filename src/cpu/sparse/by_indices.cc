@@ -1,5 +1,6 @@
 // For many zeros: only the entries are multiplied. Index tiles are read as they are. Masks are
-// decoded a tile at a time, for several panels or for an x that is not finite; else see by_lists.cc.
+// decoded a tile at a time, for several panels or for an x that is not finite; else see
+// by_lists.cc.
 #include <algorithm>
 #include <cmath>
 
@@ -196,8 +197,10 @@ std::unique_ptr<SpmmMethod> by_indices(const CpuSpmm& problem, int64_t columns, 
   const int64_t chunk = even_chunk(columns, std::min(most, widest), lanes);
   if (w.has_masks()) {
     // With few entries, listing them again for each panel would be a good part of the work.
-    const bool shares_lists = chunk > IndexPanels::most_columns(problem) && 5 * w.nonzeros < w.rows * w.columns;
-    return shares_lists ? std::make_unique<ByDecodedIndices>(problem, chunk) : by_lists(problem, columns, widest);
+    const bool shares_lists =
+        chunk > IndexPanels::most_columns(problem) && 5 * w.nonzeros < w.rows * w.columns;
+    return shares_lists ? std::make_unique<ByDecodedIndices>(problem, chunk)
+                        : by_lists(problem, columns, widest);
   }
   // A copy of x is aligned and spread over the cache's sets, which pays once it is read often.
   const bool whole_vectors = columns == 1 || columns == 4 || columns % lanes == 0;

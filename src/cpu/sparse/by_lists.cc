@@ -30,7 +30,8 @@ class ByLists final : public SpmmMethod {
     needs_.packed_bytes = round_up(4 * width_ * w_.columns, kCacheLine);
     x_leaves_l2_ = needs_.packed_bytes > cpu_info().l2_bytes / 2;
     const int64_t row_bytes = w_.offsets.back() * size_of(w_.dtype) / w_.rows + 1;
-    block_rows_ = std::clamp(kListBlockBytes * (x_leaves_l2_ ? 2 : 1) / row_bytes, kLeastListRows, kMostListRows);
+    block_rows_ = std::clamp(kListBlockBytes * (x_leaves_l2_ ? 2 : 1) / row_bytes, kLeastListRows,
+                             kMostListRows);
     needs_.scratch_bytes = block_rows_ * sums_stride_ + kCacheLine;
     needs_.row_cost = 4.0 * w_.words_per_row();
     needs_.task_rows = 2 * block_rows_;
@@ -56,7 +57,8 @@ class ByLists final : public SpmmMethod {
   }
 
   std::string explain() const override {
-    return concat("indices: lists the entries of tiles of ", block_rows_, " by ", words_ * kWordBits, ", for panels of ", width_);
+    return concat("indices: lists the entries of tiles of ", block_rows_, " by ",
+                  words_ * kWordBits, ", for panels of ", width_);
   }
 
  private:
@@ -72,16 +74,23 @@ class ByLists final : public SpmmMethod {
     const int64_t next_end = std::min(rows.end + rows.size(), w_.rows);
     const auto share_of = [&](const void* first, const void* end, int64_t tile) {
       const auto* const start = static_cast<const std::byte*>(first);
-      const int64_t bytes = leaves_l2_ ? ceil_div(static_cast<const std::byte*>(end) - start, tiles * rows.size()) : 0;
+      const int64_t bytes =
+          leaves_l2_ ? ceil_div(static_cast<const std::byte*>(end) - start, tiles * rows.size())
+                     : 0;
       return Ahead{start + tile * rows.size() * bytes, bytes};
     };
     for (int64_t tile = 0; tile < tiles; ++tile) {
       const int64_t word = tile * words_;
-      kernel({{w_.mask_of(rows.begin) + word, words, std::min(words_, words - word), rows.size(), w_.values.data(), entries.data()},
-              task.packed_x + tile * tile_bytes, task.scratch, sums_stride_, tile == 0,
+      kernel({{w_.mask_of(rows.begin) + word, words, std::min(words_, words - word), rows.size(),
+               w_.values.data(), entries.data()},
+              task.packed_x + tile * tile_bytes,
+              task.scratch,
+              sums_stride_,
+              tile == 0,
               {share_of(w_.value_at(w_.offsets[rows.end]), w_.value_at(w_.offsets[next_end]), tile),
                share_of(w_.mask_of(rows.end), w_.mask_of(next_end), tile),
-               Ahead{task.packed_x + (tile + 1) % tiles * tile_bytes, x_leaves_l2_ ? tile_bytes / rows.size() : 0}}});
+               Ahead{task.packed_x + (tile + 1) % tiles * tile_bytes,
+                     x_leaves_l2_ ? tile_bytes / rows.size() : 0}}});
     }
   }
 
@@ -116,7 +125,8 @@ int64_t list_words(const SparseStorage& w, int64_t width) {
 }
 
 std::unique_ptr<SpmmMethod> by_lists(const CpuSpmm& problem, int64_t columns, int64_t widest) {
-  return std::make_unique<ByLists>(problem, list_chunk(problem, even_chunk(columns, widest, problem.lanes())));
+  return std::make_unique<ByLists>(
+      problem, list_chunk(problem, even_chunk(columns, widest, problem.lanes())));
 }
 
 }  // namespace bandloom::detail

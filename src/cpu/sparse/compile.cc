@@ -64,7 +64,7 @@ void add_pass(SpmmProgram& program, Range columns, StrategyCost cost, const Choi
   SpmmPass& pass = program.passes.emplace_back();
   pass.columns = columns;
   const bool expands = cost.strategy != SpmmStrategy::indices;
-  const auto make = !expands ? by_indices
+  const auto make = !expands                                   ? by_indices
                     : cost.strategy == SpmmStrategy::registers ? in_registers
                                                                : by_dense_tiles;
   pass.method = make(problem, columns.size(), kMaxSparseSide);

@@ -29,7 +29,8 @@ struct Model {
     }
     const double expansion = is_wide ? 2.6 : 1.8;
     const double per_column = !is_wide && problem.w->dtype == DType::f32 ? 0.75 : 0.45;
-    return vectors * (expansion * ceil_div(columns, most) + per_column * columns) + rows * 6.0 * columns;
+    return vectors * (expansion * ceil_div(columns, most) + per_column * columns) +
+           rows * 6.0 * columns;
   }
 
   double by_dense_tiles() const {
@@ -40,10 +41,12 @@ struct Model {
   double by_lists() const {
     const SparseStorage& w = *problem.w;
     const int64_t chunk = list_chunk(problem, columns);
-    const double segments = rows * ceil_div(w.words_per_row(), list_words(w, list_width(problem, chunk)));
+    const double segments =
+        rows * ceil_div(w.words_per_row(), list_words(w, list_width(problem, chunk)));
     const auto entries = static_cast<double>(w.offsets.back());
     const double listing = problem.isa == Isa::avx512_bf16 ? 9 : 18;
-    return ceil_div(columns, chunk) * (listing * words + 0.2 * entries + 21 * segments) + per_entry() * entries;
+    return ceil_div(columns, chunk) * (listing * words + 0.2 * entries + 21 * segments) +
+           per_entry() * entries;
   }
 
   double by_stored_indices(double segments) const {
@@ -57,7 +60,9 @@ struct Model {
   double of(SpmmStrategy strategy) const {
     if (strategy == SpmmStrategy::registers) return moving + in_registers();
     if (strategy == SpmmStrategy::dense_tiles) return moving + by_dense_tiles();
-    return moving + (problem.w->has_masks() ? by_lists() : by_stored_indices(static_cast<double>(problem.w->segments.size())));
+    return moving + (problem.w->has_masks()
+                         ? by_lists()
+                         : by_stored_indices(static_cast<double>(problem.w->segments.size())));
   }
 };
 
@@ -77,11 +82,15 @@ int64_t faster_tile_columns(const SparseStorage& w, Isa isa, int64_t columns) {
   if (!w.has_masks()) return 0;
   const CpuSpmm problem{isa, &w, w.dtype, {}};
   const int64_t width = list_width(problem, list_chunk(problem, columns));
-  const auto tile_columns = static_cast<int64_t>(std::bit_floor<uint64_t>(kTileOfXBytes / (4 * width)));
+  const auto tile_columns =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(kTileOfXBytes / (4 * width)));
   const Model model{problem, columns};
-  const double cycles = model.moving + model.by_stored_indices(model.rows * ceil_div(w.columns, tile_columns));
+  const double cycles =
+      model.moving + model.by_stored_indices(model.rows * ceil_div(w.columns, tile_columns));
   // The estimates are not so good that less would be worth the bytes.
-  return cycles < 0.95 * strategy_cost(problem, SpmmStrategy::automatic, columns).cycles ? tile_columns : 0;
+  return cycles < 0.95 * strategy_cost(problem, SpmmStrategy::automatic, columns).cycles
+             ? tile_columns
+             : 0;
 }
 
 }  // namespace bandloom::detail

@@ -83,7 +83,8 @@ HWY_INLINE hn::Vec<D> four_in_each_block(D d, const Stored* values) {
   } else {
     const hn::Rebind<Stored, D> halves;
     const auto four = bits_at<uint64_t>(reinterpret_cast<const std::byte*>(values));
-    return widen(d, hn::BitCast(halves, hn::Set(hn::Repartition<uint64_t, decltype(halves)>(), four)));
+    return widen(d,
+                 hn::BitCast(halves, hn::Set(hn::Repartition<uint64_t, decltype(halves)>(), four)));
   }
 }
 

@@ -81,14 +81,16 @@ struct RowSums {
 
   // Loads are the limit, so four places share one, and so do four weights.
   template <bool kIsLast>
-  HWY_INLINE void add_step(const std::byte* x, const uint16_t* places, const Stored* values, int64_t left) {
+  HWY_INLINE void add_step(const std::byte* x, const uint16_t* places, const Stored* values,
+                           int64_t left) {
     const hn::RebindToSigned<D> di;
     HWY_UNROLL(2)
     for (int32_t at = 0; at < kStep; at += 4) {
       auto weights = four_in_each_block(D(), values + at);
       if constexpr (kIsLast) {
         const auto lanes = hn::Dup128VecFromValues(di, at, at + 1, at + 2, at + 3);
-        weights = hn::IfThenElseZero(hn::RebindMask(D(), hn::Lt(lanes, hn::Set(di, left))), weights);
+        weights =
+            hn::IfThenElseZero(hn::RebindMask(D(), hn::Lt(lanes, hn::Set(di, left))), weights);
       }
       const auto four = bits_at<uint64_t>(reinterpret_cast<const std::byte*>(places + at));
       const auto low = static_cast<uint32_t>(four);
@@ -100,7 +102,8 @@ struct RowSums {
     }
   }
 
-  HWY_INLINE void add_row(const std::byte* x, const uint16_t* places, const Stored* values, int64_t count, float* out, bool is_first) {
+  HWY_INLINE void add_row(const std::byte* x, const uint16_t* places, const Stored* values,
+                          int64_t count, float* out, bool is_first) {
     const D d;
     for_tile<kChains, kVectors>([&](size_t chain, size_t v) BANDLOOM_INLINE_LAMBDA {
       sums[chain][v] = chain == 0 && !is_first ? hn::Load(d, out + v * kLanes<D>) : hn::Zero(d);
@@ -127,13 +130,18 @@ void multiply_by_lists(const ListJob& given) {
   alignas(kCacheLine) uint16_t lists[2][kMaxListWords * kWordBits + 32];
   int64_t count = list_places<kApart>(tile.masks, tile.words, lists[0]);
   for (int64_t row = 0; row < tile.rows; ++row) {
-    const int64_t next = list_places<kApart>(tile.masks + (row + 1) * tile.mask_stride, row + 1 < tile.rows ? tile.words : 0, lists[(row + 1) % 2]);
+    const int64_t next =
+        list_places<kApart>(tile.masks + (row + 1) * tile.mask_stride,
+                            row + 1 < tile.rows ? tile.words : 0, lists[(row + 1) % 2]);
     HWY_UNROLL(3)
     for (Ahead& ahead : job.ahead) {
-      for (int64_t at = 0; at < ahead.bytes; at += kCacheLine) __builtin_prefetch(ahead.next + at, 0, 2);
+      for (int64_t at = 0; at < ahead.bytes; at += kCacheLine)
+        __builtin_prefetch(ahead.next + at, 0, 2);
       ahead.next += ahead.bytes;
     }
-    RowSums<Stored, D, kVectors>().add_row(job.x, lists[row % 2], reinterpret_cast<const Stored*>(tile.values) + tile.entries[row], count, reinterpret_cast<float*>(job.sums + row * job.sums_stride), job.is_first);
+    RowSums<Stored, D, kVectors>().add_row(
+        job.x, lists[row % 2], reinterpret_cast<const Stored*>(tile.values) + tile.entries[row],
+        count, reinterpret_cast<float*>(job.sums + row * job.sums_stride), job.is_first);
     tile.entries[row] += std::exchange(count, next);
   }
 }
@@ -146,7 +154,8 @@ ListKernel choose_list_kernel(DType dtype, int64_t width) {
       if (width < kSumLanes) return ListKernel{multiply_by_lists<Stored, hn::Half<Floats>, 1>};
     }
     return [&]<size_t... kLess>(std::index_sequence<kLess...>) {
-      return std::array<ListKernel, kMostVectors>{multiply_by_lists<Stored, Floats, kLess + 1>...}.at(width / kSumLanes - 1);
+      return std::array<ListKernel, kMostVectors>{multiply_by_lists<Stored, Floats, kLess + 1>...}
+          .at(width / kSumLanes - 1);
     }(std::make_index_sequence<kMostVectors>());
   });
 }

@@ -53,7 +53,8 @@ SparseMatrix SparseMatrix::from_dense(const ConstView& dense, std::optional<DTyp
 
 SparseMatrix SparseMatrix::for_tokens(int64_t tokens) const {
   if (tokens < 1) detail::fail("tokens is ", tokens, "; it must be at least 1");
-  const int64_t tile_columns = detail::faster_tile_columns(*storage_, active_isa(), std::min(tokens, kMaxSparseSide));
+  const int64_t tile_columns =
+      detail::faster_tile_columns(*storage_, active_isa(), std::min(tokens, kMaxSparseSide));
   if (tile_columns == 0) return *this;
   detail::Csr csr(dtype(), shape(), nonzero_count());
   csr.offsets.resize(csr.rows + 1);

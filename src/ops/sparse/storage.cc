@@ -241,7 +241,8 @@ size_t SparseStorage::byte_count() const {
 
 SparseStorage pack_as_tiles(const Csr& csr, int64_t tile_columns) {
   SparseStorage storage = empty_storage(csr, SparseLayout::index_tiles);
-  with_bits_of(csr.dtype, [&]<class Bits>(Bits) { pack_index_tiles<Bits>(csr, tile_columns, storage); });
+  with_bits_of(csr.dtype,
+               [&]<class Bits>(Bits) { pack_index_tiles<Bits>(csr, tile_columns, storage); });
   return storage;
 }
 
