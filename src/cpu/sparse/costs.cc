@@ -28,7 +28,7 @@ struct Model {
       return words * (3.5 * ceil_div(columns, most) + per_column * columns) + rows * 8.0 * columns;
     }
     const double expansion = is_wide ? 2.6 : 1.8;
-    const double per_column = !is_wide && problem.w->dtype == DType::f32 ? 0.75 : 0.45;
+    const double per_column = !is_wide && problem.w->dtype == DType::f32 ? 0.65 : 0.36;
     return vectors * (expansion * ceil_div(columns, most) + per_column * columns) +
            rows * 6.0 * columns;
   }
@@ -44,7 +44,8 @@ struct Model {
     const double segments =
         rows * ceil_div(w.words_per_row(), list_words(w, list_width(problem, chunk)));
     const auto entries = static_cast<double>(w.offsets.back());
-    const double listing = problem.isa == Isa::avx512_bf16 ? 9 : 18;
+    // Listing is scalar work, which suffers most when another thread shares the core.
+    const double listing = problem.isa == Isa::avx512_bf16 ? 10 : 22;
     return ceil_div(columns, chunk) * (listing * words + 0.2 * entries + 21 * segments) +
            per_entry() * entries;
   }
