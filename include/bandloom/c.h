@@ -101,7 +101,7 @@ typedef struct bandloom_product_options {
   const DLTensor* bias;
   const DLTensor* slope;
   const char* activation; /* "none" */
-  /* Of the activation "clamp". */
+  /* The activation "clamp" needs both, and takes 0 as 0. */
   float min;
   float max;
   /* It has the output's shape. A sparse product takes none. */

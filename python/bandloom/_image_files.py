@@ -56,9 +56,12 @@ def all_opened(images: Sequence[Any], upright: bool = False) -> list[Any]:
 
 
 def with_index(index: int, error: Exception) -> Exception:
+    """`error` becomes its cause."""
+    named: Exception = type(error)(f"image {index}: {error}")
     if isinstance(error, OSError):
-        return OSError(error.errno, f"image {index}: {error.strerror}")
-    return type(error)(f"image {index}: {error}")
+        named = OSError(error.errno, f"image {index}: {error.strerror}")
+    named.__cause__ = error
+    return named
 
 
 def size_of(image: Any, is_chw: bool = False) -> tuple[int, int]:
@@ -86,5 +89,15 @@ def read_image(
     """
     if mode not in _CHANNELS:
         raise ValueError(f"mode is {mode!r}; it must be 'RGB', 'RGBA', 'L' or None")
-    pixels: NDArray[Any] = image_file(source, upright, max_pixels).read(_CHANNELS[mode])
-    return pixels
+    file = image_file(source, upright, max_pixels)
+    return stored_values(file) if mode is None else np.asarray(file.read(_CHANNELS[mode])[0])
+
+
+def stored_values(file: _native.ImageFile) -> NDArray[Any]:
+    """The decoder shifts a TIFF's short signed integers, and makes floats of those of 32 bits."""
+    values, stored = file.read(0)
+    if stored and values.dtype.kind == "u":
+        values = values ^ values.dtype.type(1 << 8 * values.itemsize - 1)
+    elif stored and np.abs(values).max() >= 2**24:
+        raise ValueError(f"the file has {stored} values of 2**24 or more, which are not read")
+    return np.asarray(values.astype(stored) if stored else values)

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandloom import _native
-from bandloom._image_files import image_file, is_encoded
+from bandloom._image_files import image_file, is_encoded, stored_values
 
 
 def read_label(label: Any, index: int, size: tuple[int, int], **reading: Any) -> NDArray[Any]:
     """Return it as (H, W). A palette gives its indices."""
     if is_encoded(label):
-        label = image_file(label, keeps_indices=True, **reading).read(0)
+        label = stored_values(image_file(label, keeps_indices=True, **reading))
     array = np.asarray(label)
     if array.shape not in {size, (*size, 1), (1, *size)}:
         raise ValueError(f"label {index} has shape {array.shape}, but its image has size {size}")

@@ -10,6 +10,9 @@ from bandloom._image_files import MAX_PIXELS, is_encoded, opened, size_of, with_
 from bandloom._labels import of_kind, place_labels, read_label
 from bandloom._peers import Version
 
+# By Pillow's numbers.
+PILLOW_FILTERS = ("nearest", "lanczos3", "linear", "cubic", "box", "hamming")
+
 
 def preprocess(
     images: Iterable[Any],
@@ -187,7 +190,7 @@ def _stand_in_for(
         good = 0
         items[0] = np.zeros((channels,) * 3, np.uint8)
         each.update(boxes=[None] * len(items), corners=[])
-        maps[:1] = [items[0][0]] * bool(maps)
+        maps[:1] = [items[0][0].astype(np.int64)] * bool(maps)
     for values in filter(None, [items, maps, *each.values()]):
         for i in errors:
             values[i] = values[good]

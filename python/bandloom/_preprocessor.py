@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bandloom import _pil
 from bandloom._image_files import all_opened, is_encoded, size_of
-from bandloom._preprocess import preprocess
+from bandloom._preprocess import PILLOW_FILTERS, preprocess
 from bandloom._runtime import get_num_threads
 
 Size = tuple[int, int]
@@ -33,8 +33,6 @@ _SETTINGS = {
     # These change no value.
     *("image_processor_type", "processor_class", "feature_extractor_type", "disable_grouping"),
 }
-# By Pillow's numbers.
-_FILTERS = ("nearest", "lanczos3", "linear", "cubic", "box", "hamming")
 
 
 class Preprocessor:
@@ -53,7 +51,7 @@ class Preprocessor:
         if not isinstance(resample, int) or resample not in (
             (2, 3) if resizes_tensors else range(6)
         ):
-            raise ValueError(f"the processor's setting resample={resample!r} is not known")
+            raise ValueError(f"the processor's setting resample={resample!r} is not supported")
         if settings.get("do_resize"):
             self._resized((64, 64))
 
@@ -123,7 +121,7 @@ class Preprocessor:
         return {
             "mean": np.divide(mean, white).tolist(),
             "std": np.divide(std, white).tolist(),
-            "filter": _FILTERS[own["resample"]],
+            "filter": PILLOW_FILTERS[own["resample"]],
             "like": self._like,
             "mode": "RGB",
         }

@@ -1,6 +1,7 @@
 #include "image_files.h"
 
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string_view.h>
 
 #include "arguments.h"
 #include "cpu/parallel.h"
@@ -34,12 +35,15 @@ nb::list measure_images(const nb::list& given) {
   return exceptions_of(errors);
 }
 
-// With 0 channels, they are the file's own, and so is their type.
-nb::object read_image_file(const ImageFile& file, int64_t channels) {
+// With 0 channels, they are the file's own. It also returns the name of `Metadata::sample_type`.
+nb::tuple read_image_file(const ImageFile& file, int64_t channels) {
   pipeline::Source source;
+  std::optional<DType> stored;
   {
     const Computation computation({});
-    source = file.open();
+    auto opened = file.open();
+    stored = opened->metadata().sample_type;
+    source = std::move(opened);
   }
   const pipeline::PictureShape shape =
       channels == 0 ? source->shape : pipeline::PictureShape{source->shape.size, channels};
@@ -49,7 +53,7 @@ nb::object read_image_file(const ImageFile& file, int64_t channels) {
     if (channels != 0) source = image::as_levels(std::move(source), channels);
     pipeline::read_all(*source, result.view);
   }
-  return result.object;
+  return nb::make_tuple(result.object, stored ? name_of(*stored) : "");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What crosses between C and C++: errors, tensors, options and handles.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -35,7 +36,7 @@ template <class Handle, class Make>
 bandloom_status created(Handle** handle, const Make& make) noexcept {
   return guarded([&] {
     present(handle, "the place for the handle") = nullptr;
-    *handle = new Handle{make()};
+    *handle = std::make_unique<Handle>(Handle{make()}).release();
   });
 }
 
@@ -45,6 +46,7 @@ DLDataType dlpack_type_of(DType dtype);
 template <class AnyView>
 std::vector<AnyView> views_of(const DLTensor* tensors, size_t count, std::string_view name) {
   std::vector<AnyView> views;
+  views.reserve(count);
   for (size_t i = 0; i < count; ++i)
     views.push_back(view_of(&present(tensors, name) + i, detail::concat(name, '[', i, ']')));
   return views;

@@ -41,7 +41,8 @@ bandloom_status bandloom_resize(const DLTensor* input, const DLTensor* output,
     for (int axis = 0; axis < rank && given.axis_count == 0; ++axis) {
       if (from.layout.shape[axis] != to.layout.shape[axis]) chosen.axes.push_back(axis);
     }
-    if (chosen.axes.empty()) chosen.axes.push_back(0);
+    const bool only_copies = chosen.axes.empty();
+    if (only_copies) chosen.axes.push_back(0);
     for (const int64_t axis : chosen.axes) {
       if (axis < -rank || axis >= rank)
         detail::fail("axes is ", chosen.axes, ", but the input has ", rank);
@@ -51,6 +52,8 @@ bandloom_status bandloom_resize(const DLTensor* input, const DLTensor* output,
     parse_into(chosen.coordinates, given.coordinates, "coordinates");
     parse_into(chosen.edge, given.edge, "edge");
     parse_into(chosen.convention, given.convention, "convention");
+    if (only_copies)
+      chosen = {.size = chosen.size, .axes = chosen.axes, .max_workers = given.max_workers};
     resize(from, to, chosen);
   });
 }

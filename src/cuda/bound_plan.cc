@@ -27,6 +27,8 @@ BoundPlan::BoundPlan(const Gpu& gpu, std::vector<Layout> inputs, std::vector<Lay
   outline = Call::outline(gpu, [&](Call& call) {
     std::vector<InlineConstView> in;
     std::vector<InlineView> out;
+    in.reserve(inputs_.size());
+    out.reserve(outputs_.size());
     for (const Layout& layout : inputs_) in.push_back(call.read({nullptr, layout}));
     for (const Layout& layout : outputs_) out.push_back(call.write({nullptr, layout}));
     queue_(call, in, out, {});

@@ -39,9 +39,11 @@ std::optional<std::string> config_without_compression(const std::filesystem::pat
       if (depth > 64) detail::fail("it is nested more than 64 deep");
       return true;
     };
-    // Python also writes what is not JSON, such as Infinity. The tensors then show the format.
-    Config config =
-        Config::parse(as_plain_text(read_whole(path, kMaxHeaderBytes)), limit_depth, false);
+    const std::string text(as_plain_text(read_whole(path, kMaxHeaderBytes)));
+    Config config = Config::parse(text, limit_depth, false);
+    // Python also writes what is not JSON, such as Infinity. That matters only in this case.
+    if (config.is_discarded() && text.find("compressed-tensors") != std::string::npos)
+      detail::fail("it is not strict JSON, so it cannot show whether the model is quantised");
     bool has_changed = false;
     for (const char* key : {"quantization_config", "compression_config"}) {
       if (!config.contains(key)) continue;

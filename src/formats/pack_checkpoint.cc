@@ -95,9 +95,9 @@ void copy_side_files(const fs::path& from, const fs::path& to) {
 
 PackedCheckpoint pack_checkpoint(const fs::path& in, const fs::path& out, double min_sparsity) {
   const fs::path source = fs::is_directory(in) ? in : fs::absolute(in).parent_path();
-  const std::optional<std::string> config = config_without_compression(source);
-  const Checkpoint checkpoint(in);
   const bool has_folder = fs::is_directory(in) || in.extension() == ".json";
+  const auto config = has_folder ? config_without_compression(source) : std::nullopt;
+  const Checkpoint checkpoint(in);
   if (!has_folder || out.extension() == ".safetensors") {
     if (checkpoint.reads_from(out))
       fail("cannot write ", detail::in_quotes(out.string()), ": it is the input");

@@ -69,6 +69,7 @@ TEST(CudaPlans, PreprocessTakesMoreImagesThanOneLaunch) {
   all.randomise(random);
   const auto images_at = [&](const void* first) {
     std::vector<ConstView> images;
+    images.reserve(count);
     for (int64_t i = 0; i < count; ++i)
       images.push_back(
           {static_cast<const uint8_t*>(first) + 12 * i, Layout::contiguous(DType::u8, {3, 4})});

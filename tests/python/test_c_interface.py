@@ -159,3 +159,13 @@ def test_options_of_other_releases():
         call("resize", x, out, later)
     with pytest.raises(RuntimeError, match=r"5: .*none\.onnx"):
         created("model_load", b"none.onnx", None)
+
+
+def test_equal_sizes_are_a_copy():
+    call(
+        "resize",
+        x := floats(2, 4, 4),
+        out := np.zeros((2, 4, 4), "f"),
+        options("resize_options", filter=b"gaussian"),
+    )
+    assert_array_equal(out, x)

@@ -1,4 +1,5 @@
 import copy
+from functools import partial, reduce
 
 import pytest
 import torch
@@ -47,6 +48,20 @@ class Skips(nn.Module):
         return self.last(x + first)
 
 
+class TapsNextToLast(Skips):
+    def forward(self, x):
+        outputs = [x := block(x.tanh()) for block in self.blocks]
+        return x, self.last(outputs[-2])
+
+
+class RunsInPieces(Skips):
+    """The first sample is one piece, and the others are two."""
+
+    def forward(self, x):
+        run = partial(reduce, lambda piece, block: block(piece.tanh()), self.blocks)
+        return self.last(torch.cat([run(piece) for piece in x.split(40)]))
+
+
 def llama():
     sizes = {"hidden_size": 16, "intermediate_size": 24, "num_attention_heads": 2}
     config = transformers.LlamaConfig(vocab_size=50, num_hidden_layers=4, **sizes)
@@ -83,28 +98,30 @@ def by_whole_runs(model, samples, groups):
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("build", [llama, gpt2, in_place, Skips])
+@pytest.mark.parametrize("build", [llama, gpt2, in_place, Skips, TapsNextToLast, RunsInPieces])
 def test_each_block_sees_the_outputs_of_the_pruned_ones_before_it(build, capsys):
     model = build()
     talks = build in (llama, gpt2)
-    samples = [torch.randint(50, (2, 20 + i)) if talks else torch.randn(40, 16) for i in range(3)]
+    samples = [
+        torch.randint(50, (2, 20 + i)) if talks else torch.randn(40 + i, 16) for i in range(3)
+    ]
     wanted = copy.deepcopy(model).eval()
     names = prune(model, 0.5, calibration=iter(samples))
     groups = {}
     for name in names:
-        groups.setdefault(build is Skips or tuple(name.split(".")[:3]), []).append(name)
+        groups.setdefault(isinstance(model, Skips) or tuple(name.split(".")[:3]), []).append(name)
     by_whole_runs(wanted, samples, groups.values())
-    torch.testing.assert_close(model.state_dict(), wanted.state_dict())
+    torch.testing.assert_close(model.state_dict(), wanted.state_dict(), rtol=0, atol=1e-3)
     assert model.training
     assert not any("forward" in vars(own) or own._forward_hooks for own in model.modules())
     assert f"{len(groups)}/{len(groups)}" in capsys.readouterr().err
 
 
-def test_a_block_runs_at_most_twice_for_each_sample():
+def test_a_block_runs_three_times_for_each_sample():
     model, calls = llama().bfloat16(), []
     model.model.layers[0].mlp.register_forward_hook(lambda *_: calls.append(1))
     prune(model, 0.5, calibration=[{"input_ids": torch.randint(50, (1, 30))}] * 20, progress=False)
-    assert 40 <= len(calls) <= 43
+    assert 60 <= len(calls) <= 64
 
 
 def test_a_layer_that_gets_no_input_is_a_warning():

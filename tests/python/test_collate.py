@@ -1,8 +1,10 @@
 import pickle
 
+import numpy as np
 import pytest
 import torch
 from encoded import by_pillow, encoded
+from PIL import Image
 from torch.utils.data import DataLoader
 from torchvision import transforms as v1
 from torchvision import tv_tensors
@@ -72,6 +74,7 @@ def test_grey_pil_images_stay_grey():
         ([v2.ToDtype(torch.float32)], "scaled"),
         ([v1.RandomCrop(8, 2, padding_mode="reflect")], "constant"),
         ([abs], "abs"),
+        ([v1.ToTensor(), v1.Normalize(0.5, 0.5), v1.CenterCrop(8)], "before Normalize"),
     ],
 )
 def test_it_names_what_it_cannot_take(steps, named):
@@ -108,3 +111,26 @@ def test_a_loaders_workers_have_one_thread(monkeypatch):
     [(batch, threads)] = DataLoader(Samples(), len(FILES), num_workers=1, collate_fn=function)
     assert torch.equal(batch, function(FILES))
     assert set(threads.tolist()) == {1}
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_numpy_arrays_have_their_channels_last(mode):
+    arrays = [np.array(by_pillow(data, mode)) for data in FILES]
+    steps = [v2.ToImage(), v2.RGB(), v2.RandomResizedCrop(30, interpolation=Image.BICUBIC)]
+    assert_same(v2.Compose(steps), arrays, arrays)
+
+
+def test_it_guesses_no_channels_and_overlooks_no_mask():
+    function = collate(v2.Resize((8, 8)))
+    with pytest.raises(ValueError, match="the shapes"):
+        function([by_pillow(FILES[0], "L"), FILES[0]])
+    with pytest.raises(ValueError, match="Mask"):
+        function([(FILES[0], {"masks": tv_tensors.Mask(torch.zeros(203, 317))})])
+
+
+@pytest.mark.parametrize("bad", [b"", FILES[0][:2000]], ids=["header", "pixels"])
+def test_a_batch_of_only_bad_files_is_empty(bad):
+    reported = {}
+    batch, targets = collate(v2.Resize((8, 8)), on_error=reported.__setitem__)([(b"", 0), (bad, 1)])
+    assert (len(batch), len(targets)) == (0, 0)
+    assert str(reported[1]).startswith("image 1: cannot read")

@@ -72,3 +72,15 @@ def test_parts_that_disagree_are_an_error(part, change, cause, tmp_path):
     save_file(tensors, tmp_path / "bad.safetensors")
     with pytest.raises(ValueError, match=cause):
         bl.SparseMatrix.load(tmp_path / "bad.safetensors", name=f"{LAYER}.weight")
+
+
+def test_other_quantised_models_are_refused_too(tmp_path):
+    folder = shutil.copytree(STORED / "sparse-bitmask", tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    for change, cause in [
+        ({"quantization_config": {"quant_method": "fp8"}}, "quantised, by fp8"),
+        ({"limit": float("inf")}, "not strict JSON"),
+    ]:
+        (folder / "config.json").write_text(json.dumps(config | change))
+        with pytest.raises(ValueError, match=cause):
+            load(folder)

@@ -5,6 +5,7 @@ import io
 import cv2
 import numpy as np
 import pytest
+import tifffile
 import torch
 from encoded import KINDS, PHOTO, by_pillow, encoded
 from PIL import Image, ImageOps
@@ -171,3 +172,10 @@ def test_a_label_file_gives_the_indices_of_its_palette():
         bl.preprocess([encoded()], 8, labels=[np.zeros((3, 3))])
     with pytest.raises(ValueError, match="cannot hold"):
         bl.preprocess([encoded()], 8, labels=[data], label_fill=-1)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32, np.uint32])
+def test_a_tiff_keeps_the_values_of_its_integers(dtype):
+    values = np.array([[np.iinfo(dtype).min and -1, 1, 100]], dtype)
+    tifffile.imwrite(file := io.BytesIO(), values)
+    np.testing.assert_array_equal(bl.read_image(file.getvalue(), None)[..., 0], values, strict=True)

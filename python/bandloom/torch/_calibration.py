@@ -7,6 +7,7 @@ list of blocks that feed each other, those that are done return a kept output an
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -33,7 +34,10 @@ class _Chain:
 
     blocks: list[nn.Module]
     done: int = 0
-    outputs: list[Any] = field(default_factory=list)  # of the last done block, for each sample
+    outputs: dict[int, Any] = field(default_factory=dict)  # of the last done block, by sample
+
+    def keep(self, sample: int, _block: nn.Module, _arguments: Any, output: Any) -> None:
+        self.outputs[sample] = _copy(output)
 
 
 class _OwnProducts(TorchFunctionMode):
@@ -69,53 +73,79 @@ def _copy(output: Any) -> Any:
     return tree_map_only(Tensor, Tensor.clone, output)
 
 
+def _calls_of(model: nn.Module, sample: Any) -> list[nn.Module]:
+    calls: list[nn.Module] = []
+    with contextlib.ExitStack() as hooks:
+        for layer in model.modules():
+            if not isinstance(layer, torch.jit.ScriptModule):
+                hooks.enter_context(
+                    layer.register_forward_pre_hook(lambda own, _: calls.append(own))
+                )
+        _run(model, sample)
+    return calls
+
+
+def _run_in_turn(blocks: list[nn.Module], calls: list[nn.Module]) -> bool:
+    """Whether each runs once, in order, and uses no layer of another."""
+    members = {block: set(block.modules()) for block in blocks}
+    everyone = set[nn.Module]().union(*members.values())
+    inside = [own for own in calls if own in everyone]
+    if len(blocks) < 2 or [own for own in inside if own in members] != blocks:
+        return False
+    spans = pairwise([*map(inside.index, blocks), len(inside)])
+    return all(set(inside[a:b]) <= members[own] for own, (a, b) in zip(blocks, spans, strict=True))
+
+
 class Calibration:
     def __init__(
         self, model: nn.Module, weights: Sequence[LinearWeight], samples: list[Any]
     ) -> None:
         self._model, self._samples = model, samples
-        calls: list[nn.Module] = []
-        with contextlib.ExitStack() as hooks:
-            for layer in model.modules():
-                hooks.enter_context(
-                    layer.register_forward_pre_hook(lambda own, _: calls.append(own))
-                )
-            wanted = _tensors(_run(model, samples[0]))
-        self._places = {layer: place for place, layer in reversed(list(enumerate(calls)))}
+        self._layers = {layer for weight in weights for layer in weight.layers.values()}
+        # A sample that the model refuses shows here, before any weight has changed.
+        runs = [_calls_of(model, sample) for sample in samples]
+        self._places = {layer: place for place, layer in reversed(list(enumerate(runs[0])))}
         self._chains: list[_Chain] = []
         self._block_of: dict[nn.Module, nn.Module] = {}
-        layers = {layer for weight in weights for layer in weight.layers.values()}
         for group in model.modules():
-            is_list = (
-                isinstance(group, nn.ModuleList | nn.Sequential) and group not in self._block_of
-            )
-            if is_list and layers & set(group.modules()) and self._is_chain(group, calls, wanted):
-                self._chains.append(_Chain(list(group.children())))
-                self._block_of |= {
-                    own: block for block in group.children() for own in block.modules()
-                }
+            blocks = list(group.children())
+            if (
+                isinstance(group, nn.ModuleList | nn.Sequential)
+                and group not in self._block_of
+                and self._layers & set(group.modules())
+                and all(_run_in_turn(blocks, calls) for calls in runs)
+                and self._only_feed_each_other(blocks)
+            ):
+                self._chains.append(_Chain(blocks))
+                self._block_of |= {own: block for block in blocks for own in block.modules()}
         self.stages = self._stages_of(weights)
 
-    def _is_chain(self, group: nn.Module, calls: list[nn.Module], wanted: list[Tensor]) -> bool:
-        """Whether the model gives the same without all blocks but the last two."""
-        blocks = list(group.children())
-        inside = [own for own in calls if own in set(group.modules()) - {group}]
-        if len(blocks) < 2 or [own for own in inside if own in blocks] != blocks:
-            return False
-        # No block's layer may be used by another block.
-        places = [inside.index(block) for block in blocks] + [len(inside)]
-        if any(
-            set(inside[a:b]) - set(own.modules())
-            for own, (a, b) in zip(blocks, pairwise(places), strict=True)
-        ):
-            return False
-        chain = _Chain(blocks, len(blocks) - 1)
-        with blocks[-2].register_forward_hook(lambda *given: chain.outputs.append(_copy(given[2]))):
+    def _inputs_of(self, layers: set[nn.Module]) -> list[tuple[nn.Module, float]]:
+        """A fingerprint of each input that the first sample gives them."""
+        found = []
+
+        def note(layer: nn.Module, *given: Any) -> None:
+            found.append((layer, float(_tensors(given)[0].double().cumsum(-1).square().sum())))
+
+        with contextlib.ExitStack() as hooks:
+            for layer in layers:
+                hooks.enter_context(layer.register_forward_pre_hook(note, with_kwargs=True))
             _run(self._model, self._samples[0])
-        with contextlib.suppress(Exception), self._skipping([chain], 0):
-            found = _tensors(_run(self._model, self._samples[0]))
-            return bool(wanted) and torch.equal(found[0], wanted[0])
-        return False
+        return found
+
+    def _only_feed_each_other(self, blocks: list[nn.Module]) -> bool:
+        """Whether the other layers get the same inputs without all blocks, or all but the last."""
+        for done in (len(blocks) - 1, len(blocks)):
+            chain = _Chain(blocks, done)
+            others = self._layers - {own for block in blocks[:done] for own in block.modules()}
+            with blocks[done - 1].register_forward_hook(partial(chain.keep, 0)):
+                wanted = self._inputs_of(others)
+            found = None
+            with contextlib.suppress(Exception), self._skipping([chain], 0):
+                found = self._inputs_of(others)
+            if found != wanted:
+                return False
+        return True
 
     def _place_of(self, weight: LinearWeight) -> int:
         """A block's weights count as one, also those that the first sample does not reach."""
@@ -192,10 +222,7 @@ class Calibration:
             with self._skipping(self._chains, sample), contextlib.ExitStack() as hooks:
                 for chain, count in zip(self._chains, reached, strict=True):
                     if count > chain.done:
-
-                        def keep(*call: Any, chain: _Chain = chain, sample: int = sample) -> None:
-                            chain.outputs[sample : sample + 1] = [_copy(call[2])]
-
+                        keep = partial(chain.keep, sample)
                         hooks.enter_context(chain.blocks[count - 1].register_forward_hook(keep))
                 with contextlib.suppress(_DoneError):
                     _run(self._model, given)

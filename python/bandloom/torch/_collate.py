@@ -1,14 +1,16 @@
 """A torchvision `Compose` as one call of `preprocess` for each batch."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.data import default_collate, get_worker_info
 
 from bandloom import _pil
 from bandloom._image_files import is_encoded, opened, size_of, with_index
-from bandloom._preprocess import preprocess
+from bandloom._preprocess import PILLOW_FILTERS, preprocess
 from bandloom.torch._geometry import Geometry
 
 _FILTERS = {"bilinear": "linear", "bicubic": "cubic", "lanczos": "lanczos3"}
@@ -30,7 +32,7 @@ def collate(
 
     It draws the same random numbers in the same order, and gives the same levels. A sample is an
     image, or a tuple that begins with one. An image is a path, encoded bytes, a PIL image, or a
-    uint8 tensor of shape (C, H, W). The dataset must not apply the transform too.
+    uint8 array as torchvision takes it. The dataset must not apply the transform too.
 
     Args:
         transform: A `Compose`, of either version, of one resize, crops, flips, the conversion to
@@ -80,10 +82,8 @@ class _Collate:
         elif name == "Normalize":
             if self._dtype == torch.uint8 or "mean" in self._options:
                 raise _refusal(step, "it must come once, after the conversion to floats")
-            self._options |= {
-                "mean": list(map(float, step.mean)),
-                "std": list(map(float, step.std)),
-            }
+            for key in ("mean", "std"):
+                self._options[key] = np.asarray(getattr(step, key), float).ravel().tolist()
         elif name == "RGB":
             self._options["mode"] = "RGB"
         elif name in _TO_FLOATS:
@@ -100,15 +100,19 @@ class _Collate:
 
     def _add_move(self, step: Any, name: str) -> None:
         pads = name == "RandomCrop" and (step.padding or step.pad_if_needed)
+        if "mean" in self._options and name not in _FLIPS:
+            raise _refusal(step, "it must come before Normalize")
         if (pads or name in _RESIZES) and self._dtype != torch.uint8:
             raise _refusal(step, "it must come before the conversion to floats")
         if pads and self._options.setdefault("fill", _fill_of(step)) != _fill_of(step):
             raise _refusal(step, "an earlier crop pads with another level")
         if name in _RESIZES:
             mode = getattr(step.interpolation, "value", step.interpolation)
+            mode = PILLOW_FILTERS[mode] if isinstance(mode, int) else mode
             if self._resize is not None:
                 raise _refusal(step, "it resizes only once")
-            if mode in {"nearest", "box"} and any(type(m).__name__ in _FLIPS for m in self._moves):
+            has_flips = any(type(move).__name__ in _FLIPS for move in self._moves)
+            if has_flips and mode in {"nearest", "nearest-exact", "box"}:
                 raise _refusal(step, "this filter is not symmetric, so flips must follow it")
             self._resize, self._resizes_tensor = step, self._is_tensor
             self._options["filter"] = _FILTERS.get(mode, mode)
@@ -125,52 +129,79 @@ class _Collate:
 
     def __call__(self, samples: Sequence[Any]) -> Any:
         has_rest = isinstance(samples[0], tuple | list)
-        images, errors = opened([s[0] if has_rest else s for s in samples], self._upright)
-        for rest in samples[0][1:] if has_rest else ():
+        images, errors = opened(
+            [self._as_chw(s[0] if has_rest else s) for s in samples], self._upright
+        )
+        for rest in tree_leaves(samples[0][1:]) if has_rest else ():
             if _pil.is_pil(rest) or "tv_tensors" in type(rest).__module__:
                 raise ValueError(
                     f"collate would not move the sample's {type(rest).__name__} with its image; "
                     "bandloom.preprocess takes label maps"
                 )
         for index, error in errors.items():
-            self._report(index, with_index(index, error))
+            self._report(index, error)
         kept = [i for i in range(len(images)) if i not in errors]
-        if not kept:
-            raise ValueError("no image of this batch can be read")
-        late: list[int] = []
 
         def skip(place: int, error: Exception) -> None:
-            self._report(kept[place], error)
-            late.append(kept[place])
+            errors[kept[place]] = cast(Exception, error.__cause__)
+            self._report(kept[place], errors[kept[place]])
 
-        batch = self._batch([images[i] for i in kept], skip)
+        batch = (
+            self._batch([images[i] for i in kept], skip)
+            if kept
+            else torch.empty(0, dtype=self._dtype)
+        )
         if not has_rest:
             return batch
-        return [batch, *default_collate([samples[i][1:] for i in kept if i not in late])]
+        rests = [sample[1:] for i, sample in enumerate(samples) if i not in errors]
+        if rests:
+            return [batch, *default_collate(rests)]
+        return [
+            batch,
+            *tree_map_only(torch.Tensor, lambda x: x[:0], default_collate([samples[0][1:]])),
+        ]
+
+    def _as_chw(self, image: Any) -> Any:
+        """torchvision takes a NumPy array for (H, W, C), and a tensor for (C, H, W)."""
+        if isinstance(image, np.ndarray) and not is_encoded(image):
+            image = np.atleast_3d(image).transpose(2, 0, 1)
+        if "mode" not in self._options or _pil.is_pil(image) or is_encoded(image) or len(image) > 1:
+            return image
+        return torch.as_tensor(image).expand(3, -1, -1)
+
+    def _channels_of(self, image: Any) -> int:
+        if is_encoded(image) or (_pil.is_pil(image) and "mode" in self._options):
+            return 3
+        if not _pil.is_pil(image):
+            return len(image)
+        if image.mode not in {"L", "RGB"}:
+            raise ValueError(f"an image has mode {image.mode}; convert it to RGB or L first")
+        return len(image.mode)
 
     def _report(self, index: int, error: Exception) -> None:
         if self._on_error is None:
-            raise error
-        self._on_error(index, error)
+            raise with_index(index, error)
+        self._on_error(index, with_index(index, error))
 
     def _batch(self, images: list[Any], skip: Callable[[int, Exception], None]) -> Any:
         geometries = [_drawn(self._moves, size_of(image, is_chw=True)) for image in images]
-        if len(sizes := {geometry.size for geometry in geometries}) > 1:
-            raise ValueError(f"the transform gives the images of one batch the sizes {sizes}")
-        first = images[0]
-        is_grey = _pil.is_pil(first) and first.mode == "L" and "mode" not in self._options
-        channels = 1 if is_grey else 3 if _pil.is_pil(first) or is_encoded(first) else len(first)
-        options: dict[str, Any] = {"mode": "L" if is_grey else "RGB", **self._options}
+        shapes = {
+            (self._channels_of(x), *own.size) for x, own in zip(images, geometries, strict=True)
+        }
+        if len(shapes) > 1:
+            raise ValueError(f"the transform gives the images of one batch the shapes {shapes}")
+        [shape] = shapes
+        options: dict[str, Any] = {"mode": "L" if shape[0] == 1 else "RGB", **self._options}
         return preprocess(
             images,
             [geometry.resized or geometry.size for geometry in geometries],
-            crop=geometries[0].size,
+            crop=shape[1:],
             boxes=[geometry.box for geometry in geometries],
             corners=[geometry.window[:2] or (0, 0) for geometry in geometries],
             flips=[geometry.flips[::-1] for geometry in geometries],
             like=self._like(images),
             input_layout="chw",
-            out=_new_batch((len(images), channels, *geometries[0].size), self._dtype),
+            out=_new_batch((len(images), *shape), self._dtype),
             on_error=skip,
             **options,
         )
@@ -188,19 +219,25 @@ def _new_batch(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
 def _drawn(moves: Sequence[Any], size: tuple[int, int]) -> Geometry:
     geometry = Geometry([0, 0, *size])
     for step in moves:
-        name = type(step).__name__
-        if name in _FLIPS:
-            if torch.rand(1) < step.p:
-                geometry.flip(_FLIPS.index(name))
-        elif name == "CenterCrop":
-            geometry.crop(*map(_centred, geometry.size, step.size), *step.size)
-        elif name == "Resize":
-            geometry.resize(_resized(geometry.size, step.size, step.max_size))
-        else:
-            geometry.crop(*_random_box(step, geometry.size))
-            if name == "RandomResizedCrop":
-                geometry.resize(tuple(step.size))
+        try:
+            _move(geometry, step, type(step).__name__)
+        except ValueError as error:
+            raise _refusal(step, f"for an image of size {size}, {error}") from None
     return geometry
+
+
+def _move(geometry: Geometry, step: Any, name: str) -> None:
+    if name in _FLIPS:
+        if torch.rand(1) < step.p:
+            geometry.flip(_FLIPS.index(name))
+    elif name == "CenterCrop":
+        geometry.crop(*map(_centred, geometry.size, step.size), *step.size)
+    elif name == "Resize":
+        geometry.resize(_resized(geometry.size, step.size, step.max_size))
+    else:
+        geometry.crop(*_random_box(step, geometry.size))
+        if name == "RandomResizedCrop":
+            geometry.resize(tuple(step.size))
 
 
 def _centred(side: int, crop: int) -> int:

@@ -25,7 +25,7 @@ class Geometry:
 
     def resize(self, size: tuple[int, int]) -> None:
         if self.resized is not None:
-            raise ValueError("collate cannot resize a picture that a crop has padded")
+            raise ValueError("it would resize what a crop has padded")
         self.resized, self.window = size, [0, 0, *size]
 
     def crop(self, top: int, left: int, height: int, width: int) -> None:
@@ -34,7 +34,7 @@ class Geometry:
             if self.resized is None:
                 self.resize(before)
             elif self.window != [0, 0, *self.resized]:
-                raise ValueError("collate cannot pad a picture that was cropped after its resize")
+                raise ValueError("it would pad what was cropped after the resize")
         part = self.window or self.box
         for axis, (first, length) in enumerate([(top, height), (left, width)]):
             part[axis] += before[axis] - first - length if self.flips[axis] else first

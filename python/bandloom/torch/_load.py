@@ -168,8 +168,8 @@ def load(
         raise TypeError(f"dtype is {dtype}; it must be torch.float32, float16 or bfloat16")
     path = Path(path)
     folder = path if path.is_dir() else path.parent
-    # This also refuses a quantised model.
-    is_compressed = _native.is_compressed_tensors(os.fsencode(folder))
+    has_config = model is None or path.is_dir()
+    is_compressed = has_config and _native.is_compressed_tensors(os.fsencode(folder))
     reader = _Reader(path)
     if model is None:
         model = _transformers.builder(folder, dtype, is_compressed)

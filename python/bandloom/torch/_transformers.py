@@ -21,6 +21,10 @@ def builder(
     # Whatever the model saves later is no longer in that format.
     for key in ("quantization_config", "compression_config") if is_compressed else ():
         vars(config).pop(key, None)
+    if quantised := getattr(config, "quantization_config", None):
+        raise ValueError(
+            f"{folder} is quantised, by {quantised.get('quant_method')}; that is not read"
+        )
     kind: Any = getattr(library, (config.architectures or [""])[0], None)
     if not (isinstance(kind, type) and issubclass(kind, library.PreTrainedModel)):
         raise ValueError(

@@ -147,7 +147,7 @@ class SumTile {
             left + i / 2 % kAcross * kMmaColumns + own.column, pair[0], pair[1]);
       }
     };
-    // NOLINTNEXTLINE(bugprone-branch-clone): each copy is compiled for its own order.
+    // NOLINTNEXTLINE(bugprone-branch-clone,misc-redundant-expression): a copy for each order.
     order_ == StoreOrder::wide ? put_all() : put_all();
   }
 

@@ -181,7 +181,8 @@ std::optional<BlockPlan> plan_blocks(const Pass& pass, const ElementBand& band, 
                .shared_bytes = static_cast<uint32_t>(bytes)};
 
   const double threads = plan.grid.threads;
-  const double steps = band.blocks()[band.blocks().size() / 2].steps;
+  const size_t middle = band.blocks().size() / 2;
+  const double steps = band.blocks()[middle].steps;
   const double products = steps * pieces_of_weight(pass.from);
   const bool copies_async = pass.in().y * size_of(pass.from) % 16 == 0;
   const double copies =

@@ -99,7 +99,7 @@ std::optional<Route> route_by_gathering(Pass pass, const DeviceFacts& gpu) {
   const BlockWork work{
       .instructions = kThreads * (150 + run * (45 + channels * (job.packs_writes ? 4 : 8) +
                                                pass.y.taps() * (row + 2 * channels))),
-      .wavefronts = kThreads / kWarp * run *
+      .wavefronts = 1.0 * kThreads / kWarp * run *
                     (pass.y.taps() * pass.x.taps() *
                          (1 + wavefronts(pass.in(), pass.from, job.packs_reads, pass.x.step())) +
                      2 * wavefronts(pass.out(), pass.to, job.packs_writes, 1)),
@@ -138,7 +138,7 @@ Route route_by_long_taps(Pass pass, const DeviceFacts& gpu) {
       wavefronts_of(size * static_cast<double>(lanes > 1 ? pass.in().channel : pass.in().x)),
       kWarp / static_cast<double>(lanes * parts));
   const BlockWork work{.instructions = kThreads * (150 + 16 * taps + 12 * std::log2(parts)),
-                       .wavefronts = kThreads / kWarp * taps * 2 * lines,
+                       .wavefronts = 1.0 * kThreads / kWarp * taps * 2 * lines,
                        .bytes = 1.1 * least_bytes(pass) / blocks,
                        .latency = kMissLatency * (2 + std::ceil(taps / 4)),
                        .most_resident = 6};
@@ -191,6 +191,7 @@ void add_picking(Program& program, const InlineLayout& input, const InlineLayout
     if (axis.band == nullptr) return {};
     checked_count(static_cast<double>(axis.inputs()), "entries on an axis");
     std::vector<int> sources;
+    sources.reserve(axis.band->taps.size());
     for (const detail::Taps& taps : axis.band->taps)
       sources.push_back(static_cast<int>(axis.band->source_of(taps.first)));
     return program.tables().add(sources);
@@ -208,8 +209,9 @@ void add_picking(Program& program, const InlineLayout& input, const InlineLayout
   int64_t steps = job.row_units | job.out.y;
   for (const CarriedAxis& axis : pass.planes) steps |= axis.stride.out;
   job.packs = job.out.x == depth && steps % count == 0 && alignment >= count * job.unit;
-  for (size_t at = 0; at < sizeof(job.fill); at += fill.size()) {
-    std::memcpy(reinterpret_cast<std::byte*>(job.fill) + at, fill.data(), fill.size());
+  const std::span filled = std::as_writable_bytes(std::span(job.fill));
+  for (size_t at = 0; at < filled.size(); at += fill.size()) {
+    std::memcpy(&filled[at], fill.data(), fill.size());
   }
   Grid grid;
   job.spread = spread_of(1, ceil_div(job.row_units, count), job.rows, 1, pass.planes,

@@ -45,6 +45,7 @@ GpuProgram::GpuProgram(Graph graph, const GpuTarget& target, int64_t repeats)
   optimise_for_gpu(graph);
   parts_ = make_gpu_stages(graph, target);
   std::vector<Range> rows;
+  rows.reserve(parts_.outputs.size());
   for (const int storage : parts_.outputs)
     rows.push_back({0, parts_.storages[storage].layout.shape[kRows]});
   const auto choices =

@@ -36,6 +36,7 @@ void add_conv_stage(StageBuilder& builder, const Node& node) {
   const int value = node.outputs[0];
   const Layout sums = Layout::contiguous(DType::f32, builder.graph.shape(value));
   std::vector<GpuStage::Read> reads;
+  reads.reserve(node.inputs.size());
   for (const int input : node.inputs) reads.push_back({builder.tensor_of(input), std::identity{}});
   const GpuTensor result = fused.out_grid ? builder.new_tensor(sums) : builder.new_tensor(value);
 

@@ -86,6 +86,7 @@ struct Table {
 
   constexpr bool exists() const { return offset != 0; }
   constexpr const T* in(const std::byte* tables) const {
+    // NOLINTNEXTLINE(bugprone-casting-through-void): only constexpr functions reach the device.
     return static_cast<const T*>(static_cast<const void*>(tables + offset));
   }
 };
