@@ -17,6 +17,7 @@ from bench.gpu.results import Results
 _SECONDS = 520
 _WORK = Path("build/gpu-check")
 _SANITIZERS = ("memcheck", "racecheck", "synccheck")
+_NOT_RUN = "did not run"
 
 
 class _Steps:
@@ -38,6 +39,9 @@ class _Steps:
                 timeout=max(min(seconds, self.end - start), 1),
             )
             outcome, output = "failed" if done.returncode else "passed", done.stdout
+            # compute-sanitizer exits with 0 even if it cannot start the tests, as without a driver.
+            if name in _SANITIZERS and outcome == "passed" and b"[  PASSED  ]" not in output:
+                outcome = _NOT_RUN
         except subprocess.TimeoutExpired as late:
             outcome, output = "timed out", late.stdout or b""
         except OSError as error:
@@ -113,7 +117,8 @@ def main() -> int:
             until = ["--until", str(steps.end - 15), "--only", arguments.only]
             steps.run(f"{part} timings", [*measure, part, *until], _SECONDS)
     print(page.render(results.read()))
-    return 0 if all(step["outcome"] == "passed" for step in results.read()["steps"].values()) else 1
+    allowed = {"passed", _NOT_RUN} if rehearses else {"passed"}
+    return 0 if all(step["outcome"] in allowed for step in results.read()["steps"].values()) else 1
 
 
 if __name__ == "__main__":

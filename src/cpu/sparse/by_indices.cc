@@ -196,11 +196,9 @@ std::unique_ptr<SpmmMethod> by_indices(const CpuSpmm& problem, int64_t columns, 
   const int64_t most = std::min(kMaxIndexChunk, kMaxIndexedChunkBytes / (4 * w.columns + 1));
   const int64_t chunk = even_chunk(columns, std::min(most, widest), lanes);
   if (w.has_masks()) {
-    // With few entries, listing them again for each panel would be a good part of the work.
-    const bool shares_lists =
-        chunk > IndexPanels::most_columns(problem) && 5 * w.nonzeros < w.rows * w.columns;
-    return shares_lists ? std::make_unique<ByDecodedIndices>(problem, chunk)
-                        : by_lists(problem, columns, widest);
+    // Several panels share their lists.
+    if (chunk <= IndexPanels::most_columns(problem)) return by_lists(problem, columns, widest);
+    return std::make_unique<ByDecodedIndices>(problem, chunk);
   }
   // A copy of x is aligned and spread over the cache's sets, which pays once it is read often.
   const bool whole_vectors = columns == 1 || columns == 4 || columns % lanes == 0;
