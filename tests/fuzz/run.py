@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import safetensors.numpy
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
 import bandloom as bl
 
@@ -48,6 +48,13 @@ def onnx_seeds(_folder):
             f"<float[4,1,3,3] w = {{{','.join(['0.5'] * 36)}}}, float[4] s = {{1,1,2,2}}, "
             f"int64[8] p = {{0,0,1,1,0,0,1,1}}, float q = {{0.1}}> {{ {body} }}"
         ).SerializeToString()
+    yield onnx.parser.parse_model(
+        '<ir_version: 9, producer_name: "pytorch", opset_import: ["": 19, "own": 1]> '
+        "g (float[1,1,4,4] x) => (float[] y) { a = own.Leak<slope=0.5>(x) "
+        "y = AveragePool<kernel_shape=[4,4], strides=[4,4]>(a) } "
+        '<domain: "own", opset_import: ["": 19]> '
+        "Leak <slope> (p) => (q) { q = LeakyRelu<alpha: float = @slope>(p) }"
+    ).SerializeToString()
 
 
 def matrix_market_seeds(_folder):
@@ -81,6 +88,7 @@ def exif_seeds(_folder):
         exif.update({tag.Orientation: 6, tag.Make: "maker", tag.XResolution: 72.5})
         exif.update({tag.YResolution: 72, tag.ResolutionUnit: 3, tag.ImageWidth: 9})
         exif[ExifTags.IFD.Exif] = {tag.ExifImageWidth: 9, tag.MakerNote: b"notes", tag.FNumber: 2.5}
+        exif[ExifTags.IFD.Exif] |= {0x9214: (4, 4, 2, 2), tag.ColorSpace: 65535, 0xA005: {1: "R03"}}
         exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (1.0, 2.0, 3.0)}
         yield exif.tobytes()[6:]
     for big_tiff in (False, True):
@@ -88,6 +96,49 @@ def exif_seeds(_folder):
         yield file.getvalue()
 
 
+def picture_seeds(_folder):
+    """Each codec, with what its decoder reads beside the pixels."""
+    pixels = np.random.default_rng(0).integers(0, 256, (9, 18, 3), np.uint8)
+    exif = next(exif_seeds(None))
+    extras = {"exif": b"Exif\0\0" + exif, "xmp": XMP_SEEDS[1]}
+    texts = PngImagePlugin.PngInfo()
+    texts.add_text("Raw profile type exif", f"\nexif\n{len(exif)}\n{exif.hex()}\n", zip=True)
+    texts.add_itxt("XML:com.adobe.xmp", XMP_SEEDS[0].decode(), zip=True)
+    texts.add(b"gAMA", (45455).to_bytes(4, "big"))
+    texts.add(b"cHRM", bytes(range(32)))
+    geography = {
+        33550: (1.0, 1.0, 0.0),
+        33922: (0.0,) * 6,
+        34735: (1, 1, 0, 1, 1025, 0, 1, 2),
+        42113: "-9",
+    }
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    # Its date would make each run differ.
+    profile = profile[:24] + bytes(12) + profile[36:]
+    for mode, format, options in [
+        ("RGB", "JPEG", extras),
+        ("L", "JPEG", {"progressive": True}),
+        ("CMYK", "JPEG", {"icc_profile": profile}),
+        ("RGB", "MPO", {"save_all": True, "append_images": [Image.new("RGB", (1, 1))]}),
+        ("RGBA", "PNG", {"pnginfo": texts}),
+        ("P", "PNG", {"transparency": 1, "bits": 4, "icc_profile": profile}),
+        ("RGB", "WEBP", extras),
+        ("RGBA", "WEBP", {"lossless": True}),
+        ("F", "TIFF", {"tiffinfo": geography}),
+        *((mode, "TIFF", {}) for mode in ("1", "P", "I", "CMYK", "YCbCr", "LA")),
+        *(("RGB", "TIFF", {"compression": kind}) for kind in ("tiff_adobe_deflate", "tiff_lzw")),
+    ]:
+        Image.fromarray(pixels).convert(mode).save(file := io.BytesIO(), format, **options)
+        yield file.getvalue()
+
+
+CONFIG = b"""{"a": [1.5, null], "quantization_config": {"quant_method": "compressed-tensors",
+"config_groups": {}, "transform_config": {}, "format": "x", "sparsity_config": {"format": "y"}}}"""
+XMP_SEEDS = [
+    b'<r xmlns:t="http://ns.adobe.com/tiff/1.0/" t:Orientation="6" GCamera:MotionPhoto="1"/>',
+    b"<r><tiff:Orientation>3</tiff:Orientation><Container:Directory><i Item:Mime='v'/>"
+    b"</Container:Directory><hdrgm:Version/><mwg-rs:Regions><a/></mwg-rs:Regions></r>",
+]
 SEEDS = {
     "onnx": onnx_seeds,
     "planners": lambda _: [np.random.default_rng(seed).bytes(200) for seed in range(300)],
@@ -95,11 +146,9 @@ SEEDS = {
     "smtx": lambda _: [b"2, 4, 3\n0 2 3\n0 3 1\n"],
     "safetensors": safetensors_seeds,
     "exif": exif_seeds,
-    "xmp": lambda _: [
-        b'<r xmlns:t="http://ns.adobe.com/tiff/1.0/" t:Orientation="6" GCamera:MotionPhoto="1"/>',
-        b"<r><tiff:Orientation>3</tiff:Orientation><Container:Directory><i Item:Mime='v'/>"
-        b"</Container:Directory><hdrgm:Version/></r>",
-    ],
+    "model_config": lambda _: [CONFIG, CONFIG.decode().encode("utf-16")],
+    "picture": picture_seeds,
+    "xmp": lambda _: XMP_SEEDS,
     "y4m": lambda _: [
         b"YUV4MPEG2 W2 H2 F25:1 Ip A4:3 C420mpeg2 XCOLORRANGE=FULL\nFRAME\n123456",
         b"YUV4MPEG2 W1 H1 C444p10\nFRAME Ip\n123456",
