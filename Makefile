@@ -1,25 +1,31 @@
 # Each target installs what it lacks. The build itself is in CMakePresets.json.
 DEV_TARGETS := build test lint format bench fuzz last-release test-install test-newest test-old-x86 test-ray test-sanitize \
-  test-cuda cuda-wheel gpu-kit test-ascend npu-check
-.PHONY: gpu-check demo test-arm test-all clean $(DEV_TARGETS)
+  test-cuda test-wheel gpu-kit test-ascend npu-check
+.PHONY: gpu-check demo wheel cuda-wheel test-arm test-all clean $(DEV_TARGETS)
 
 BUILD_BIN := $(CURDIR)/.buildenv/bin
 DEV_BIN := $(CURDIR)/.devenv/bin
+WHEEL_BIN := $(CURDIR)/.wheelenv/bin
 CXX_FILES = $(shell find bench cli examples include python src tests -name '*.c' -o -name '*.cc' -o -name '*.cu' -o -name '*.h')
 FUZZ_SECONDS = 600
+# The share of their cases that the slow builds run, and the preset of the sanitized one.
+EFFORT = 0.2
+ASAN = asan
 LAST_RELEASE = 958519a
 JOBS = $(shell getconf _NPROCESSORS_ONLN)
 
 $(DEV_TARGETS): export PATH := $(DEV_BIN):$(PATH)
+wheel cuda-wheel: export PATH := $(WHEEL_BIN):$(PATH)
+wheel cuda-wheel: export CMAKE_BUILD_PARALLEL_LEVEL = $(JOBS)
 # A path reaches the shell only as the value of a variable.
 demo: export DEMO_IMAGE := $(or $(value IMAGE),build/demo/picture.png)
 unexport IMAGE
-test-cuda cuda-wheel: export CUDACXX := $(CURDIR)/.cudaenv/bin/nvcc
-test-cuda cuda-wheel: export CUDAHOSTCXX = $(wildcard $(CURDIR)/.cudaenv/bin/*-linux-gnu-g++)
+cuda-wheel: export CUDACXX := $(CURDIR)/.cudaenv/bin/nvcc
+cuda-wheel: export CUDAHOSTCXX = $(wildcard $(CURDIR)/.cudaenv/bin/*-linux-gnu-g++)
 
 demo: .buildenv/.ready
 	"$(BUILD_BIN)/cmake" --preset demo --log-level=WARNING
-	"$(BUILD_BIN)/cmake" --build build/demo --parallel $(JOBS)
+	"$(BUILD_BIN)/cmake" --build build/demo --parallel $(JOBS) --target bandloom_cli test_picture side_by_side
 	@build/demo/examples/test_picture build/demo/picture.png
 	@build/demo/cli/bandloom resize --force --scale 2 -- "$$DEMO_IMAGE" build/demo/resized.png
 	@build/demo/cli/bandloom upscale --force -- "$$DEMO_IMAGE" build/demo/upscaled.png
@@ -36,12 +42,10 @@ test: build build/parsers/build.ninja
 	rm -rf build/parsers/fuzzing
 	python tests/fuzz/run.py build/parsers
 
-test-all: test test-cuda test-ascend test-newest test-ray test-install test-old-x86 test-arm test-sanitize
+test-all: test test-cuda test-ascend test-newest test-ray test-wheel test-install test-old-x86 test-arm test-sanitize
 
 test-cuda: export BANDLOOM_CUDA_LIBRARY = $(CURDIR)/build/dev/tests/cuda/libbandloom_cuda_emulator.so
-test-cuda: build .cudaenv/.ready
-	cmake -S src/cuda/kernels -B build/cuda -G Ninja --log-level=WARNING
-	cmake --build build/cuda --parallel $(JOBS)
+test-cuda: build cuda-wheel
 	cmake --build build/dev --parallel $(JOBS) --target cuda_sanitized
 	build/dev/tests/cuda/cuda_tests --gtest_brief=1
 	BANDLOOM_CUDA_LIBRARY="$${BANDLOOM_CUDA_LIBRARY%.so}_asan.so" BANDLOOM_TEST_EFFORT=0.2 \
@@ -50,8 +54,22 @@ test-cuda: build .cudaenv/.ready
 	  build/dev/tests/cuda/cuda_tests_tsan --gtest_brief=1 '--gtest_filter=-*Huge*:*MoreImages*'
 	env -u BANDLOOM_CUDA_LIBRARY python -m pytest -q tests/cuda
 
-cuda-wheel: .devenv/.ready .cudaenv/.ready
-	python -m pip wheel --no-deps --wheel-dir dist src/cuda/kernels
+# Builds the project $(1) in build/$(2). auditwheel names the platform, or refuses.
+define build_wheel
+	rm -rf build/$(2)/dist
+	"$(WHEEL_BIN)/python" -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir build/$(2)/dist \
+	  -C "build-dir=$(CURDIR)/build/$(2)" -C cmake.define.BANDLOOM_PORTABLE=ON $(1)
+	"$(WHEEL_BIN)/auditwheel" repair --only-plat --plat manylinux_2_28_x86_64 --wheel-dir dist build/$(2)/dist/*.whl
+endef
+
+wheel: .wheelenv/.ready
+	$(call build_wheel,.,wheel)
+
+cuda-wheel: .wheelenv/.ready .cudaenv/.ready
+	$(call build_wheel,src/cuda/kernels,cuda)
+
+test-wheel: build wheel cuda-wheel
+	python -m pytest -q tests/install/test_wheels.py
 
 gpu-kit: build
 	scripts/pack-gpu-kit build/gpu-kit
@@ -89,7 +107,7 @@ test-ray: build .devenv/.ray-ready
 	python -m pytest -q tests/ray
 
 test-install: build
-	python -m pytest -q tests/install
+	python -m pytest -q tests/install --ignore tests/install/test_wheels.py
 
 test-old-x86: build .emulators/.ready
 	python -m pytest -q tests/old_x86
@@ -98,21 +116,21 @@ test-arm: .armenv/.ready .emulators/.ready
 	.armenv/bin/cmake --preset arm --log-level=WARNING
 	.armenv/bin/cmake --build build/arm --parallel $(JOBS)
 	@# `scalar` is the same code there. The emulator cannot start threads after a fork.
-	BANDLOOM_TEST_EFFORT=0.2 .emulators/usr/bin/qemu-aarch64-static -cpu cortex-a72 \
+	BANDLOOM_TEST_EFFORT=$(EFFORT) .emulators/usr/bin/qemu-aarch64-static -cpu cortex-a72 \
 	  -L .armenv/aarch64-conda-linux-gnu/sysroot build/arm/tests/cpp/bandloom_tests \
 	  --gtest_brief=1 '--gtest_filter=-*/scalar:*/avx*:*Fork*'
 
-test-sanitize: build/asan/build.ninja build/tsan/build.ninja
-	cmake --build build/asan --parallel $(JOBS) --target bandloom_tests
-	BANDLOOM_TEST_EFFORT=0.2 build/asan/tests/cpp/bandloom_tests --gtest_brief=1
+test-sanitize: build/$(ASAN)/build.ninja build/tsan/build.ninja
+	cmake --build build/$(ASAN) --parallel $(JOBS) --target bandloom_tests
+	BANDLOOM_TEST_EFFORT=$(EFFORT) build/$(ASAN)/tests/cpp/bandloom_tests --gtest_brief=1
 	cmake --build build/tsan --parallel $(JOBS)
 	@# TSan cannot start threads after a fork.
-	BANDLOOM_TEST_EFFORT=0.2 build/tsan/tests/cpp/bandloom_tests --gtest_brief=1 \
+	BANDLOOM_TEST_EFFORT=$(EFFORT) build/tsan/tests/cpp/bandloom_tests --gtest_brief=1 \
 	  '--gtest_filter=*Thread*:*/scalar:-*Fork*'
 
-fuzz: build build/asan/build.ninja
-	cmake --build build/asan --parallel $(JOBS) --target fuzzers
-	python tests/fuzz/run.py build/asan $(FUZZERS) --seconds $(FUZZ_SECONDS)
+fuzz: build build/$(ASAN)/build.ninja
+	cmake --build build/$(ASAN) --parallel $(JOBS) --target fuzzers
+	python tests/fuzz/run.py build/$(ASAN) $(FUZZERS) --seconds $(FUZZ_SECONDS)
 
 lint: build/dev/build.ninja build/parsers/build.ninja .pto/.ready
 	@echo clang-format; clang-format --dry-run --Werror $(CXX_FILES)
@@ -168,6 +186,10 @@ build/%/build.ninja: .devenv/.ready CMakePresets.json
 
 .devenv/.ray-ready: .devenv/.ready
 	"$(DEV_BIN)/python" -m pip install --quiet 'ray[data]'
+	@touch $@
+
+.wheelenv/.ready: environment-wheel.yml
+	scripts/create-environment .wheelenv $^
 	@touch $@
 
 .cudaenv/.ready: environment-cuda.yml

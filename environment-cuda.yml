@@ -9,3 +9,5 @@ dependencies:
   - cuda-cuobjdump
   - cuda-nvdisasm
   - cutlass
+  # For a wheel that manylinux_2_28 runs.
+  - sysroot_linux-64 2.28.*

@@ -50,7 +50,7 @@ if(BANDLOOM_CLI)
   bandloom_need(CLI11_FOUND libcli11-dev cli11)
 endif()
 
-if(BANDLOOM_CLI OR BANDLOOM_PYTHON)
+if(BANDLOOM_CLI OR BANDLOOM_PYTHON OR BANDLOOM_FUZZ)
   bandloom_need_library(lcms2 lcms2.h liblcms2-dev lcms2)
   find_package(PNG 1.6 QUIET)
   bandloom_need(PNG_FOUND libpng-dev libpng)
@@ -62,6 +62,8 @@ if(BANDLOOM_CLI OR BANDLOOM_PYTHON)
   foreach(name webp webpmux webpdemux)
     bandloom_need_library(${name} webp/mux.h libwebp-dev libwebp-base)
   endforeach()
+  set(bandloom_codecs PNG::PNG JPEG::JPEG TIFF::TIFF bandloom_found::lcms2 bandloom_found::z-ng
+    bandloom_found::webp bandloom_found::webpmux bandloom_found::webpdemux)
 endif()
 
 if(SKBUILD)
