@@ -9,7 +9,7 @@
 
 namespace bandloom::cli {
 
-/// These write to their last argument, which must outlive the parsing.
+/// These write to their second argument, which must outlive the parsing.
 void add_file_options(CLI::App& command, Files& files);
 void add_force(CLI::App& command, bool& force);
 void add_pixel_limit(CLI::App& command, int64_t& max_pixels);

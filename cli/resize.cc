@@ -13,7 +13,7 @@ struct ResizeArguments {
   Sizing sizing;
   std::string filter = "lanczos3";
   bool linear_light = false;
-  bool decodes_fully = false;
+  std::string decode = "fast";
 };
 
 void resize_files(const ResizeArguments& arguments) {
@@ -24,7 +24,7 @@ void resize_files(const ResizeArguments& arguments) {
   transform.fills = arguments.sizing.fills;
   // A decoder averages the encoded levels.
   transform.may_shrink_early =
-      !arguments.decodes_fully && transform.mixes && !arguments.linear_light;
+      arguments.decode == "fast" && transform.mixes && !arguments.linear_light;
   run_job(arguments.files, transform, [&](Size) { return std::string(name_of(filter)); });
 }
 
@@ -44,7 +44,11 @@ void add_resize_command(CLI::App& program) {
           },
           "WxH: this size, from the centre of the picture, with the aspect kept");
   command.add_flag("--no-enlarge", sizing.never_enlarges, "Make no side longer than it is");
-  command.add_flag("--full-decode", arguments->decodes_fully, "Never let the JPEG decoder shrink");
+  command
+      .add_option("--decode", arguments->decode,
+                  "fast lets the JPEG decoder shrink; exact never does")
+      ->check(CLI::IsMember({"fast", "exact"}))
+      ->capture_default_str();
   command
       .add_option("--filter", arguments->filter,
                   "nearest, box, linear, cubic, mitchell, lanczos2, lanczos3, lanczos4, hamming, "

@@ -27,6 +27,8 @@ def _arguments(value: Any) -> str:
     function = value.__init__ if inspect.isclass(value) else inspect.unwrap(value)
     if not (inspect.isfunction(function) or inspect.ismethod(function)):
         return ""
+    if (function.__doc__ or "").startswith("Private"):
+        return ""
     parameters = inspect.signature(value).parameters.values()
     plain = [own.replace(annotation=own.empty) for own in parameters if own.name != "self"]
     return str(inspect.Signature(plain))

@@ -5,6 +5,7 @@ Each step is a process of its own, so that a fault on the GPU ends only that ste
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -20,6 +21,27 @@ _SANITIZERS = ("memcheck", "racecheck", "synccheck")
 _NOT_RUN = "did not run"
 
 
+def _outcome_of(
+    command: list[str], environment: dict[str, str], seconds: float
+) -> tuple[str, bytes]:
+    """What a sanitizer has started must end with it, or it would share the GPU with the timings."""
+    with subprocess.Popen(
+        command,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as process:
+        try:
+            output = process.communicate(timeout=seconds)[0]
+        except subprocess.TimeoutExpired as late:
+            return "timed out", late.stdout or b""
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
+        return "failed" if process.returncode else "passed", output
+
+
 class _Steps:
     def __init__(self, folder: Path, results: Results, environment: dict[str, str]) -> None:
         self.folder = folder
@@ -31,19 +53,11 @@ class _Steps:
         """Its output goes to one log, and the end of a failure's to the results too."""
         start = time.time()
         try:
-            done = subprocess.run(
-                command,
-                env={**self.environment, **variables},
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                timeout=max(min(seconds, self.end - start), 1),
-            )
-            outcome, output = "failed" if done.returncode else "passed", done.stdout
+            seconds = max(min(seconds, self.end - start), 1)
+            outcome, output = _outcome_of(command, {**self.environment, **variables}, seconds)
             # compute-sanitizer exits with 0 even if it cannot start the tests, as without a driver.
             if name in _SANITIZERS and outcome == "passed" and b"[  PASSED  ]" not in output:
                 outcome = _NOT_RUN
-        except subprocess.TimeoutExpired as late:
-            outcome, output = "timed out", late.stdout or b""
         except OSError as error:
             outcome, output = "failed", str(error).encode()
         text, took = output.decode(errors="replace"), round(time.time() - start, 1)

@@ -94,18 +94,18 @@ class PreprocessPlan {
 
 /// What the plans below have in common. Their views have the planned layouts, and their options'
 /// biases and slopes are on the host.
-class ProductPlan {
+class PlanBase {
  public:
   /// The bytes that `run` needs, at any alignment.
   size_t workspace_size() const;
   std::string explain() const;
 
  protected:
-  ProductPlan() = default;
+  PlanBase() = default;
   std::shared_ptr<const gpu::BoundPlan> bound_;
 };
 
-class MatmulPlan : public ProductPlan {
+class MatmulPlan : public PlanBase {
  public:
   MatmulPlan(const Layout& a, const Layout& b, const Layout& output, const MatmulOptions& options,
              int device = 0);
@@ -115,7 +115,7 @@ class MatmulPlan : public ProductPlan {
            const std::optional<ConstView>& residual = {}) const;
 };
 
-class ConvPlan : public ProductPlan {
+class ConvPlan : public PlanBase {
  public:
   /// `weight` is on the host. The plan keeps it on the GPU, packed.
   ConvPlan(const Layout& input, const ConstView& weight, const Layout& output,
@@ -135,7 +135,7 @@ class SparseWeights {
   std::shared_ptr<const gpu::SparseWeights> weights_;
 };
 
-class SpmmPlan : public ProductPlan {
+class SpmmPlan : public PlanBase {
  public:
   SpmmPlan(const SparseWeights& w, const Layout& x, const Layout& y, const SpmmOptions& options,
            int device = 0);
@@ -144,7 +144,7 @@ class SpmmPlan : public ProductPlan {
 };
 
 /// It runs in the model's precision. The tensor cores need `Precision::f16` or `Precision::bf16`.
-class ModelPlan : public ProductPlan {
+class ModelPlan : public PlanBase {
  public:
   /// Throws an UnsupportedError that lists the nodes that only the CPU can run.
   ModelPlan(const Model& model, const std::vector<Layout>& inputs, int device = 0);

@@ -36,6 +36,12 @@ class DeviceError : public Error {
   using Error::Error;
 };
 
+/// A callback for progress has asked to stop. Only a part of the output is written.
+class CancelledError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A file that the system will not open, read or write.
 class FileError : public Error {
  public:

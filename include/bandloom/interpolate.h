@@ -22,7 +22,7 @@ struct InterpolateOptions {
   bool recompute_scale_factor = false;
   bool antialias = false;
   /// As in `ResizeOptions`.
-  bool fuses_coordinates = true;
+  bool fused_coordinates = true;
 };
 
 /// The same resize as options for `resize_shape`, `ResizePlan` and `resize_backward`.

@@ -28,6 +28,8 @@ enum class PreprocessLike : uint8_t { torchvision, transformers, torchvision_ten
 struct ImageCorner {
   int64_t top = 0;
   int64_t left = 0;
+
+  bool operator==(const ImageCorner&) const = default;
 };
 
 struct ImageFlip {
@@ -59,7 +61,7 @@ struct PreprocessOptions {
   std::optional<PreprocessLike> like = {};
   /// 0 takes `get_num_threads()`.
   int max_workers = 0;
-  /// Of the Pillow that `like` resizes with; by default the newest.
+  /// Of the Pillow that `like` resizes with; by default the newest. Tensors need no Pillow.
   std::optional<PeerVersion> pillow_version = {};
 
   /// None, or one for each image. Without corners, `crop` keeps the centre. Flips come last.

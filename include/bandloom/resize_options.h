@@ -124,7 +124,7 @@ struct ResizeOptions {
   std::optional<PeerVersion> version = {};
   /// Whether torch's convention places linear samples with a fused multiply-add. That is up to the
   /// compiler that built torch, and moves a sample by up to half a float32 step of its coordinate.
-  bool fuses_coordinates = true;
+  bool fused_coordinates = true;
   /// Under Pillow's convention, rounds the weights to 16 bits, as torch does for u8.
   bool short_weights = false;
 

@@ -57,12 +57,6 @@ struct UpscaleOptions {
 /// on.
 using UpscaleProgress = std::function<bool(double share)>;
 
-/// An `UpscaleProgress` has returned false. Only the first rows of the output are written.
-class CancelledError : public Error {
- public:
-  using Error::Error;
-};
-
 /// A model from pictures to pictures. Cheap to copy, and safe to share between threads.
 class Upscaler {
  public:

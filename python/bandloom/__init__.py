@@ -85,7 +85,7 @@ load_tuning()
 
 
 def __getattr__(name: str) -> ModuleType:
-    # The drop-ins import their peers, so they load on first use.
-    if name in {"opencv", "pillow", "ray", "torch"}:
+    # Most of these import a peer, so they load on first use.
+    if name in {"opencv", "pillow", "ray", "testing", "torch"}:
         return importlib.import_module(f"bandloom.{name}")
     raise AttributeError(f"module 'bandloom' has no attribute {name!r}")

@@ -1,15 +1,15 @@
 """Pictures that are given as a path, or as the bytes of a file."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandloom import _native, _pil
+from bandloom._native import MAX_PIXELS
 
-MAX_PIXELS = 2**28
 _CHANNELS = {None: 0, "L": 1, "RGB": 3, "RGBA": 4}
 
 
@@ -22,8 +22,6 @@ def is_encoded(image: object) -> bool:
 def image_file(
     source: Any, upright: bool = False, max_pixels: int = MAX_PIXELS, keeps_indices: bool = False
 ) -> _native.ImageFile:
-    if isinstance(source, _native.ImageFile):
-        return source
     if isinstance(source, str | os.PathLike):
         data: Any = os.fsencode(source)
     elif is_encoded(source):
@@ -48,11 +46,9 @@ def opened(
     return items, {i: error for i, error in zip(new, errors, strict=True) if error}
 
 
-def all_opened(images: Sequence[Any], upright: bool = False) -> list[Any]:
-    items, errors = opened(images, upright)
+def raise_first(errors: Mapping[int, Exception]) -> None:
     if errors:
         raise with_index(min(errors), errors[min(errors)])
-    return items
 
 
 def with_index(index: int, error: Exception) -> Exception:
@@ -82,8 +78,9 @@ def read_image(
 
     Args:
         source: A path, or the bytes of a file.
-        mode: "RGB", "RGBA" or "L" converts to uint8 as Pillow does. None keeps the file's depth
-            and its grey or alpha channel.
+        mode: "RGB", "RGBA" or "L" converts to uint8 as Pillow does, except that 16 bits keep
+            their upper 8 and floats run from 0 to 1. None keeps the file's depth and its grey or
+            alpha channel.
         upright: Turns the picture as its EXIF or XMP orientation says.
         max_pixels: A file that claims more is refused.
     """

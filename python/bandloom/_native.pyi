@@ -224,6 +224,8 @@ def plan_resize(
 def pixel_shuffle(x: object, factor: int, order: str, out: object, /) -> Any: ...
 def pixel_unshuffle(x: object, factor: int, order: str, out: object, /) -> Any: ...
 
+MAX_PIXELS: int
+
 class ImageFile:
     def __init__(
         self, source: object, upright: bool, max_pixels: int, keeps_indices: bool, /

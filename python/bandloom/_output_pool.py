@@ -143,7 +143,7 @@ def prepare_tensor(tensor: Any) -> None:
     _pool.keep(tensor.untyped_storage(), size, tensor.data_ptr())
 
 
-def set_output_pool_limit(size: int) -> None:
+def set_output_pool_limit(size: int, /) -> None:
     """Set the most bytes of large results that are kept for reuse. 0 turns the reuse off."""
     if isinstance(size, bool) or not hasattr(size, "__index__"):
         raise TypeError(f"size is {size!r}; it must be a whole number of bytes")

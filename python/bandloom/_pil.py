@@ -16,6 +16,9 @@ _FOUR_BYTE_MODES = {"RGB", "RGBA", "RGBa", "RGBX", "CMYK", "YCbCr", "HSV", "LA",
 # Pillow counts the bytes of a block in an int.
 _MOST_BLOCK_BYTES = 2**31
 
+# In the order of Pillow's numbers.
+FILTERS = ("nearest", "lanczos3", "linear", "cubic", "box", "hamming", "mks2013", "mks2021")
+
 
 def is_pil(image: object) -> bool:
     """Whether this is a PIL image. Never imports Pillow."""

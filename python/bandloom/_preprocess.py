@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from bandloom import _native, _pil
-from bandloom._image_files import MAX_PIXELS, is_encoded, opened, size_of, with_index
+from bandloom._image_files import is_encoded, opened, raise_first, size_of, with_index
 from bandloom._labels import of_kind, place_labels, read_label
+from bandloom._native import MAX_PIXELS
 from bandloom._peers import Version
-
-# By Pillow's numbers.
-PILLOW_FILTERS = ("nearest", "lanczos3", "linear", "cubic", "box", "hamming")
 
 
 def preprocess(
@@ -89,8 +87,8 @@ def preprocess(
     _check_choice("mode", mode, None, "RGB", "L")
     is_chw = input_layout.lower() == "chw"
     items, errors = opened(_listed(images), upright, max_pixels)
-    if errors and on_error is None:
-        raise with_index(min(errors), errors[min(errors)])
+    if on_error is None:
+        raise_first(errors)
     has_files = any(isinstance(item, _native.ImageFile) for item in items)
     if mode is None and (has_files or any(map(_pil.is_pil, items))):
         wants_colour = like == "transformers" or any(map(_has_several, (mean, std, fill)))

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandloom import _pil
-from bandloom._image_files import all_opened, is_encoded, size_of
-from bandloom._preprocess import PILLOW_FILTERS, preprocess
+from bandloom._image_files import is_encoded, opened, raise_first, size_of
+from bandloom._preprocess import preprocess
 from bandloom._runtime import get_num_threads
 
 Size = tuple[int, int]
@@ -38,8 +38,8 @@ _SETTINGS = {
 class Preprocessor:
     """Gives what an image processor gives, from arrays, PIL images, paths or encoded bytes."""
 
-    def __init__(self, kind: str, settings: Mapping[str, Any], resizes_tensors: bool) -> None:
-        """Use `from_transformers`."""
+    def __init__(self, kind: str, settings: Mapping[str, Any], resizes_tensors: bool, /) -> None:
+        """Private: `from_transformers` makes one."""
         self._kind, self._settings = kind, dict(settings)
         self._like = "torchvision-tensor" if resizes_tensors else "torchvision"
         known = _SETTINGS | _KINDS[kind]
@@ -92,7 +92,9 @@ class Preprocessor:
         if return_tensors not in {None, "np", "pt"}:
             raise ValueError(f"return_tensors is {return_tensors!r}; it must be 'pt' or 'np'")
         is_one = _pil.is_pil(images) or is_encoded(images) or getattr(images, "ndim", 4) < 4
-        items = [self._as_hwc(x) for x in all_opened([images] if is_one else list(images), True)]
+        items, errors = opened([images] if is_one else list(images), upright=True)
+        raise_first(errors)
+        items = [self._as_hwc(x) for x in items]
         if not items:
             raise ValueError("images is empty; there must be at least one")
         sizes = [size_of(item) for item in items]
@@ -121,7 +123,7 @@ class Preprocessor:
         return {
             "mean": np.divide(mean, white).tolist(),
             "std": np.divide(std, white).tolist(),
-            "filter": PILLOW_FILTERS[own["resample"]],
+            "filter": _pil.FILTERS[own["resample"]],
             "like": self._like,
             "mode": "RGB",
         }

@@ -16,16 +16,7 @@ __all__ = ["MKS2013", "MKS2021", "resize"]
 MKS2013 = 6
 MKS2021 = 7
 
-_FILTERS: dict[int, str] = {
-    Image.Resampling.NEAREST: "nearest",
-    Image.Resampling.LANCZOS: "lanczos3",
-    Image.Resampling.BILINEAR: "linear",
-    Image.Resampling.BICUBIC: "cubic",
-    Image.Resampling.BOX: "box",
-    Image.Resampling.HAMMING: "hamming",
-    MKS2013: "mks2013",
-    MKS2021: "mks2021",
-}
+_FILTERS = dict(enumerate(_pil.FILTERS))
 # Their values are indices or bits, which cannot be mixed.
 _UNMIXABLE_MODES = {"1", "P", "PA"}
 _OPAQUE = 0xFF000000  # the least opaque pixel, read as a little-endian word

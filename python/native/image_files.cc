@@ -90,6 +90,7 @@ nb::list exceptions_of(const std::vector<std::exception_ptr>& errors) {
 }
 
 void define_image_files(nb::module_& module) {
+  module.attr("MAX_PIXELS") = image::kDefaultMaxPixels;
   nb::class_<ImageFile>(module, "ImageFile")
       .def(nb::init<nb::handle, bool, int64_t, bool>())
       .def_prop_ro(

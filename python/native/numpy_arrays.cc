@@ -44,7 +44,11 @@ DType dtype_of(nb::handle array, std::string_view name) {
   for (const auto& [number, dtype] : kTypeNumbers) {
     if (number == type->type_num) return dtype;
   }
-  if (std::string_view(type->typeobj->tp_name).ends_with("bfloat16")) return DType::bf16;
+  // The stable ABI gives a type's name only as a new string, so the type is remembered.
+  static nb::handle bfloat16;
+  const nb::handle scalar(reinterpret_cast<PyObject*>(type->typeobj));
+  if (!bfloat16 && text_of(scalar.attr("__name__")) == "bfloat16") bfloat16 = scalar.inc_ref();
+  if (scalar.is(bfloat16)) return DType::bf16;
   unsupported_type(name, text_of(array.attr("dtype")));
 }
 
@@ -58,7 +62,7 @@ PyArray_Descr* descriptor(DType dtype) {
     const nb::object type = nb::module_::import_("ml_dtypes").attr("bfloat16");
     if (PyArray_DescrConverter(type.ptr(), &bfloat16) == 0) throw nb::python_error();
   }
-  Py_INCREF(bfloat16);
+  Py_INCREF(reinterpret_cast<PyObject*>(bfloat16));
   return bfloat16;
 }
 
@@ -138,7 +142,7 @@ Array new_numpy(const InlineLayout& layout, nb::handle bits_of) {
   PyArray_Descr* type = nullptr;
   if (bits_of) {
     type = PyArray_DESCR(raw(bits_of));
-    Py_INCREF(type);
+    Py_INCREF(reinterpret_cast<PyObject*>(type));
   } else {
     type = descriptor(layout.dtype);
   }

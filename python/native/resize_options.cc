@@ -110,7 +110,7 @@ void read_interpolation(const InterpolateKeywords& keywords, const Shape& input_
       .mode = as_text(keywords.mode, "mode"),
       .recompute_scale_factor = as_flag(keywords.recompute_scale_factor, "recompute_scale_factor"),
       .antialias = as_flag(keywords.antialias, "antialias")};
-  rest.fuses_coordinates = !rest.mode.ends_with("linear") || torch_fuses_coordinates();
+  rest.fused_coordinates = !rest.mode.ends_with("linear") || torch_fuses_coordinates();
   if (!keywords.align_corners.is_none())
     rest.align_corners = as_flag(keywords.align_corners, "align_corners");
   describe_interpolation(input_shape, size, scale_factor, rest, options);
@@ -131,7 +131,7 @@ void read_resize_options(const Keywords& keywords, int rank, ResizeOptions& opti
     options.version = version_of("PIL", version);
   }
   if (options.convention == Convention::torch)
-    options.fuses_coordinates = torch_fuses_coordinates();
+    options.fused_coordinates = torch_fuses_coordinates();
   if (options.size.empty() == options.scale.empty()) return;
   const char* const name = options.size.empty() ? "scale" : "size";
   const nb::handle given = keyword(keywords, name);

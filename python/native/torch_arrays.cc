@@ -84,7 +84,8 @@ const Torch* loaded_torch = nullptr;
 nb::tuple as_tuple(const Shape& values, size_t count, int64_t divisor) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(count)));
   for (size_t i = 0; i < count; ++i) {
-    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(values[i] / divisor).release().ptr());
+    PyTuple_SetItem(tuple.ptr(), static_cast<Py_ssize_t>(i),
+                    nb::int_(values[i] / divisor).release().ptr());
   }
   return tuple;
 }

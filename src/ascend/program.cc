@@ -120,7 +120,7 @@ Ending ending_of(const detail::EpilogueView& values, const InlineLayout& output)
           .curve = is_leaky                       ? Curve::leaky_relu
                    : kind == ActivationKind::relu ? Curve::relu
                                                   : Curve::none,
-          .slope = values.slope.of_channel(0, 0.01F)};
+          .slope = values.slope.of_channel(0, detail::kDefaultSlope)};
 }
 
 bool have_same_places(const InlineLayout& layout, const InlineLayout& other) {

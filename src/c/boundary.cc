@@ -6,7 +6,7 @@
 #include <cstring>
 #include <new>
 
-#include "bandloom/upscale.h"
+#include "core/dtypes.h"
 
 namespace bandloom::c {
 namespace {
@@ -17,11 +17,6 @@ constexpr int kMostAxes = 64;
 // No struct will be this large, so such a size was never set.
 constexpr size_t kMostOptionBytes = 4096;
 
-// In the order of `DType`.
-constexpr std::array<uint8_t, 13> kCodes{kDLFloat, kDLFloat, kDLBfloat, kDLFloat, kDLUInt,
-                                         kDLUInt,  kDLInt,   kDLInt,    kDLInt,   kDLInt,
-                                         kDLUInt,  kDLUInt,  kDLBool};
-
 // Noting an error must not need memory.
 thread_local std::array<char, 2048> last_error{};
 
@@ -30,11 +25,27 @@ bandloom_status noted(bandloom_status status, const char* message) {
   return status;
 }
 
+uint8_t code_of(detail::NumberKind kind) {
+  using enum detail::NumberKind;
+  switch (kind) {
+    case ieee_float:
+      return kDLFloat;
+    case brain_float:
+      return kDLBfloat;
+    case unsigned_integer:
+      return kDLUInt;
+    case signed_integer:
+      return kDLInt;
+    default:
+      return kDLBool;
+  }
+}
+
 DType type_in(DLDataType given, std::string_view name) {
-  for (size_t i = 0; i < kCodes.size(); ++i) {
-    const DLDataType known = dlpack_type_of(static_cast<DType>(i));
+  for (const detail::DTypeFacts& facts : detail::kDTypes) {
+    const DLDataType known = dlpack_type_of(facts.dtype);
     if (known.code == given.code && known.bits == given.bits && given.lanes == 1)
-      return static_cast<DType>(i);
+      return facts.dtype;
   }
   fail<TypeError>(name, " has an unknown type: code ", int{given.code}, " with ", int{given.bits},
                   " bits and ", given.lanes, " lanes");
@@ -67,7 +78,7 @@ bandloom_status note_error() noexcept {
 }
 
 DLDataType dlpack_type_of(DType dtype) {
-  return {kCodes.at(static_cast<size_t>(dtype)), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+  return {code_of(detail::facts_of(dtype).kind), static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
 View view_of(const DLTensor* tensor, std::string_view name) {

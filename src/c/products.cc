@@ -21,14 +21,20 @@ struct bandloom_spmm_weight {
 
 namespace {
 
+// The scales and zero points of integers have no place in the options.
+ConstView float_operand(const DLTensor* tensor, std::string_view name) {
+  const View view = view_of(tensor, name);
+  if (!detail::is_narrow_float(view.layout.dtype))
+    detail::fail<TypeError>(name, " has type ", view.layout.dtype,
+                            "; it must be float32, float16 or bfloat16");
+  return view;
+}
+
 std::vector<float> floats_in(const DLTensor* tensor, std::string_view name) {
   if (tensor == nullptr) return {};
-  const auto [data, layout] = view_of(tensor, name);
+  const auto [data, layout] = float_operand(tensor, name);
   if (layout.rank() != 1 || layout.shape[0] == 0)
     detail::fail(name, " has shape ", layout.shape, "; it must be a vector");
-  if (!detail::is_narrow_float(layout.dtype))
-    detail::fail<TypeError>(name, " has type ", layout.dtype,
-                            "; it must be float32, float16 or bfloat16");
   check_fits_in_memory(4 * static_cast<double>(layout.shape[0]), "a vector of the options");
   std::vector<float> values(layout.shape[0]);
   for (int64_t i = 0; i < layout.shape[0]; ++i) {
@@ -57,15 +63,6 @@ struct Product {
   std::optional<ConstView> residual;
   int max_workers = 0;
 };
-
-// Their scales and zero points have no place in the options.
-ConstView float_operand(const DLTensor* tensor, std::string_view name) {
-  const View view = view_of(tensor, name);
-  if (!detail::is_narrow_float(view.layout.dtype))
-    detail::fail<TypeError>(name, " has type ", view.layout.dtype,
-                            "; it must be float32, float16 or bfloat16");
-  return view;
-}
 
 template <class Right>
 void multiply_by(const DLTensor* a, const Right& b, const DLTensor* output,

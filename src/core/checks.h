@@ -68,7 +68,7 @@ inline void check_max_workers(int count) {
   if (count < 0) fail("max_workers is ", count, "; it must not be negative");
 }
 
-/// One stride per axis, no negative size, and a byte count that fits 63 bits.
+/// One stride per axis, no negative size, and a byte count of at most 2^52.
 void check_layout(const InlineLayout& layout, std::string_view name);
 
 /// `region` lies inside `shape`.

@@ -59,6 +59,11 @@ bool is_being_timed() {
   return thread_trial != nullptr && thread_trial->is_timed_;
 }
 
+Trial::Trial()
+    : tuning_(thread_trial != nullptr ? thread_trial->tuning_ : followed_tuning()),
+      id_(tuning_id()),
+      is_timed_(false) {}
+
 Trial::Trial(Tuning tuning, bool is_timed)
     : tuning_(std::make_shared<const Tuning>(std::move(tuning))),
       id_(++last_tuning_id),

@@ -40,6 +40,8 @@ struct Knob {
 /// A tuning that one thread follows for a while, in place of the current one.
 class Trial {
  public:
+  /// Keeps the one that this thread follows now.
+  Trial();
   explicit Trial(Tuning tuning, bool is_timed = false);
 
   const Tuning& tuning() const { return *tuning_; }

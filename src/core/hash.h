@@ -11,8 +11,8 @@
 
 namespace bandloom::detail {
 
-/// For the keys of caches. It takes numbers, ranges, optionals, tuples, and structs for which
-/// `fields_of` returns a tuple.
+/// For the keys of caches. It takes numbers, ranges, optionals, tuples, structs of two members,
+/// and structs for which `fields_of` returns a tuple.
 class Hasher {
  public:
   template <class T>

@@ -2,13 +2,12 @@
 
 #include "cpu/targets.h"
 
-#include <hwy/targets.h>
+#include <hwy/detect_targets.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cmath>
 #include <cstdlib>
 #include <fstream>
 #include <thread>
@@ -23,16 +22,15 @@ struct IsaEntry {
   Isa isa;
   std::string_view name;
   int64_t built_as;  // the Highway target
-  int64_t runs_on;   // Highway reports Zen 4's features under another target on Intel's CPUs
 };
 
 constexpr std::array<IsaEntry, 6> kIsas{{
-    {Isa::avx512_bf16, "avx512_bf16", HWY_AVX3_ZEN4, HWY_AVX3_ZEN4 | HWY_AVX3_SPR},
-    {Isa::avx512_vnni, "avx512_vnni", HWY_AVX3, HWY_AVX3},
-    {Isa::avx512, "avx512", HWY_AVX3, HWY_AVX3},
-    {Isa::avx2, "avx2", HWY_AVX2, HWY_AVX2},
-    {Isa::neon, "neon", HWY_NEON_WITHOUT_AES, HWY_NEON_WITHOUT_AES},
-    {Isa::scalar, "scalar", HWY_STATIC_TARGET, -1},
+    {Isa::avx512_bf16, "avx512_bf16", HWY_AVX3_ZEN4},
+    {Isa::avx512_vnni, "avx512_vnni", HWY_AVX3},
+    {Isa::avx512, "avx512", HWY_AVX3},
+    {Isa::avx2, "avx2", HWY_AVX2},
+    {Isa::neon, "neon", HWY_NEON_WITHOUT_AES},
+    {Isa::scalar, "scalar", HWY_ARCH_X86 ? HWY_SSE2 : HWY_STATIC_TARGET},
 }};
 
 std::string read_cpu_name() {
@@ -71,12 +69,30 @@ int count_usable_cores() {
   return std::max(cores, 1);
 }
 
-// Highway has no target for VNNI alone.
-bool has_vnni() {
+// The features that Highway compiles each target with. Its own test would be the only reason to
+// load its library, which needs a newer GCC runtime than a portable wheel may.
+bool can_run(Isa isa) {
 #if HWY_ARCH_X86
-  return __builtin_cpu_supports("avx512vnni") != 0;
+#define BANDLOOM_HAS(feature) (__builtin_cpu_supports(feature) != 0)
+  __builtin_cpu_init();
+  switch (isa) {
+    case Isa::avx512_bf16:
+      return can_run(Isa::avx512_vnni) && BANDLOOM_HAS("avx512bf16") &&
+             BANDLOOM_HAS("avx512vbmi") && BANDLOOM_HAS("avx512vbmi2") &&
+             BANDLOOM_HAS("avx512bitalg") && BANDLOOM_HAS("avx512vpopcntdq") &&
+             BANDLOOM_HAS("gfni") && BANDLOOM_HAS("vpclmulqdq");
+    case Isa::avx512_vnni:
+      return can_run(Isa::avx512) && BANDLOOM_HAS("avx512vnni");
+    case Isa::avx512:
+      return BANDLOOM_HAS("x86-64-v4");
+    case Isa::avx2:
+      return BANDLOOM_HAS("x86-64-v3");
+    default:
+      return isa == Isa::scalar;
+  }
+#undef BANDLOOM_HAS
 #else
-  return false;
+  return isa == Isa::neon || isa == Isa::scalar;
 #endif
 }
 
@@ -87,12 +103,8 @@ CpuInfo describe_cpu() {
                .l3_bytes = read_cache_bytes(3, 8 << 20),
                .usable_cores = count_usable_cores(),
                .isas = {}};
-  const int64_t supported = hwy::SupportedTargets();
   for (const IsaEntry& entry : kIsas) {
-    if (entry.isa == Isa::avx512_vnni && !has_vnni()) continue;
-    if ((entry.built_as & (HWY_TARGETS)) != 0 && (entry.runs_on & supported) != 0) {
-      info.isas.push_back(entry.isa);
-    }
+    if ((entry.built_as & (HWY_TARGETS)) != 0 && can_run(entry.isa)) info.isas.push_back(entry.isa);
   }
   return info;
 }

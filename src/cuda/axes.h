@@ -23,6 +23,10 @@ std::vector<CarriedAxis> merged(std::vector<CarriedAxis> axes, bool input_leads)
 
 Planes planes_of(const std::vector<CarriedAxis>& axes);
 
+inline Span span_of(Range range) {
+  return {static_cast<int>(range.begin), static_cast<int>(range.size())};
+}
+
 /// Throws UnsupportedError beyond `kMaxCount`.
 int checked_count(double count, std::string_view what);
 void check_axis_count(size_t count);

@@ -46,6 +46,7 @@ void BoundPlan::run(std::span<const ConstView> in, std::span<const View> out,
     check_view(gpu_, *residual, residual->layout, "residual");
   }
   check_workspace(gpu_, workspace, outline.workspace_size);
+  const detail::Trial::Scope as_planned(tuning_);
   Call call(gpu_, stream, Call::carve(workspace));
   queue_(call, std::vector<InlineConstView>(in.begin(), in.end()),
          std::vector<InlineView>(out.begin(), out.end()),

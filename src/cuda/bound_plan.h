@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/choices.h"
 #include "cuda/call.h"
 
 namespace bandloom::gpu {
@@ -28,6 +29,7 @@ class BoundPlan {
   std::vector<Layout> inputs_;
   std::vector<Layout> outputs_;
   Queue queue_;
+  detail::Trial tuning_;  ///< which the workspace was sized for
 };
 
 /// It has the planned layout, and is aligned on that GPU.

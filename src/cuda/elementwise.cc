@@ -82,12 +82,9 @@ Window checked_window(int64_t size, const PoolAxis& axis, Range positions) {
   const int64_t reach = (positions.end + kPatchSide) * axis.stride + axis.taps * axis.dilation +
                         std::abs(axis.before);
   checked_count(static_cast<double>(std::max(reach, 2 * size)), "entries under a window");
-  return {static_cast<int>(size),
-          static_cast<int>(axis.taps),
-          static_cast<int>(-axis.before),
-          static_cast<int>(axis.stride),
-          static_cast<int>(axis.dilation),
-          {static_cast<int>(positions.begin), static_cast<int>(positions.size())}};
+  return {static_cast<int>(size),          static_cast<int>(axis.taps),
+          static_cast<int>(-axis.before),  static_cast<int>(axis.stride),
+          static_cast<int>(axis.dilation), span_of(positions)};
 }
 
 void queue_pool(Call& call, const InlineConstView& input, const InlineView& output,

@@ -13,11 +13,11 @@ namespace bandloom::cuda {
 using gpu::BoundPlan;
 using gpu::Call;
 
-size_t ProductPlan::workspace_size() const {
+size_t PlanBase::workspace_size() const {
   return bound_->outline.workspace_size;
 }
 
-std::string ProductPlan::explain() const {
+std::string PlanBase::explain() const {
   return bound_->outline.explanation;
 }
 

@@ -49,7 +49,7 @@ struct Node {
   Pooling pooling = Pooling::plain;
 
   /// Whether it is that operator of ONNX's own, as the file has it.
-  bool is(std::string_view type) const { return op == type && !custom && !fused; }
+  bool is(std::string_view type) const { return op == type && domain.empty() && !custom && !fused; }
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != kAbsent; }
   bool has(std::string_view key) const { return attributes.contains(key); }
   /// Throws Error if the attribute has another type.

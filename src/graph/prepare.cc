@@ -50,7 +50,7 @@ void check_arity(const Graph& graph, Node& node) {
 
 void prepare(Graph& graph) {
   for (Node& node : graph.nodes) {
-    if (node.is("Identity") && node.domain.empty()) check_arity(graph, node);
+    if (node.is("Identity")) check_arity(graph, node);
   }
   graph.tidy();
   list_unsupported(graph);

@@ -5,5 +5,4 @@ bandloom_unite(bandloom_image)
 target_include_directories(bandloom_image PUBLIC ..)
 target_link_libraries(bandloom_image
   PUBLIC bandloom_upscale
-  PRIVATE PNG::PNG JPEG::JPEG TIFF::TIFF bandloom_found::lcms2 bandloom_found::z-ng bandloom_found::webp
-    bandloom_found::webpmux bandloom_found::webpdemux hwy::hwy Threads::Threads)
+  PRIVATE ${bandloom_codecs} hwy::hwy Threads::Threads)

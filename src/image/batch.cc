@@ -70,11 +70,7 @@ void decode_into(const BatchPicture& picture, const View& target, ResizeOptions 
     ConstView pixels = rows.at(read[0]).slice({{0, read[0].size()}, read[1], read[2]});
     // A turned picture has other strides than were planned.
     pipeline::RowBuffer gapless;
-    if (pixels.layout.byte_strides[1] != channels) {
-      const View copy = gapless.rows(pipeline::PictureShape::of(pixels.layout), read[0].size());
-      pipeline::rows_in(pixels)->read(copy);
-      pixels = copy;
-    }
+    if (pixels.layout.byte_strides[1] != channels) pixels = gapless.copy_of(pixels);
     plan.run_region(part, pixels, target.slice(part), workspace.span());
   }
 }

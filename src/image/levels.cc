@@ -33,11 +33,7 @@ class LevelRows final : public pipeline::RowSource {
   void read(const View& rows) override {
     const int64_t first = std::exchange(next_, next_ + rows.layout.shape[0]);
     ConstView given = input_.at({first, next_});
-    if (given.layout != input_.shape().layout(next_ - first)) {
-      const View copy = gapless_.rows(input_.shape(), next_ - first);
-      pipeline::rows_in(given)->read(copy);
-      given = copy;
-    }
+    if (given.layout != input_.shape().layout(next_ - first)) given = gapless_.copy_of(given);
     const auto convert = [&]<class T>(const T* from) {
       const auto chosen = shape.channels == 1   ? convert_levels<1, T>
                           : shape.channels == 3 ? convert_levels<3, T>

@@ -186,8 +186,12 @@ void Metadata::strip(Warnings& warnings) {
   sample_type = kept;
 }
 
-void Metadata::strip_private() {
+void Metadata::spell_out_colour_space() {
   if (icc_profile.empty() && exif_says_adobe_rgb(exif)) icc_profile = adobe_rgb_profile();
+}
+
+void Metadata::strip_private() {
+  spell_out_colour_space();
   exif.clear();
   xmp.clear();
   geo = {.nodata = geo.nodata};

@@ -59,7 +59,9 @@ struct Metadata {
   /// Drops what `format` cannot hold with a picture of so many colours.
   void fit(Format format, int64_t colours, Warnings& warnings);
   void strip(Warnings& warnings);
-  /// Keeps only the colour space and the density.
+  /// Turns a camera's mark of Adobe RGB into a profile, which outlasts the EXIF data.
+  void spell_out_colour_space();
+  /// Keeps only the colour space, the density and the nodata value.
   void strip_private();
 };
 

@@ -43,7 +43,7 @@ PictureFile::PictureFile(Input input, const DecodeOptions& options) : context_(i
     decoder_ = format == Format::png    ? png_decoder(file_.get(), options)
                : format == Format::jpeg ? jpeg_decoder(file_.get(), options)
                : format == Format::webp ? webp_decoder(file_.get())
-                                        : tiff_decoder(file_.get());
+                                        : tiff_decoder(file_.get(), options);
     check_pixels(decoder_->shape.size, static_cast<double>(options.max_pixels));
   });
   Metadata& found = decoder_->metadata;

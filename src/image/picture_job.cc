@@ -54,8 +54,7 @@ std::vector<Interval> shown_part(pipeline::Size input, pipeline::Size result, bo
 // Empty if the colours are sRGB already, or must stay as they are.
 ColourChange take_colour_space(Metadata& metadata, const pipeline::PictureShape& shape,
                                Warnings& warnings) {
-  if (metadata.icc_profile.empty() && exif_says_adobe_rgb(metadata.exif))
-    metadata.icc_profile = adobe_rgb_profile();
+  metadata.spell_out_colour_space();
   if (std::ranges::any_of(metadata.extras, &Extra::sets_colours)) {
     warnings.emplace_back("its colours are not converted, since no ICC profile defines them");
     return {};

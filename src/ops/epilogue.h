@@ -14,6 +14,8 @@
 
 namespace bandloom::detail {
 
+inline constexpr float kDefaultSlope = 0.01F;
+
 /// A view of one value for all channels, of one for each, or of none.
 struct ChannelValues {
   const std::byte* data = nullptr;

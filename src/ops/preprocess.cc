@@ -153,7 +153,10 @@ ResizeOptions shared_options(const PreprocessOptions& options, int64_t channels,
       .fixed_point = true,
       .version = options.pillow_version};
   if (resize.filter == Filter::nearest) resize.filter = Filter::nearest_exact;
-  if (options.like == PreprocessLike::torchvision_tensor) {
+  if (options.like == PreprocessLike::torchvision_tensor && detail::is_nearest(resize.filter)) {
+    resize.convention = Convention::torch;
+    resize.version.reset();
+  } else if (options.like == PreprocessLike::torchvision_tensor) {
     // Until this release, Pillow too always took the width first.
     resize.version = {12, 1};
     resize.short_weights = true;

@@ -149,11 +149,19 @@ class GpuRows final : public RowSource {
   int64_t slab_rows() const override { return slab_rows_; }
 
   void read(const View& rows) override {
-    while (queued_.size() < 2 && next_ < shape.size.height) queue_slab();
-    Slab& slab = queued_.front();
-    slab.call.finish();
-    detail::copy_view(slab.rows, rows);
-    queued_.pop_front();
+    // A later model asks for its margins too, so not for whole slabs.
+    for (int64_t done = 0; done < rows.layout.shape[0];) {
+      while (queued_.size() < 2 && next_ < shape.size.height) queue_slab();
+      Slab& slab = queued_.front();
+      if (slab.given == 0) slab.call.finish();
+      const int64_t held = slab.rows.layout.shape[0];
+      const int64_t count = std::min(rows.layout.shape[0] - done, held - slab.given);
+      detail::copy_view(rows_of(slab.rows, {slab.given, slab.given + count}),
+                        rows_of(rows, {done, done + count}));
+      done += count;
+      slab.given += count;
+      if (slab.given == held) queued_.pop_front();
+    }
     if (queued_.empty()) input_.finish();
   }
 
@@ -162,6 +170,7 @@ class GpuRows final : public RowSource {
     Slab(const gpu::Gpu& gpu, int stream) : call(gpu, stream) {}
 
     View rows;
+    int64_t given = 0;
     gpu::Call call;
   };
 

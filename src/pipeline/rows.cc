@@ -77,6 +77,12 @@ Source rows_in(const ConstView& picture) {
   return std::make_unique<RowsInMemory>(picture);
 }
 
+ConstView RowBuffer::copy_of(const ConstView& given) {
+  const View copy = rows(PictureShape::of(given.layout), given.layout.shape[0]);
+  detail::copy_view(given, copy);
+  return copy;
+}
+
 void read_all(RowSource& source, const View& picture) {
   const int64_t height = source.shape.size.height;
   const int64_t step = source.slab_rows();

@@ -65,6 +65,8 @@ bool is_opaque(const ConstView& rows);
 class RowBuffer {
  public:
   View rows(const PictureShape& shape, int64_t count);
+  /// A gapless copy.
+  ConstView copy_of(const ConstView& given);
 
  private:
   Buffer memory_;

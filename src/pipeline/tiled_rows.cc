@@ -104,18 +104,12 @@ class TiledRows final : public RowSource {
       const View tile = tile_memory_.rows(made, made.size.height);
       const ConstView part =
           rows.slice({{0, down.input.size()}, across.input, {0, shape.channels}});
-      read_all(
-          *model_rows(rows_in(gapless(part)), *model_, made, options_, tile.layout.byte_count()),
-          tile);
+      // The test for an opaque alpha channel needs gapless rows.
+      read_all(*model_rows(rows_in(part_memory_.copy_of(part)), *model_, made, options_,
+                           tile.layout.byte_count()),
+               tile);
       add(tile, down, across);
     }
-  }
-
-  // The test for an opaque alpha channel needs that.
-  ConstView gapless(const ConstView& part) {
-    const View copy = part_memory_.rows(PictureShape::of(part.layout), part.layout.shape[0]);
-    detail::copy_view(part, copy);
-    return copy;
   }
 
   void add(const ConstView& tile, const TileSpan& down, const TileSpan& across) const {

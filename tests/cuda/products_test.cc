@@ -37,7 +37,7 @@ ProductTypes random_float_types(Random& random) {
   return {dtype, dtype, random.one_in(3) ? DType::f32 : dtype};
 }
 
-std::span<std::byte> workspace_for(gpu::Call& call, const cuda::ProductPlan& plan) {
+std::span<std::byte> workspace_for(gpu::Call& call, const cuda::PlanBase& plan) {
   return {call.scratch(plan.workspace_size()), plan.workspace_size()};
 }
 

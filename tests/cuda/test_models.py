@@ -187,6 +187,14 @@ def test_upscale(channels, dtype, options):
         assert psnr(found, expected, peak) >= 45
 
 
+def test_a_model_reads_a_cleaner_in_pieces_of_its_own():
+    """The wide result is cut into slabs, which ask for parts of the cleaner's one slab."""
+    image = picture(36, 16).astype(np.float32)
+    options = {"model": "fast", "restore": 0.5, "size": (72, 24000)}
+    expected = bl.upscale(image, precision="f32", **options)
+    assert psnr(bl.upscale(image, device="cuda", **options), expected, 1) >= 45
+
+
 def test_upscale_takes_the_device_of_its_model(residual):
     image = picture(7, 6)
     found = bl.upscale(image, model=bl.Model(residual, device="cuda"))

@@ -137,10 +137,10 @@ def test_bad_files_are_skipped_and_reported_on_request():
     assert bl.preprocess([b""], (4, 6), on_error=reported.__setitem__).shape == (0, 3, 4, 6)
 
 
-@pytest.mark.parametrize("filter", ["linear", "cubic"])
+@pytest.mark.parametrize("filter", ["linear", "cubic", "nearest-exact"])
 def test_tensors_with_their_channels_first_match_torchvision_v2(filter):
     random = np.random.default_rng(0)
-    mode = functional.InterpolationMode(f"bi{filter}")
+    mode = functional.InterpolationMode(filter if "-" in filter else f"bi{filter}")
     for _ in range(60):
         x = torch.from_numpy(random.integers(0, 256, (3, *random.integers(5, 300, 2)), np.uint8))
         size = random.integers(2, 200, 2).tolist()
@@ -179,3 +179,14 @@ def test_a_tiff_keeps_the_values_of_its_integers(dtype):
     values = np.array([[np.iinfo(dtype).min and -1, 1, 100]], dtype)
     tifffile.imwrite(file := io.BytesIO(), values)
     np.testing.assert_array_equal(bl.read_image(file.getvalue(), None)[..., 0], values, strict=True)
+
+
+@pytest.mark.parametrize("mode", ["1", "P", "L"])
+def test_a_tiff_of_labels_keeps_its_classes(mode):
+    classes = np.arange(48, dtype=np.uint8).reshape(6, 8) % (2 if mode == "1" else 7)
+    label = Image.fromarray(classes.astype(bool) if mode == "1" else classes)
+    if mode == "P":
+        label.putpalette(range(200, 221))
+    label.save(file := io.BytesIO(), "TIFF")
+    _, maps = bl.preprocess([np.zeros((6, 8, 3), np.uint8)], (6, 8), labels=[file.getvalue()])
+    np.testing.assert_array_equal(maps[0], classes)

@@ -27,7 +27,7 @@ def test_the_decoder_shrinks_without_moving_the_picture(orientation, width):
     exif = Image.Exif()
     exif[0x112] = orientation
     PHOTO.resize((1601, 1203)).save("in.jpg", quality=92, exif=exif)
-    full = resized("in.jpg", "--size", f"{width}x", "--full-decode")
+    full = resized("in.jpg", "--size", f"{width}x", "--decode", "exact")
     upright = ImageOps.exif_transpose(Image.open("in.jpg"))
     assert psnr(full, upright.resize(full.size, Image.Resampling.LANCZOS)) > 50
     assert 44 < psnr(resized("in.jpg", "--size", f"{width}x"), full) < 70

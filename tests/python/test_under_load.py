@@ -228,9 +228,13 @@ def test_the_environment_limits_one_allocation():
 )
 @pytest.mark.parametrize("threads", [1, 3])
 def test_ctrl_c_stops_a_long_call(call, threads):
-    """Each would take many seconds. CPU time is counted, which other load does not stretch."""
+    """Each would take many seconds.
+
+    User time is counted, which other load does not stretch. System time is left out: a virtual
+    machine can take seconds to find the pages of a new output, whoever writes them.
+    """
     code = f"""
-    import signal, time
+    import os, signal
     signal.signal(signal.SIGINT, signal.default_int_handler)
     bl.set_num_threads({threads})
     ones = lambda *shape: np.broadcast_to(np.float32(1), shape)
@@ -238,12 +242,12 @@ def test_ctrl_c_stops_a_long_call(call, threads):
     try:
         {call}
     except KeyboardInterrupt:
-        print(time.process_time(), bl.resize(ones(9, 9), (2, 2)).sum())
+        print(os.times().user, bl.resize(ones(9, 9), (2, 2)).sum())
     """
     with subprocess.Popen(python(code), stdout=subprocess.PIPE, text=True) as process:
         process.stdout.readline()
-        start = cpu_seconds(process)
-        while (sent := cpu_seconds(process)) < start + 0.5:
+        start = user_seconds(process)
+        while (sent := user_seconds(process)) < start + 0.5:
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
         stopped, later_result = map(float, process.stdout.read().split())
@@ -251,8 +255,8 @@ def test_ctrl_c_stops_a_long_call(call, threads):
     assert later_result == pytest.approx(4)
 
 
-def cpu_seconds(process):
+def user_seconds(process):
     assert process.poll() is None
     with open(f"/proc/{process.pid}/stat") as file:
         fields = file.read().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return int(fields[11]) / os.sysconf("SC_CLK_TCK")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bandloom import _native
+from bandloom._devices import cuda_index
 
 _NAMES = ("cpu", "cuda", "cuda-emulator", "ascend", "ascend-simulator")
 # A build with the tests installs this here, and `make test-ascend` the next.
@@ -61,6 +62,10 @@ def backend(name: str) -> Iterator[None]:
         _choose(*_chosen[-1])
 
 
-def self_test(device: int = 0) -> dict[str, Any]:
+def self_test(device: object = "cuda") -> dict[str, Any]:
     """Describe a GPU. "faults" has each family of kernels, with "" where its self-test passed."""
-    return _native.describe_gpu(device)
+    if (index := cuda_index(device)) is None:
+        raise ValueError(
+            "device is 'cpu', which has no self-test; it must be cuda, or such as cuda:1"
+        )
+    return _native.describe_gpu(index)

@@ -10,7 +10,7 @@ from torch.utils.data import default_collate, get_worker_info
 
 from bandloom import _pil
 from bandloom._image_files import is_encoded, opened, size_of, with_index
-from bandloom._preprocess import PILLOW_FILTERS, preprocess
+from bandloom._preprocess import preprocess
 from bandloom.torch._geometry import Geometry
 
 _FILTERS = {"bilinear": "linear", "bicubic": "cubic", "lanczos": "lanczos3"}
@@ -108,7 +108,7 @@ class _Collate:
             raise _refusal(step, "an earlier crop pads with another level")
         if name in _RESIZES:
             mode = getattr(step.interpolation, "value", step.interpolation)
-            mode = PILLOW_FILTERS[mode] if isinstance(mode, int) else mode
+            mode = _pil.FILTERS[mode] if isinstance(mode, int) else mode
             if self._resize is not None:
                 raise _refusal(step, "it resizes only once")
             has_flips = any(type(move).__name__ in _FLIPS for move in self._moves)

@@ -51,6 +51,7 @@ PackedMatrix::PackedMatrix(const ConstView& b) {
 
 void PackedMatrix::unpack(const View& b) const {
   detail::check_matches(b.layout, dtype(), shape(), "b");
+  detail::check_output(b);
   const detail::Panels& panels = *panels_;
   const detail::DotFormat format = format_of(panels.dot);
   const int64_t width = tile_kernels(panels.isa, panels.dot).width();

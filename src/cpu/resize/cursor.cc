@@ -30,7 +30,7 @@ size_t ResizeCursor::workspace_size(const ResizePlan& plan, Range columns) {
     fail("columns is ", columns, "; it must be a part of 0:", program.x.out_size,
          ", and not empty");
   }
-  return layout_for(program, columns).size + detail::kCacheLine - 1;
+  return detail::with_room_to_align(layout_for(program, columns).size);
 }
 
 ResizeCursor::ResizeCursor(ResizePlan plan, Range columns, int64_t first_row,

@@ -9,8 +9,6 @@
 namespace bandloom::detail {
 namespace {
 
-constexpr float kDefaultSlope = 0.01F;
-
 int64_t bytes_per_table(int64_t columns) {
   return round_up(4 * (columns + kMaxLanes), kCacheLine);
 }

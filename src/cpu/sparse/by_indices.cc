@@ -87,12 +87,12 @@ int64_t drop_zeros(const IndexLists& lists, int64_t rows) {
 
 class ByDecodedIndices final : public SpmmMethod {
  public:
-  ByDecodedIndices(const CpuSpmm& problem, int64_t chunk_columns)
+  ByDecodedIndices(const CpuSpmm& problem, int64_t chunk_columns, bool takes_any_x)
       : w_(*problem.w),
         block_rows_(std::min(w_.rows, kMaxShelfRows)),
         panels_(problem, chunk_columns, block_rows_, false),
         decode_(mask_kernels(problem.isa, w_.dtype, false).decode),
-        drops_zeros_(w_.stores_zeros()) {
+        drops_zeros_(takes_any_x && w_.stores_zeros()) {
     const double per_word = 1.0 * w_.offsets.back() / (w_.rows * w_.words_per_row());
     const bool is_even = w_.layout == SparseLayout::two_of_four;
     usual_ =
@@ -112,7 +112,7 @@ class ByDecodedIndices final : public SpmmMethod {
 
   bool pack(const SpmmTask& task) const override {
     panels_.pack(task);
-    return true;
+    return drops_zeros_ || !w_.stores_zeros() || panels_.are_finite(task);
   }
 
   void multiply(const SpmmTask& task) const override {
@@ -198,7 +198,7 @@ std::unique_ptr<SpmmMethod> by_indices(const CpuSpmm& problem, int64_t columns, 
   if (w.has_masks()) {
     // Several panels share their lists.
     if (chunk <= IndexPanels::most_columns(problem)) return by_lists(problem, columns, widest);
-    return std::make_unique<ByDecodedIndices>(problem, chunk);
+    return std::make_unique<ByDecodedIndices>(problem, chunk, false);
   }
   // A copy of x is aligned and spread over the cache's sets, which pays once it is read often.
   const bool whole_vectors = columns == 1 || columns == 4 || columns % lanes == 0;
@@ -207,7 +207,7 @@ std::unique_ptr<SpmmMethod> by_indices(const CpuSpmm& problem, int64_t columns, 
 }
 
 std::unique_ptr<SpmmMethod> by_nonzeros_only(const CpuSpmm& problem, int64_t columns) {
-  return std::make_unique<ByDecodedIndices>(problem, columns);
+  return std::make_unique<ByDecodedIndices>(problem, columns, true);
 }
 
 }  // namespace bandloom::detail

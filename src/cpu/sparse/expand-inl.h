@@ -32,6 +32,18 @@ HWY_INLINE int64_t count_bits(uint32_t piece) {
   return std::popcount(piece);
 }
 
+/// For each byte of a mask, the places of its set bits, which are `kApart` apart.
+template <int64_t kApart>
+alignas(kCacheLine) static constexpr auto kPlaces = [] {
+  std::array<std::array<uint16_t, 8>, 256> table{};
+  for (size_t bits = 0; bits < table.size(); ++bits) {
+    for (size_t bit = 0, count = 0; bit < 8; ++bit) {
+      if ((bits >> bit & 1) != 0) table[bits][count++] = bit * kApart;
+    }
+  }
+  return table;
+}();
+
 /// For each piece of a mask, the byte shuffle that puts values of `kFrom` bytes at the top of the
 /// set lanes, of `kTo` bytes, and zeros elsewhere.
 template <size_t kCount, size_t kFrom, size_t kTo>

@@ -58,6 +58,10 @@ void IndexPanels::pack(const SpmmTask& task) const {
   }
 }
 
+bool IndexPanels::are_finite(const SpmmTask& task) const {
+  return all_finite(problem_.isa, DType::f32, task.packed_x, count(task) * panel_bytes_);
+}
+
 void IndexPanels::clear_sums(const SpmmTask& task, int64_t rows) const {
   for (int64_t panel = 0; panel < count(task); ++panel) {
     std::memset(task.scratch + panel * block_bytes_, 0, rows * sums_stride_);

@@ -30,6 +30,8 @@ class IndexPanels {
   int64_t sums_bytes() const { return panels_ * block_bytes_; }
 
   void pack(const SpmmTask& task) const;
+  /// Of panels that were packed.
+  bool are_finite(const SpmmTask& task) const;
   void clear_sums(const SpmmTask& task, int64_t rows) const;
   /// Runs the lists in `job`, whose indices count from row `k` of x.
   void multiply(const SpmmTask& task, int64_t panel, int64_t k, IndexJob job) const;

@@ -19,18 +19,6 @@ namespace {
 // A place counts these bytes, which is the largest scale of an address.
 constexpr int64_t kPlaceBytes = 8;
 
-// For each byte of a mask, the places of its set bits.
-template <int64_t kApart>
-alignas(kCacheLine) constexpr auto kPlaces = [] {
-  std::array<std::array<uint16_t, 8>, 256> table{};
-  for (size_t bits = 0; bits < table.size(); ++bits) {
-    for (size_t bit = 0, count = 0; bit < 8; ++bit) {
-      if ((bits >> bit & 1) != 0) table[bits][count++] = bit * kApart;
-    }
-  }
-  return table;
-}();
-
 // Returns the count. Valid places follow the last.
 template <int64_t kApart>
 HWY_INLINE int64_t list_places(const uint64_t* mask, int64_t words, uint16_t* list) {

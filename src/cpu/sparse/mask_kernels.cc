@@ -37,19 +37,6 @@ void expand_tile(const MaskTile& given, Matrix to) {
   }
 }
 
-#if HWY_TARGET != HWY_AVX3_ZEN4
-// The positions of the set bits of each byte.
-alignas(kCacheLine) constexpr auto kPositions = [] {
-  std::array<std::array<uint16_t, 8>, 256> table{};
-  for (size_t bits = 0; bits < table.size(); ++bits) {
-    for (size_t bit = 0, count = 0; bit < 8; ++bit) {
-      if ((bits >> bit & 1) != 0) table[bits][count++] = bit;
-    }
-  }
-  return table;
-}();
-#endif
-
 // Lists the positions of the set bits, and returns the end of the list.
 HWY_INLINE uint16_t* list_bits(const uint64_t* mask, int64_t words, int64_t usual, uint16_t* to) {
 #if HWY_TARGET == HWY_AVX3_ZEN4
@@ -85,7 +72,7 @@ HWY_INLINE uint16_t* list_bits(const uint64_t* mask, int64_t words, int64_t usua
     HWY_UNROLL(8)
     for (int64_t piece = 0; piece < 8; ++piece, first = hn::Add(first, hn::Set(d, 8))) {
       const uint32_t bits = mask_piece<8>(mask + word, piece);
-      hn::StoreU(hn::Add(hn::Load(d, kPositions[bits].data()), first), d, to);
+      hn::StoreU(hn::Add(hn::Load(d, kPlaces<1>[bits].data()), first), d, to);
       to += count_bits(bits);
     }
   }

@@ -31,6 +31,13 @@ void scatter(const detail::Csr& csr, const View& dense) {
   }
 }
 
+detail::Csr csr_of(const SparseStorage& storage) {
+  detail::Csr csr(storage.dtype, {storage.rows, storage.columns}, storage.nonzeros);
+  csr.offsets.resize(csr.rows + 1);
+  unpack(storage, csr.offsets.data(), csr.indices(), csr.values.data());
+  return csr;
+}
+
 double percent(double part, double whole) {
   return std::round(part / whole * 1e4) / 100;
 }
@@ -56,9 +63,7 @@ SparseMatrix SparseMatrix::for_tokens(int64_t tokens) const {
   const int64_t tile_columns =
       detail::faster_tile_columns(*storage_, active_isa(), std::min(tokens, kMaxSparseSide));
   if (tile_columns == 0) return *this;
-  detail::Csr csr(dtype(), shape(), nonzero_count());
-  csr.offsets.resize(csr.rows + 1);
-  unpack(*storage_, csr.offsets.data(), csr.indices(), csr.values.data());
+  const detail::Csr csr = csr_of(*storage_);
   return SparseMatrix(std::make_shared<SparseStorage>(pack_as_tiles(csr, tile_columns)));
 }
 
@@ -98,10 +103,7 @@ void SparseMatrix::to_dense(const View& dense) const {
   detail::check_matches(dense.layout, dtype(), shape(), "out");
   detail::check_output(dense);
   if (dense.layout.element_count() == 0) return;
-  if (dense.data == nullptr) detail::fail("out has no data");
-  detail::Csr csr(dtype(), shape(), nonzero_count());
-  csr.offsets.resize(csr.rows + 1);
-  unpack(*storage_, csr.offsets.data(), csr.indices(), csr.values.data());
+  const detail::Csr csr = csr_of(*storage_);
   detail::with_bits_of(dtype(), [&]<class Bits>(Bits) { scatter<Bits>(csr, dense); });
 }
 

@@ -76,8 +76,8 @@ class SpmmMethod {
   Needs needs_;
 };
 
-/// These keep a reference to `problem`. The first two are for layouts with masks. A chunk is no
-/// wider than `widest`, unless the kernel needs that.
+/// These keep a reference to `problem`. All but `by_indices` need a layout with masks. A chunk is
+/// no wider than `widest`, unless the kernel needs that.
 std::unique_ptr<SpmmMethod> in_registers(const CpuSpmm& problem, int64_t columns, int64_t widest);
 std::unique_ptr<SpmmMethod> by_dense_tiles(const CpuSpmm& problem, int64_t columns, int64_t widest);
 std::unique_ptr<SpmmMethod> by_indices(const CpuSpmm& problem, int64_t columns, int64_t widest);

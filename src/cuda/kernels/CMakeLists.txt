@@ -1,8 +1,8 @@
 # libbandloom_cuda.so: the kernels and CUDA's runtime. This folder also builds on its own, with
 # nothing but the CUDA toolkit.
 cmake_minimum_required(VERSION 3.25)
-# Later GPUs compile the PTX of the last one.
-set(CMAKE_CUDA_ARCHITECTURES 80-real 90-real 120 CACHE STRING "The GPUs to compile for")
+# Every other GPU after Hopper compiles the PTX of 90; that of 120 would leave out 100 and 110.
+set(CMAKE_CUDA_ARCHITECTURES 80-real 90 120-real CACHE STRING "The GPUs to compile for")
 project(bandloom_cuda LANGUAGES CUDA)
 include(contract.cmake)
 
@@ -17,7 +17,7 @@ set_target_properties(bandloom_cuda_kernels PROPERTIES
 target_compile_options(bandloom_cuda_kernels PRIVATE
   -O2 -fmad=false --expt-relaxed-constexpr --compress-mode=size -Werror=all-warnings
   -Xptxas=-warn-spills,-warn-lmem-usage,-Werror)
-target_link_options(bandloom_cuda_kernels PRIVATE -static-libstdc++ -s
+target_link_options(bandloom_cuda_kernels PRIVATE -static-libstdc++ -static-libgcc -s
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 
 if(SKBUILD)

@@ -4,6 +4,7 @@
 #include <cuda_runtime.h>
 
 #include <cstring>
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -282,11 +283,18 @@ class CudaDriver final : public Driver {
   Status count_devices(int* count) override { return cudaGetDeviceCount(count); }
 
   Status open(int index, Device** device) override {
-    auto opened = std::make_unique<CudaDevice>();
-    BANDLOOM_TRY(opened->open(index));
-    *device = opened.release();
+    Device*& known = devices_[index];
+    if (known == nullptr) {
+      auto opened = std::make_unique<CudaDevice>();
+      BANDLOOM_TRY(opened->open(index));
+      known = opened.release();
+    }
+    *device = known;
     return kSuccess;
   }
+
+ private:
+  std::map<int, Device*> devices_;
 };
 
 }  // namespace

@@ -141,9 +141,6 @@ void ConvMethod::queue(Call& call, const InlineConstView& input, const InlineCon
                           {window.taps.count, window.stride, window.dilation, -window.start},
                           axis.positions(outputs));
   };
-  const auto span_of = [](Range range) {
-    return Span{static_cast<int>(range.begin), static_cast<int>(range.size())};
-  };
   const Shape& shape = output.layout.shape;
   checked_count(
       static_cast<double>(std::max({shape[1], shape[2], shape[3], input.layout.shape[1]})) *

@@ -213,7 +213,7 @@ std::optional<Route> route_by_band_blocks(const Pass& pass, const DeviceFacts& g
   if (std::ranges::max(band.blocks(), {}, &BandBlock::steps).steps > kMaxBlockSteps) return {};
 
   std::optional<BlockPlan> best;
-  for (const int64_t warps : {3, 4, 6, 8, 12}) {
+  for (const int64_t warps : {3, 4, 6, 8, kMaxBlockWarps}) {
     if (warps * kMmaColumns % (depth * kQuad) != 0) continue;
     const std::optional<BlockPlan> plan = plan_blocks(pass, band, depth, warps, gpu);
     if (plan && (!best || plan->plan.cost < best->plan.cost)) best = plan;

@@ -40,16 +40,15 @@ struct PlannedImage {
   std::optional<StripPlan> plan;
 };
 
-Span span_of(Range range) {
-  return {static_cast<int>(range.begin), static_cast<int>(range.size())};
-}
-
 }  // namespace
 
 BatchProgram::BatchProgram(detail::PreprocessProblem given, const Target& planned_for)
     : problem(std::move(given)), target(planned_for), tables_(*target.gpu) {
   const auto& [dtype, shape, strides] = problem.batch;
   if (dtype == DType::f64) fail<UnsupportedError>("on a GPU, the batch cannot have type float64");
+  const auto is_flipped = [](const detail::PlacedImage& own) { return own.flip != ImageFlip{}; };
+  if (dtype == DType::u8 || std::ranges::any_of(problem.images, is_flipped))
+    fail<UnsupportedError>("on a GPU, preprocess has no flips, labels or uint8 output");
   check_aligned(problem.batch, nullptr, "out");
   const int64_t size = size_of(dtype);
   job_.as_pillow = problem.resize.convention == Convention::pillow;
@@ -137,8 +136,6 @@ void run_preprocess(Call& call, std::span<const ConstView> images, const View& b
   const detail::PreprocessProblem problem(images, batch.layout, options);
   for (const ConstView& image : images) detail::check_disjoint(image, batch);
   check_aligned(batch.layout, batch.data, "out");
-  if (batch.layout.dtype == DType::u8 || !options.flips.empty())
-    detail::fail<UnsupportedError>("on a GPU, preprocess has no flips, labels or uint8 output");
   const Target target{&call.gpu()};
   const ResizeOptions& shared = problem.resize;
   const auto program = cached<BatchProgram>(

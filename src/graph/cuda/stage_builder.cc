@@ -119,7 +119,7 @@ int StageBuilder::add_value(GpuTensor tensor, const Layout& layout) {
 
 void StageBuilder::define(int value, GpuTensor tensor) {
   if (outputs_.contains(value)) {
-    // The rows of an output's storage are what a band makes.
+    // The rows of an output's storage are what a slab makes.
     const GpuTensor& output = outputs_[value];
     const Storage& storage = result_.storages[output.storage];
     const Node* const transpose = uses_.producer(value, "Transpose");

@@ -275,12 +275,8 @@ Padding padding_of(const Call& call) {
       call.gives(3) ? checked_axes(call.integers(3), call.rank()) : all_axes(call.rank());
   if (pads.size() != 2 * axes.size()) fail("pads ", pads, " do not suit ", axes.size(), " axes");
   // In the order of `PaddingMode`.
-  const std::vector<std::string> modes{"constant", "reflect", "edge", "wrap"};
-  const std::string mode = call.node.text("mode", modes[0]);
-  const auto found = std::ranges::find(modes, mode);
-  if (found == modes.end()) fail("mode is ", shown(mode), "; it must be one of ", modes);
-  Padding padding{Dims(call.rank()), Dims(call.rank()),
-                  static_cast<PaddingMode>(found - modes.begin())};
+  const int mode = choice_of(call.node, "mode", {"constant", "reflect", "edge", "wrap"});
+  Padding padding{Dims(call.rank()), Dims(call.rank()), static_cast<PaddingMode>(mode)};
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t before = padding.before[axes[i]] = pads[i];
     const int64_t after = padding.after[axes[i]] = pads[axes.size() + i];

@@ -13,13 +13,6 @@ namespace {
 constexpr int64_t kTapsPerRun = 1024;
 constexpr double kCyclesPerTap = 1.5;
 
-int choice_of(const Node& node, const char* name, const std::vector<std::string>& all) {
-  const std::string given = node.text(name, all[0]);
-  const auto found = std::ranges::find(all, given);
-  if (found == all.end()) fail(name, " is ", shown(given), "; it must be one of ", all);
-  return static_cast<int>(found - all.begin());
-}
-
 struct GridTap {
   int64_t offset;  ///< negative beyond the input
   float weight;

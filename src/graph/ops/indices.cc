@@ -67,14 +67,9 @@ void evaluate_gather_nd(const Call& call) {
 
 // The operator that combines an update with what is there.
 Node combiner_of(const Node& scatter) {
-  const std::vector<std::string> reductions{"none", "add", "mul", "min", "max"};
   constexpr std::array kOperators{"Identity", "Add", "Mul", "Min", "Max"};
-  const std::string reduction = scatter.text("reduction", reductions[0]);
-  const auto found = std::ranges::find(reductions, reduction);
-  if (found == reductions.end()) {
-    fail("reduction is ", shown(reduction), "; it must be one of ", reductions);
-  }
-  return {kOperators.at(found - reductions.begin()), {0, 0}};
+  const int reduction = choice_of(scatter, "reduction", {"none", "add", "mul", "min", "max"});
+  return {kOperators.at(reduction), {0, 0}};
 }
 
 Layouts infer_scatter_nd(const Call& call) {

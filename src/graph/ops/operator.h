@@ -110,6 +110,9 @@ Binding bind(const Operator& op, const Call& call);
 /// Binds it and runs it once.
 void evaluate(const Operator& op, const Call& call);
 
+/// The place in `all` of a text attribute, whose default is the first.
+int choice_of(const Node& node, const char* name, const std::vector<std::string>& all);
+
 /// Null if there is none.
 const Operator* find_operator(const Node& node);
 std::shared_ptr<const CustomOp> find_custom(const std::string& domain, const std::string& name);

@@ -92,6 +92,13 @@ void evaluate(const Operator& op, const Call& call) {
   binding.run({in, out, detail::Scratch(binding.workspace_size).span(), *call.executor});
 }
 
+int choice_of(const Node& node, const char* name, const std::vector<std::string>& all) {
+  const std::string given = node.text(name, all[0]);
+  const auto found = std::ranges::find(all, given);
+  if (found == all.end()) fail(name, " is ", shown(given), "; it must be one of ", all);
+  return static_cast<int>(found - all.begin());
+}
+
 const Operator* find_operator(const Node& node) {
   static constexpr Operator kCustom{"", 0, kAnyCount, infer_custom, evaluate_custom};
   if (node.custom) return &kCustom;

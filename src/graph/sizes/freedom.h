@@ -34,7 +34,7 @@ struct Freedom {
   /// Empty if nothing was freed.
   std::vector<FreedAxis> axes = {};
   std::vector<Guess> guesses = {};
-  /// Why the declared size is kept; it names a node.
+  /// Why the declared size is kept: a node, or the file's metadata.
   std::string fixed_by = {};
 };
 

@@ -17,7 +17,7 @@ struct DecodeOptions {
   int64_t max_pixels = kDefaultMaxPixels;
   /// A TIFF is always turned upright, as Pillow does.
   bool upright = true;
-  /// A PNG gives the numbers that it stores, without its palette.
+  /// A PNG or a TIFF gives the numbers that it stores, unscaled and without its palette.
   bool keeps_indices = false;
   /// A JPEG's inks become sRGB through its profile.
   bool manages_inks = false;
@@ -56,7 +56,7 @@ inline constexpr std::string_view kCredentialsWarning =
 std::unique_ptr<Decoder> png_decoder(std::FILE* file, const DecodeOptions& options);
 std::unique_ptr<Decoder> jpeg_decoder(std::FILE* file, const DecodeOptions& options);
 std::unique_ptr<Decoder> webp_decoder(std::FILE* file);
-std::unique_ptr<Decoder> tiff_decoder(std::FILE* file);
+std::unique_ptr<Decoder> tiff_decoder(std::FILE* file, const DecodeOptions& options);
 
 class Encoder {
  public:

@@ -24,8 +24,8 @@ constexpr double kMostBytesPerPixel = 128;
 class TiffDecoder final : public Decoder {
  public:
   // The EXIF data is read first, so that libtiff finds the file where it left it.
-  explicit TiffDecoder(std::FILE* file)
-      : TiffDecoder(file, exif_of_tiff(file), is_canon_raw(file),
+  TiffDecoder(std::FILE* file, const DecodeOptions& options)
+      : TiffDecoder(file, options, exif_of_tiff(file), is_canon_raw(file),
                     has_fields_that_tiff_drops(file)) {}
 
   void read(const View& rows) override {
@@ -52,7 +52,8 @@ class TiffDecoder final : public Decoder {
     return mark == std::array{'C', 'R', '\2'};
   }
 
-  TiffDecoder(std::FILE* file, Bytes exif, bool is_raw, bool has_remarks)
+  TiffDecoder(std::FILE* file, const DecodeOptions& options, Bytes exif, bool is_raw,
+              bool has_remarks)
       : file_(file), tiff_(file, "rm") {
     // The first picture of such a file is only a preview.
     if (is_raw || (tiff_.field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0) {
@@ -81,7 +82,7 @@ class TiffDecoder final : public Decoder {
     if (TIFFLastDirectory(tiff_.get()) == 0) leave_out("only its first page is read");
     lay_out_blocks(is_planar || !TiffSamples::knows(photometric));
     if (TiffSamples::knows(photometric)) {
-      samples_.emplace(tiff_, photometric, warnings);
+      samples_.emplace(tiff_, photometric, options.keeps_indices, warnings);
       shape.channels = samples_->channels();
       shape.dtype = samples_->dtype();
       metadata.sample_type = samples_->unusual_type();
@@ -229,8 +230,8 @@ class TiffDecoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> tiff_decoder(std::FILE* file) {
-  return std::make_unique<TiffDecoder>(file);
+std::unique_ptr<Decoder> tiff_decoder(std::FILE* file, const DecodeOptions& options) {
+  return std::make_unique<TiffDecoder>(file, options);
 }
 
 }  // namespace bandloom::image

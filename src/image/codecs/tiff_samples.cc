@@ -68,7 +68,8 @@ bool TiffSamples::knows(uint16_t photometric) {
          is_lab(photometric);
 }
 
-TiffSamples::TiffSamples(const TiffSession& tiff, uint16_t photometric, Warnings& warnings)
+TiffSamples::TiffSamples(const TiffSession& tiff, uint16_t photometric, bool keeps_indices,
+                         Warnings& warnings)
     : photometric_(photometric),
       bits_(tiff.field<uint16_t>(TIFFTAG_BITSPERSAMPLE)),
       per_pixel_(tiff.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL)),
@@ -79,7 +80,9 @@ TiffSamples::TiffSamples(const TiffSession& tiff, uint16_t photometric, Warnings
       used_(colours_),
       dtype_(is_float_ || bits_ == 32 ? DType::f32
              : bits_ > 8              ? DType::u16
-                                      : DType::u8) {
+                                      : DType::u8),
+      scale_(keeps_indices && dtype_ != DType::f32 ? std::ldexp(1, static_cast<int>(bits_)) - 1
+                                                   : detail::full_scale(dtype_)) {
   const auto kind = tiff.field<uint16_t>(TIFFTAG_SAMPLEFORMAT);
   const bool is_unsigned = kind == SAMPLEFORMAT_UINT || kind == SAMPLEFORMAT_VOID;
   const bool is_whole_bytes = bits_ == 8 || bits_ == 16 || bits_ == 32;
@@ -107,7 +110,8 @@ TiffSamples::TiffSamples(const TiffSession& tiff, uint16_t photometric, Warnings
   }
   if (bits_ == 64) warnings.emplace_back("its floats of 64 bits become ones of 32");
   if (photometric == PHOTOMETRIC_SEPARATED) warnings.emplace_back(kInksWarning);
-  if (photometric == PHOTOMETRIC_PALETTE) palette_ = palette_of(tiff, int64_t{1} << bits_);
+  if (photometric == PHOTOMETRIC_PALETTE && !keeps_indices)
+    palette_ = palette_of(tiff, int64_t{1} << bits_);
 
   uint16_t count = 0;
   const uint16_t* extras = nullptr;
@@ -180,7 +184,7 @@ void TiffSamples::unpack(std::span<const uint8_t* const> planes, int64_t count,
     }
     if (used_ > colours_) pixel[made - 1] = alpha;
     for (int64_t c = 0; c < made; ++c, pixels += size) {
-      detail::store_element(pixel[c] * detail::full_scale(dtype_), pixels, dtype_);
+      detail::store_element(pixel[c] * scale_, pixels, dtype_);
     }
   }
 }

@@ -14,7 +14,8 @@ namespace bandloom::image {
 class TiffSamples {
  public:
   /// Throws Error for a type of sample that we do not read.
-  TiffSamples(const TiffSession& tiff, uint16_t photometric, Warnings& warnings);
+  TiffSamples(const TiffSession& tiff, uint16_t photometric, bool keeps_indices,
+              Warnings& warnings);
 
   /// Whether `photometric` is one that this class reads.
   static bool knows(uint16_t photometric);
@@ -45,6 +46,7 @@ class TiffSamples {
   bool is_premultiplied_ = false;
   std::vector<double> palette_;  ///< RGB for each index
   DType dtype_;
+  double scale_;  ///< what the largest sample becomes
 };
 
 }  // namespace bandloom::image

@@ -128,7 +128,7 @@ Band band_in(const AxisGeometry& axis, const ResizeOptions& options, bool small)
   // Its kernels for bicubic and for small pictures fuse in every build that was tried.
   const bool cubic = options.filter == Filter::cubic;
   return interpolating_band<Real>(axis, cubic, align_corners,
-                                  options.fuses_coordinates || cubic || small);
+                                  options.fused_coordinates || cubic || small);
 }
 
 }  // namespace

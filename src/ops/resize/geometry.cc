@@ -33,6 +33,8 @@ void check_convention(const ResizeOptions& options) {
       options.convention != Convention::opencv) {
     fail("version applies only to Pillow's and OpenCV's conventions");
   }
+  if (options.short_weights && options.convention != Convention::pillow)
+    fail("short_weights applies only to Pillow's convention");
   using enum Filter;
   if (options.convention == Convention::torch && options.filter == lanczos3 &&
       (!options.antialias || options.coordinates)) {

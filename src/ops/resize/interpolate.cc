@@ -84,7 +84,7 @@ void detail::describe_interpolation(const Shape& input_shape, const Shape& size,
   result.filter = filter_for(options.mode, input_shape);
   result.antialias = options.antialias;
   result.convention = Convention::torch;
-  result.fuses_coordinates = options.fuses_coordinates;
+  result.fused_coordinates = options.fused_coordinates;
   const bool interpolates = !is_nearest(result.filter) && result.filter != Filter::area;
   if (!interpolates && (options.align_corners.has_value() || options.antialias)) {
     fail(options.antialias ? "antialias" : "align_corners", " is set with mode '", options.mode,

@@ -43,14 +43,14 @@ inline auto fields_of(const ResizeArguments& arguments) {
   // This names them all, so that a new option cannot be forgotten.
   const auto& [size, scale, axes, filter, antialias, cubic_a, sigma, coordinates, nearest_mode,
                edge, fill, aspect, box, crop, convention, channel_axis, alpha, linear_light, gain,
-               offset, fixed_point, max_workers, version, fuses_coordinates, short_weights] =
+               offset, fixed_point, max_workers, version, fused_coordinates, short_weights] =
       arguments.options;
   return std::tuple_cat(
       std::make_tuple(arguments.direction),
       std::tie(arguments.input, arguments.output, size, scale, axes, filter, antialias, cubic_a,
                sigma, coordinates, nearest_mode, edge, fill, aspect, box, crop, convention,
                channel_axis, alpha, linear_light, gain, offset, fixed_point, version,
-               fuses_coordinates, short_weights));
+               fused_coordinates, short_weights));
 }
 
 inline auto fields_of(const ResizeProblem& problem) {

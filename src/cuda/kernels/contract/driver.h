@@ -85,7 +85,7 @@ class Driver {
  public:
   virtual const char* describe(Status status) const = 0;
   virtual Status count_devices(int* count) = 0;
-  /// The device lives as long as the process. Open each once.
+  /// The device lives as long as the process. One thread at a time may call this.
   virtual Status open(int index, Device** device) = 0;
 
  protected:
