@@ -34,6 +34,16 @@ if(NOT EXISTS "${fetched}/.ready")
     string(REPLACE "\n" "\n " report " ${what_it_lacks}\nOr let this build install them:\n${why}")
     message(FATAL_ERROR "${report}")
   endif()
+
+  # auditwheel takes zlib-ng's symbol versions for those of a system's zlib, and refuses them. The
+  # result replaces the library as a new file, since the old one is linked with conda's cache.
+  file(REAL_PATH "${fetched}/lib/libz-ng.so" zlib_ng)
+  file(STRINGS "${zlib_ng}" clearings REGEX "^zng_[A-Za-z0-9_]+$")
+  list(TRANSFORM clearings PREPEND "--clear-symbol-version;")
+  execute_process(
+    COMMAND "${fetched}/bin/patchelf" ${clearings} --output "${zlib_ng}.new" "${zlib_ng}"
+    COMMAND_ERROR_IS_FATAL ANY)
+  file(RENAME "${zlib_ng}.new" "${zlib_ng}")
   file(TOUCH "${fetched}/.ready")
 endif()
 

@@ -94,5 +94,5 @@ def test_every_listed_operator_has_cases_and_is_in_the_docs():
     assert tested == set(bl.supported_operators())
     assert all(name in CASES or OUTDATED.search(name) for name in MODELS if "test_resize" in name)
     page = (ROOT / "docs" / "models.md").read_text("utf-8")
-    table = page.split("## Operators")[1].split("\n\n")[1]
+    table = page.split("## Operators")[1].split("\n\n")[2]
     assert set(re.findall(r"`(\w+)`", table)) == tested
