@@ -1,4 +1,5 @@
 // Convolution in which each channel has its own filter, with vectors along channels and pixels.
+#include <algorithm>
 #include <limits>
 #include <numeric>
 
@@ -17,10 +18,11 @@ namespace {
 // Sums of this many products of bytes stay below 2^24, and so are exact in f32.
 constexpr int64_t kMostIntegerTaps = 256;
 
-// Eight channels or more fill a vector of AVX2.
+// Eight channels or more fill a vector of AVX2, which a build for one CPU may lack.
 Isa isa_of(const WindowProduct& problem) {
   const bool is_between = problem.groups >= kMaxLanes / 2 && problem.groups < kMaxLanes;
-  return is_between ? std::min(problem.isa(), Isa::avx2) : problem.isa();
+  const bool has_avx2 = std::ranges::count(cpu_info().isas, Isa::avx2) != 0;
+  return is_between && has_avx2 ? std::min(problem.isa(), Isa::avx2) : problem.isa();
 }
 
 int64_t lanes_of(const WindowProduct& problem) {
