@@ -110,7 +110,7 @@ TEST_P(Resize, KernelsThatDoSeveralRowsAtOnceMatchTheReference) {
   using enum DType;
   Random random(7);
   std::string explanations;
-  for (int64_t i = 0; i < case_count(200); ++i) {
+  for (int64_t i = 0; i < std::max<int64_t>(case_count(200), 100); ++i) {
     const bool shrinks = i % 2 == 0;
     const Dims sides{random.between(2, shrinks ? 120 : 30), random.between(2, 200)};
     const double factor = shrinks ? random.real(0.1, 0.6) : random.real(0.6, 4);

@@ -156,9 +156,14 @@ class Windows {
       const Entry entry(band.windows + band.block_entries[block].offset + v * sizeof(Entry));
       const int64_t* const starts = band.window_starts + block * kStarts + v * kWindows;
       const auto tap_of = [&](int tap) BANDLOOM_INLINE_LAMBDA {
-        return permuted(entry.indices[kSlides ? 0 : tap], [&](int window) HWY_ATTR {
-          return load_within(row, starts[window] + (kSlides ? tap * job.channels : 0), readable);
-        });
+        // The higher bits of an index may be those of a shuffle that widens.
+        const V lane_bits =
+            hn::BitCast(Floats(), hn::Set(hn::RebindToSigned<Floats>(), 2 * kStep - 1));
+        return permuted(hn::And(entry.indices[kSlides ? 0 : tap], lane_bits),
+                        [&](int window) HWY_ATTR {
+                          return load_within(
+                              row, starts[window] + (kSlides ? tap * job.channels : 0), readable);
+                        });
       };
       hn::Store(sum<true>(entry, tap_of), Floats(), sums + v * kStep);
     }
