@@ -133,7 +133,7 @@ def _file_to_file(photo: Image.Image, extension: str, folder: Path, threads: int
     source, ours, theirs = (folder / f"{name}.{extension}" for name in ("in", "ours", "theirs"))
     photo.save(source)
     script = Path(__file__).with_name("upscale_script.py")
-    # That is Pillow's quality.
+    # That is Pillow's quality. Restoring a JPEG would run another model than the script's.
     commands: dict[str, list[Any]] = {
         "bandloom": [
             _PROGRAM,
@@ -142,6 +142,7 @@ def _file_to_file(photo: Image.Image, extension: str, folder: Path, threads: int
             "--scale=4",
             "--precision=f32",
             "--quality=75",
+            "--restore=0",
             source,
             ours,
         ],
