@@ -57,6 +57,7 @@ void prepare(Graph& graph) {
   for (Node& node : graph.nodes) check_arity(graph, node);
   widen_halves(graph);
   fold_constants(graph);
+  drop_subnormal_weights(graph);
 }
 
 }  // namespace bandloom::graph

@@ -258,3 +258,25 @@ def test_the_overlap_is_small_and_memory_does_not_grow(threads, workers, side):
     text = deep(18).explain((1, 3, side, side))
     assert max(map(float, re.findall(r"overlap ([\d.]+)%", text))) < 10
     assert float(re.search(r"workspace: ([\d.]+) MiB", text)[1]) < 24 * workers
+
+
+def test_subnormal_weights_are_dropped_only_beside_ordinary_ones_and_only_in_products():
+    x = np.full((1, 1, 2, 2), 1e30, np.float32)
+    g = Graph()
+    mixed = g._name(np.float32([1e-40, 1]).reshape(2, 1, 1, 1))
+    outputs = g.Conv("x", mixed), g.Mul("x", mixed), g.Conv("x", np.full((2, 1, 1, 1), 1e-40))
+    dropped, scaled, kept = bl.Model(g.bytes(*outputs))(x)
+    assert dropped[0, :, 0, 0].tolist() == [0, x.max()]
+    assert scaled[0] == pytest.approx(1e-10, rel=1e-3)
+    assert kept == pytest.approx(1e-10, rel=1e-3)
+
+
+def test_a_model_with_subnormal_weights_can_be_quantised(tmp_path):
+    g = Graph()
+    weight = g.weight(8, 3, 3, 3)
+    weight[2] = 1e-40
+    (tmp_path / "in.onnx").write_bytes(g.bytes(g.conv(g.Relu(g.Conv("x", weight)), 8, 3)))
+    x = g.rng.random((1, 3, 20, 20), np.float32)
+    bl.quantize(tmp_path / "in.onnx", tmp_path / "out.onnx", [x])
+    results = [reference(tmp_path / name)(x)[0] for name in ("out.onnx", "in.onnx")]
+    assert psnr(*results) > 35

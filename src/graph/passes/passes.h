@@ -9,6 +9,9 @@ namespace bandloom::graph {
 void widen_halves(Graph& graph);
 /// Infers the layouts that follow from those that are known, and computes what no input changes.
 void fold_constants(Graph& graph);
+/// Makes zeros of the subnormal weights and biases of products. Weight decay leaves those in dead
+/// channels, and Intel's CPUs take some hundred cycles for each multiplication by one.
+void drop_subnormal_weights(Graph& graph);
 
 // The rest need every layout.
 
