@@ -52,8 +52,13 @@ elseif(BANDLOOM_ONLY_CPU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   block()
     set(CMAKE_REQUIRED_FLAGS -march=${BANDLOOM_ONLY_CPU})
     check_cxx_symbol_exists(__AVX512BF16__ "" ${BANDLOOM_ONLY_CPU}_has_bf16)
+    check_cxx_symbol_exists(__AES__ "" ${BANDLOOM_ONLY_CPU}_has_aes)
   endblock()
   add_compile_definitions($<$<BOOL:${${BANDLOOM_ONLY_CPU}_has_bf16}>:HWY_WANT_AVX3_ZEN4>)
+  if(NOT ${BANDLOOM_ONLY_CPU}_has_aes)
+    # Highway would fall back to SSE2, for instructions that no kernel uses.
+    add_compile_definitions(HWY_DISABLE_PCLMUL_AES)
+  endif()
 endif()
 
 add_subdirectory(src)

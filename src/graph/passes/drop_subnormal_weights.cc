@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <span>
 
 #include "graph/passes/passes.h"
@@ -8,7 +9,7 @@
 namespace bandloom::graph {
 namespace {
 
-// Beside a weight of this size, a subnormal one is far below the rounding of a sum.
+// A tensor without any weight of this size may be meant for huge inputs, and stays as it is.
 constexpr float kOrdinary = 0x1p-64F;
 
 bool is_subnormal(float weight) {
@@ -26,19 +27,25 @@ bool has_negligible_weights(const Value& value) {
          std::ranges::any_of(weights, [](float weight) { return std::abs(weight) >= kOrdinary; });
 }
 
+// A new value, since nodes that are no products may read the same tensor.
+int without_subnormals(Graph& graph, int value) {
+  if (!has_negligible_weights(graph.values[value])) return value;
+  const ConstantPtr cleared = copy_of(graph.constant(value)->view());
+  std::ranges::replace_if(elements_of(*cleared), is_subnormal, 0.0F);
+  return graph.add_constant(cleared);
+}
+
 }  // namespace
 
 void drop_subnormal_weights(Graph& graph) {
+  std::map<int, int> replacements{{kAbsent, kAbsent}};
   for (Node& node : graph.nodes) {
     if (!node.is("Conv") && !node.is("ConvTranspose") && !node.is("MatMul") && !node.is("Gemm")) {
       continue;
     }
     for (int& input : node.inputs) {
-      if (input == kAbsent || !has_negligible_weights(graph.values[input])) continue;
-      // A copy, since other nodes may read the same tensor.
-      const ConstantPtr cleared = copy_of(graph.constant(input)->view());
-      std::ranges::replace_if(elements_of(*cleared), is_subnormal, 0.0F);
-      input = graph.add_constant(cleared);
+      if (!replacements.contains(input)) replacements[input] = without_subnormals(graph, input);
+      input = replacements[input];
     }
   }
   graph.tidy();
