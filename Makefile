@@ -93,7 +93,7 @@ npu-check: build
 	build/dev/tests/ascend/ascend_tests --gtest_brief=1
 	python -m pytest -q tests/ascend/test_numbers.py
 
-# The same build, beside the newest peers that pip finds. The C++ package has none.
+# The same build, beside the newest peers that pip finds. The C and C++ packages have none.
 test-newest: build
 	python -m venv .newest
 	.newest/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager --requirement tests/newest.txt
@@ -101,7 +101,8 @@ test-newest: build
 	cp -RL .devenv/lib/python3.12/site-packages/bandloom .newest/lib/python3.12/site-packages/
 	ln -sf ../../.devenv/bin/bandloom ../../.devenv/bin/ffmpeg .newest/bin/
 	.newest/bin/python -m pip list | grep -Ei '^(numpy|onnx|opencv|pillow|torch|transformers)'
-	.newest/bin/python -m pytest -q --ignore tests/python/test_cpp_package.py
+	.newest/bin/python -m pytest -q --ignore tests/python/test_cpp_package.py \
+	  --ignore tests/python/test_c_interface.py
 
 test-ray: build .devenv/.ray-ready
 	python -m pytest -q tests/ray

@@ -58,9 +58,9 @@ void spell_out_dynamic_quantize(Graph& graph, Node& node) {
   const Attributes to_scalar{{"keepdims", int64_t{0}}};
   const int least = graph.add_node("Min", {graph.add_node("ReduceMin", {x}, to_scalar), zero});
   const int most = graph.add_node("Max", {graph.add_node("ReduceMax", {x}, to_scalar), zero});
+  // An input of zeros gets a scale of 1.
   const int range = graph.add_node(
-      "Where", {graph.add_node("Equal", {most, least}), add_scalar(graph, DType::f32, 1),
-                graph.add_node("Sub", {most, least})});
+      "Where", {graph.add_node("Equal", {most, least}), top, graph.add_node("Sub", {most, least})});
   const int scale = graph.add_node("Div", {range, top});
   const int zero_point = graph.add_node("QuantizeLinear", {graph.add_node("Neg", {least}), scale});
   give_further_outputs(graph, node, {scale, zero_point});

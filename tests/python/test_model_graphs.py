@@ -280,3 +280,10 @@ def test_a_model_with_subnormal_weights_can_be_quantised(tmp_path):
     bl.quantize(tmp_path / "in.onnx", tmp_path / "out.onnx", [x])
     results = [reference(tmp_path / name)(x)[0] for name in ("out.onnx", "in.onnx")]
     assert psnr(*results) > 35
+
+
+def test_dynamic_quantisation_of_zeros_has_the_scale_of_onnx_runtime():
+    g = Graph()
+    model = g.bytes(g.DynamicQuantizeLinear("x", count=3)[1])
+    x = np.zeros(3, np.float32)
+    assert bl.Model(model)(x) == reference(model)(x)[0] == 1

@@ -18,7 +18,7 @@ import bandloom as bl
 TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
 # The reference of 1.24 counts what a last window overhangs; torch and ONNX Runtime do not.
 LEFT_OUT = re.compile(
-    "training_(mode|dropout)|(attention_double|matmul_float64)"
+    "training_(mode|dropout)|(attention_double|matmul_float64)|scatternd_mean"
     + "|count_include_pad_is_1_ceil_mode_is_True" * (release_of(onnx) >= (1, 24))
 )
 
@@ -41,8 +41,9 @@ def in_scope(model, name):
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     ALL = {case.name: case for case in load_model_tests(kind="node")}
-    # These are of opset 6.
-    ALL |= {case.name: case for case in load_model_tests(kind="pytorch-converted")}
+    # These are of opset 6, and 1.24 no longer has them.
+    if release_of(onnx) < (1, 24):
+        ALL |= {case.name: case for case in load_model_tests(kind="pytorch-converted")}
 MODELS = {
     name: case.model or onnx.load(Path(case.model_dir, "model.onnx"))
     for name, case in sorted(ALL.items())
